@@ -1,0 +1,1 @@
+"""Characters and gait curves that ship with mocaptk."""

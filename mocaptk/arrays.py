@@ -1,0 +1,21 @@
+"""Array types, and the one way in which hot loops are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+Bytes = NDArray[np.uint8]
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def compiled(function: _Function) -> _Function:
+    """Compile with numba on first use, cache the result on disk, and keep the signature."""
+    import numba
+
+    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))

@@ -1,0 +1,1 @@
+"""An MJCF model, what its bodies mean, and motion on it."""

@@ -1,0 +1,115 @@
+"""A character: an MJCF model, and which of its bodies play which part."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+from importlib import resources
+from itertools import product
+
+import mujoco
+import numpy as np
+
+from mocaptk.arrays import Floats
+from mocaptk.character.kinematics import Bodies, Tree, place
+from mocaptk.motion.anatomy import Anatomy, Limb
+from mocaptk.motion.rotations import length, to_matrix
+
+DEFAULT = "humanoid"
+SIDES = ("left", "right")
+
+
+@dataclass(frozen=True)
+class Character:
+    """One tree of bodies on a free joint, whose other joints are hinges with a servo each.
+
+    Bodies are numbered from the root: one less than in MuJoCo, which counts the world.
+    """
+
+    name: str
+    mjcf: str
+
+    @cached_property
+    def model(self) -> mujoco.MjModel:
+        return mujoco.MjModel.from_xml_string(self.mjcf)
+
+    @cached_property
+    def body_names(self) -> list[str]:
+        return [self.model.body(body).name for body in range(1, self.model.nbody)]
+
+    @cached_property
+    def hinge_names(self) -> list[str]:
+        return [self.model.joint(joint).name for joint in range(1, self.model.njnt)]
+
+    @cached_property
+    def limits(self) -> Floats:
+        """(hinges, 2) radians."""
+        limited = self.model.jnt_limited[1:, None]
+        return np.where(limited, self.model.jnt_range[1:], (-np.inf, np.inf))
+
+    @cached_property
+    def tree(self) -> Tree:
+        model = self.model
+        spheres = [(geom, *sphere) for geom in range(model.ngeom) for sphere in _hull(model, geom)]
+        geoms, centres, radii = (np.array(column) for column in zip(*spheres, strict=True))
+        return Tree(
+            parents=model.body_parentid[1:].astype(np.int64) - 1,
+            offsets=model.body_pos[1:].copy(),
+            rests=to_matrix(model.body_quat[1:]),
+            first_hinge=np.cumsum([0, 0, *model.body_jntnum[2:]]),
+            axes=model.jnt_axis[1:].copy(),
+            anchors=model.jnt_pos[1:].copy(),
+            hull_bodies=model.geom_bodyid[geoms].astype(np.int64) - 1,
+            hull_centres=centres,
+            hull_radii=radii,
+        )
+
+    @cached_property
+    def rest(self) -> Bodies:
+        """Standing, facing +X, with every hinge at zero."""
+        return self.place(self.model.qpos0)
+
+    @cached_property
+    def anatomy(self) -> Anatomy:
+        body = self.body_names.index
+
+        def pair(*parts: str) -> tuple[Limb, Limb]:
+            left, right = (Limb(*(body(f"{side}_{part}") for part in parts)) for side in SIDES)
+            return left, right
+
+        legs = pair("thigh", "shin", "foot", "foot")
+        arms = pair("upper_arm", "lower_arm", "hand", "hand")
+        joints = self.rest.positions[[legs[0].upper, legs[0].middle, legs[0].end]]
+        leg_length = float(length(np.diff(joints, axis=0)).sum())
+        return Anatomy(body("pelvis"), body("torso"), body("head"), legs, arms, leg_length)
+
+    @property
+    def feet(self) -> list[int]:
+        return [leg.end for leg in self.anatomy.legs]
+
+    @property
+    def hands(self) -> list[int]:
+        return [arm.end for arm in self.anatomy.arms]
+
+    def place(self, qpos: Floats) -> Bodies:
+        """The bodies for poses (..., 7 + hinges)."""
+        return place(self.tree, qpos)
+
+
+@cache
+def default_character() -> Character:
+    path = resources.files("mocaptk.data") / "characters" / f"{DEFAULT}.xml"
+    return Character(DEFAULT, path.read_text(encoding="utf-8"))
+
+
+def _hull(model: mujoco.MjModel, geom: int) -> list[tuple[Floats, float]]:
+    """Spheres (centre in the body, radius) that meet a floor where the geom would."""
+    if not (model.geom_contype[geom] or model.geom_conaffinity[geom]):
+        return []
+    size, kind = model.geom_size[geom], int(model.geom_type[geom])
+    if kind == mujoco.mjtGeom.mjGEOM_SPHERE:
+        centres, radius = np.zeros((1, 3)), size[0]
+    elif kind == mujoco.mjtGeom.mjGEOM_CAPSULE:
+        centres, radius = np.array([[0, 0, size[1]], [0, 0, -size[1]]]), size[0]
+    else:
+        centres, radius = np.array(list(product((-1, 1), repeat=3))) * size, 0.0
+    centres = model.geom_pos[geom] + centres @ to_matrix(model.geom_quat[geom]).T
+    return [(centre, float(radius)) for centre in centres]

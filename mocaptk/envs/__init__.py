@@ -1,0 +1,1 @@
+"""Batched tasks: observations, rewards and resets."""

@@ -1,0 +1,185 @@
+"""Reads BVH files. docs/formats.md lists what is repaired and what is refused."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from mocaptk.arrays import Floats, Ints, compiled
+from mocaptk.errors import InputError
+from mocaptk.formats.bvh_header import MAX_LENGTH, Header, read_header
+from mocaptk.formats.conventions import FPS_RANGE
+from mocaptk.formats.text import Table, plain_text, read_table
+from mocaptk.motion.anatomy import SAMPLE_FRAMES
+from mocaptk.motion.motion import Motion
+from mocaptk.motion.rotations import length
+
+MAX_POSES = 50_000_000
+"""Frames times joints."""
+
+_FIELD = re.compile(
+    rb"(?:\s|\#[^\n]*)*+(?:(?P<frames>frames)|frame[ \t_]*time)[ \t]*:?[ \t]*(?P<value>\S*)",
+    re.IGNORECASE,
+)
+
+
+def read_bvh(path: Path, content: bytes, fps: float | None) -> Motion:
+    """The motion in the file's own unit and axes."""
+    text = plain_text(content)
+    header = read_header(path, text)
+    declared = frame_time = None
+    start = header.end
+    while field := _FIELD.match(text, start):
+        value = field["value"].decode(errors="replace")
+        if field["frames"]:
+            declared = int(value) if value.isdecimal() and len(value) < 12 else None
+        else:
+            frame_time = value
+        start = field.end()
+    fps = fps or _frame_rate(path, frame_time, line=text.count(b"\n", 0, start) + 1)
+
+    rows, warnings = _rows(path, read_table(text, start), header, declared)
+    joints, codes = np.array(header.channels).T.copy()
+    if np.any(np.abs(rows[:, codes >= 6] - 1) > 1e-3):
+        warnings.append("its scale channels were ignored: bones keep their OFFSET lengths")
+    translations = np.empty((len(rows), len(header.skeleton.names), 3), np.float32)
+    rotations = np.empty((*translations.shape[:2], 4), np.float32)
+    halves = np.multiply(rows, np.pi / 360, dtype=np.float32)
+    offsets = header.skeleton.offsets
+    _compose(rows, np.sin(halves), np.cos(halves), joints, codes, offsets, translations, rotations)
+    motion = Motion(header.skeleton, fps, translations, rotations, tuple(warnings))
+
+    driven = np.zeros(offsets.shape, bool)
+    driven[joints[codes < 3], codes[codes < 3]] = True
+    return _add_relative_offsets(motion, offsets * driven)
+
+
+def _frame_rate(path: Path, frame_time: str | None, line: int) -> float:
+    cure = "Give the frame rate with --fps."
+    if frame_time is None:
+        raise InputError.at(path, f"the Frame Time is missing. {cure}", line)
+    try:
+        fps = 1 / float(frame_time.replace(",", "."))
+    except (ValueError, ZeroDivisionError):
+        fps = 0
+    if not FPS_RANGE[0] <= fps <= FPS_RANGE[1]:
+        raise InputError.at(path, f"Frame Time {frame_time} is not usable. {cure}", line)
+    # Files round the frame time, so 0.008333 stands for 120 frames a second. 29.97 stays.
+    return float(round(fps)) if abs(fps / round(fps) - 1) < 5e-4 else fps
+
+
+def _rows(
+    path: Path, table: Table, header: Header, declared: int | None
+) -> tuple[Floats, list[str]]:
+    """The table as (frames, channels), and what had to be repaired to get that."""
+    width, counts = len(header.channels), table.counts
+    frames, spare = divmod(len(table.values), width)
+    cure = "Correct it, or export the file again."
+    if not len(counts):
+        raise InputError.at(path, "there are no frames. Export the file again, with animation.")
+    if frames * len(header.skeleton.names) > MAX_POSES:
+        raise InputError.at(path, f"frames x joints is over the limit of {MAX_POSES}. Split it.")
+
+    # A frame may be wrapped over lines, but a short row must never pull later rows into its gap.
+    wrong = np.flatnonzero(counts[:-1] != width)
+    if len(wrong) > len(counts) / 2 - 1 and _is_wrapped(counts, width, declared):
+        wrong = wrong[:0]
+    elif counts[-1] > width or not (frames or table.bad_word):
+        wrong = np.append(wrong, len(counts) - 1)
+    if len(wrong):
+        row = wrong[0]
+        cause = f"frame {row} has {counts[row]} values for {width} channels."
+        raise InputError.at(path, f"{cause} {cure}", int(table.lines[row]))
+
+    if table.bad_word or max(table.values.max(), -table.values.min()) > MAX_LENGTH:
+        index = len(table.values) - 1 if table.bad_word else int(np.abs(table.values).argmax())
+        word = table.bad_word or f"{table.values[index]:g}"
+        if word not in ("-", "+") or frames == 0:  # a bare sign is where a cut file stops
+            frame, column = divmod(index, width)
+            line = table.lines[np.searchsorted(np.cumsum(counts), index, side="right")]
+            cause = f"{header.describe(column)} in frame {frame} is {word!r}, not a usable number."
+            raise InputError.at(path, f"{cause} {cure}", int(line))
+        frames, spare = divmod(index, width)
+
+    warnings = []
+    if spare:
+        warnings.append(
+            f"line {table.lines[-1]}: the file stops inside frame {frames}, after {spare} of "
+            f"{width} values; that frame was dropped"
+        )
+    if declared is None:
+        warnings.append(f"there is no usable Frames line; all {frames} rows were read")
+    elif declared != frames + bool(spare):
+        warnings.append(f"Frames says {declared}, but there are {frames} rows; all were read")
+    return table.values[: frames * width].reshape(frames, width), warnings
+
+
+def _is_wrapped(counts: Ints, width: int, declared: int | None) -> bool:
+    """Whether lines and frames differ only in how the exporter broke its lines."""
+    ends = np.cumsum(counts)
+    frames = int(ends[-1]) // width
+    if declared is not None and ends[-1] == declared * width:
+        return True
+    return frames > 0 and len(counts) != declared and np.count_nonzero(ends % width == 0) == frames
+
+
+def _add_relative_offsets(motion: Motion, replaced: Floats) -> Motion:
+    """Position channels replace the OFFSET, but a few exporters mean them to be added to it.
+
+    `replaced` (joints, 3) holds the parts of the offsets that a channel replaced.
+    """
+    if not replaced.any():
+        return motion
+    added = np.zeros_like(replaced)
+    sample = motion.sample(SAMPLE_FRAMES)
+    bones = 1 + np.flatnonzero(replaced[1:].any(axis=1))
+    kept = length(sample.translations[:, bones]).mean(axis=0) / length(replaced[bones])
+    if len(bones) > 1 and np.median(kept) < 0.25:
+        added[1:] = replaced[1:]
+        motion = motion.warn("its position channels would collapse the bones; OFFSETs were kept")
+    for axis in (1, 2):
+        height = replaced[0, axis]
+        lowest = np.median(sample.positions[..., axis].min(axis=1))
+        root = np.median(sample.positions[:, 0, axis])
+        if abs(lowest + height) < 0.25 * height and abs(root) < 0.25 * height:
+            added[0] = replaced[0]
+            motion = motion.warn("its feet would be far below the ground; the root OFFSET was added")
+            break
+    return replace(motion, translations=motion.translations + added.astype(np.float32))
+
+
+@compiled
+def _compose(
+    rows: Floats,
+    sines: Floats,
+    cosines: Floats,
+    joints: Ints,
+    codes: Ints,
+    offsets: Floats,
+    translations: Floats,
+    rotations: Floats,
+) -> None:
+    """Apply each column to its joint in turn. Sines and cosines are of half the angle."""
+    for f in range(len(rows)):
+        for j in range(len(offsets)):
+            rotations[f, j, 0] = 1
+            for axis in range(3):
+                rotations[f, j, axis + 1] = 0
+                translations[f, j, axis] = offsets[j, axis]
+        for column in range(len(codes)):
+            j, code = np.uintp(joints[column]), codes[column]
+            if code < 3:
+                translations[f, j, code] = rows[f, column]
+            elif code < 6:
+                s, c = sines[f, column], cosines[f, column]
+                w, x = rotations[f, j, 0], rotations[f, j, 1]
+                y, z = rotations[f, j, 2], rotations[f, j, 3]
+                if code == 3:
+                    w, x, y, z = w * c - x * s, x * c + w * s, y * c + z * s, z * c - y * s
+                elif code == 4:
+                    w, x, y, z = w * c - y * s, x * c - z * s, y * c + w * s, z * c + x * s
+                else:
+                    w, x, y, z = w * c - z * s, x * c + y * s, y * c - x * s, z * c + w * s
+                rotations[f, j, 0], rotations[f, j, 1] = w, x
+                rotations[f, j, 2], rotations[f, j, 3] = y, z

@@ -1,0 +1,125 @@
+"""Finds a recording's unit and up axis, and converts it to metres with Z up."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from mocaptk.arrays import Floats
+from mocaptk.errors import InputError
+from mocaptk.motion.anatomy import SAMPLE_FRAMES, Anatomy, NotHumanoidError, find_anatomy
+from mocaptk.motion.motion import Motion, Skeleton
+from mocaptk.motion.rotations import length, unit
+
+UNITS = {"m": 1.0, "dm": 0.1, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
+UNITS["cmu"] = UNITS["in"] / 0.45
+FPS_RANGE = (1, 10_000)
+
+_SPELLINGS = {"meter": "m", "decimeter": "dm", "centimeter": "cm", "millimeter": "mm"}
+_SPELLINGS |= {"inch": "in", "inche": "in", "foot": "ft", "feet": "ft"}
+_LEG_LENGTH = 0.82
+_BODY_SIZE = 1.5
+
+# Rows are our X, Y and Z in the file's axes. The usual facing (+Z if Y is up, -Y if Z is) turns +X.
+_BASES = {
+    "y": ((0, 0, 1), (1, 0, 0), (0, 1, 0)),
+    "z": ((0, -1, 0), (1, 0, 0), (0, 0, 1)),
+    "x": ((0, 1, 0), (0, 0, 1), (1, 0, 0)),
+    "-y": ((0, 0, -1), (1, 0, 0), (0, -1, 0)),
+    "-z": ((0, 1, 0), (1, 0, 0), (0, 0, -1)),
+    "-x": ((0, -1, 0), (0, 0, 1), (-1, 0, 0)),
+}
+_UPS = np.array([basis[2] for basis in _BASES.values()], float)
+_UP_PRIOR = np.array([0.3, 0.2, 0, -0.3, -0.3, -0.3])
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What the user knows about a file. None leaves it to be found."""
+
+    unit: float | None = None
+    """Metres per unit of the file."""
+    up: str | None = None
+    fps: float | None = None
+
+    @classmethod
+    def parse(cls, unit: str | float | None, up: str | None, fps: float | None) -> "ReadOptions":
+        """Check options as a user typed them."""
+        axis = None if up is None else up.lower().removeprefix("+")
+        if axis is not None and axis not in _BASES:
+            raise InputError(f"{up!r} is not an up axis. Use one of: {', '.join(_BASES)}.")
+        if fps is not None and not FPS_RANGE[0] <= fps <= FPS_RANGE[1]:
+            raise InputError(f"fps must be from {FPS_RANGE[0]} to {FPS_RANGE[1]}, not {fps}.")
+        return cls(None if unit is None else _metres(unit), axis, fps and float(fps))
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """How a file was saved."""
+
+    unit: float
+    """Metres per unit of the file."""
+    up: str
+
+
+def _metres(unit: str | float) -> float:
+    name = str(unit).lower().removesuffix("s").replace("metre", "meter")
+    try:
+        metres = UNITS.get(_SPELLINGS.get(name, name)) or float(unit)
+    except ValueError:
+        metres = 0
+    if not 1e-6 <= metres <= 1e3:
+        raise InputError(f"{unit!r} is not a unit. Use {', '.join(UNITS)}, or metres per unit.")
+    return metres
+
+
+def standardise(motion: Motion, options: ReadOptions) -> tuple[Motion, Conventions]:
+    """Convert a motion in its file's unit and axes, and drop a leading rest pose."""
+    if _starts_with_jump(motion):
+        motion = motion.take(slice(1, None))
+        motion = motion.warn("frame 0 is a rest pose that the motion jumps away from; dropped")
+    sample = motion.sample(SAMPLE_FRAMES).with_tips()
+    try:
+        anatomy = find_anatomy(sample)
+        wanted = _LEG_LENGTH / anatomy.leg_length
+    except NotHumanoidError:
+        anatomy = None
+        wanted = _BODY_SIZE / max(np.ptp(sample.positions, axis=1).max(), 1e-9)
+
+    scale = options.unit or min(UNITS.values(), key=lambda metres: abs(math.log(metres / wanted)))
+    if anatomy and not 0.65 < scale / wanted < 1.45:
+        motion = motion.warn(
+            f"at {scale:g} m per unit its legs are {scale * anatomy.leg_length:.2f} m long; "
+            "if that is wrong, give the right --unit"
+        )
+    up = options.up or (_find_up(sample, anatomy) if anatomy else "y")
+    return _convert(motion, scale, np.array(_BASES[up], np.float32)), Conventions(scale, up)
+
+
+def _starts_with_jump(motion: Motion) -> bool:
+    """Whether the joints turn far more on the first step than on those that follow."""
+    if motion.frames < 3:
+        return False
+    start = motion.rotations[:6]
+    alike = np.abs(np.einsum("fji,fji->fj", start[1:], start[:-1]))
+    steps = length(2 * np.arccos(np.minimum(alike, 1)))
+    return bool(steps[0] > max(0.5, 4 * np.median(steps[1:])))
+
+
+def _find_up(sample: Motion, anatomy: Anatomy) -> str:
+    """People are mostly upright, and mostly have their lowest point on a floor at zero."""
+    upright = unit(anatomy.upright(sample.positions)).mean(axis=0) @ _UPS.T
+    lowest = (sample.positions @ _UPS.T).min(axis=1) / anatomy.leg_length
+    on_floor = np.mean(np.abs(lowest) < 0.15, axis=0)
+    return list(_BASES)[int(np.argmax(upright + on_floor + _UP_PRIOR))]
+
+
+def _convert(motion: Motion, scale: float, basis: Floats) -> Motion:
+    old = motion.skeleton
+    skeleton = Skeleton(
+        old.names, old.parents, old.offsets @ basis.T * scale, old.tips @ basis.T * scale
+    )
+    turn = np.eye(4, dtype=np.float32)
+    turn[1:, 1:] = basis.T
+    translations = motion.translations @ np.ascontiguousarray(basis.T * np.float32(scale))
+    return Motion(skeleton, motion.fps, translations, motion.rotations @ turn, motion.warnings)

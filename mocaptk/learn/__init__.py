@@ -1,0 +1,1 @@
+"""Networks, learning algorithms and the loop that they share."""

@@ -1,0 +1,1 @@
+"""Motion-matching features and their search."""

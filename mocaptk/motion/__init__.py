@@ -1,0 +1,1 @@
+"""Recorded motion, and maths that needs no character."""

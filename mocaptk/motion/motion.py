@@ -1,0 +1,136 @@
+"""A recording on its own skeleton."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from mocaptk.arrays import Floats, Ints, compiled
+
+
+@dataclass(frozen=True, eq=False)
+class Skeleton:
+    """A tree of joints, parents before their children."""
+
+    names: tuple[str, ...]
+    parents: Ints
+    """(joints,), -1 for the root."""
+    offsets: Floats
+    """(joints, 3) metres: each joint's place in its parent at rest."""
+    tips: Floats
+    """(joints, 3) metres: where a last bone ends, in its joint's frame. Zero if it has no end."""
+
+    def __post_init__(self) -> None:
+        joints = len(self.names)
+        if self.offsets.shape != (joints, 3) or self.tips.shape != (joints, 3):
+            raise ValueError("a skeleton needs one offset and one tip per joint")
+        if self.parents.shape != (joints,) or np.any(self.parents >= np.arange(joints)):
+            raise ValueError("each joint needs a parent that comes before it")
+
+
+@dataclass(frozen=True, eq=False)
+class Motion:
+    """A skeleton in motion. Metres, Z up, quaternions w, x, y, z."""
+
+    skeleton: Skeleton
+    fps: float
+    translations: Floats
+    """(frames, joints, 3) float32: each joint's place in its parent."""
+    rotations: Floats
+    """(frames, joints, 4) float32: each joint's rotation in its parent."""
+    warnings: tuple[str, ...] = ()
+    """What was repaired or guessed while reading."""
+
+    def __post_init__(self) -> None:
+        shape = (self.frames, len(self.skeleton.names))
+        if self.translations.shape != (*shape, 3) or self.rotations.shape != (*shape, 4):
+            raise ValueError("a motion needs one translation and rotation per frame and joint")
+
+    @property
+    def frames(self) -> int:
+        return len(self.rotations)
+
+    @property
+    def joint_names(self) -> list[str]:
+        return list(self.skeleton.names)
+
+    @property
+    def parents(self) -> Ints:
+        """(joints,), -1 for the root."""
+        return self.skeleton.parents
+
+    @property
+    def positions(self) -> Floats:
+        """(frames, joints, 3) in the world."""
+        return self._world[0]
+
+    @property
+    def orientations(self) -> Floats:
+        """(frames, joints, 4) in the world."""
+        return self._world[1]
+
+    @cached_property
+    def _world(self) -> tuple[Floats, Floats]:
+        positions, orientations = np.empty(self.translations.shape), np.empty(self.rotations.shape)
+        _chain(
+            self.parents,
+            np.ascontiguousarray(self.translations, np.float32),
+            np.ascontiguousarray(self.rotations, np.float32),
+            positions,
+            orientations,
+        )
+        return positions, orientations
+
+    def take(self, frames: slice) -> "Motion":
+        """Only these frames."""
+        return replace(
+            self, translations=self.translations[frames], rotations=self.rotations[frames]
+        )
+
+    def sample(self, count: int) -> "Motion":
+        """At most `count` frames, evenly spread."""
+        step = -(-self.frames // count)
+        return self.take(slice(step // 2, None, step))
+
+    def with_tips(self) -> "Motion":
+        """The same motion with each bone's end as one more joint, after the real ones."""
+        old = self.skeleton
+        owners = np.flatnonzero(old.tips.any(axis=1))
+        offsets = np.concatenate([old.offsets, old.tips[owners]])
+        names = old.names + tuple(f"{old.names[owner]} tip" for owner in owners)
+        parents = np.concatenate([old.parents, owners])
+        translations = np.empty((self.frames, len(names), 3), np.float32)
+        rotations = np.empty((self.frames, len(names), 4), np.float32)
+        joints = len(old.names)
+        translations[:, :joints], translations[:, joints:] = self.translations, old.tips[owners]
+        rotations[:, :joints], rotations[:, joints:] = self.rotations, (1, 0, 0, 0)
+        skeleton = Skeleton(names, parents, offsets, np.zeros_like(offsets))
+        return Motion(skeleton, self.fps, translations, rotations, self.warnings)
+
+    def warn(self, message: str) -> "Motion":
+        return replace(self, warnings=(*self.warnings, message))
+
+
+@compiled
+def _chain(
+    parents: Ints, translations: Floats, rotations: Floats, positions: Floats, orientations: Floats
+) -> None:
+    for f in range(rotations.shape[0]):
+        for j in range(len(parents)):
+            p = parents[j]
+            w, x, y, z, px, py, pz = 1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
+            if p >= 0:
+                w, x = orientations[f, p, 0], orientations[f, p, 1]
+                y, z = orientations[f, p, 2], orientations[f, p, 3]
+                px, py, pz = positions[f, p, 0], positions[f, p, 1], positions[f, p, 2]
+            a, b, c = translations[f, j, 0], translations[f, j, 1], translations[f, j, 2]
+            tx, ty, tz = 2 * (y * c - z * b), 2 * (z * a - x * c), 2 * (x * b - y * a)
+            positions[f, j, 0] = px + a + w * tx + y * tz - z * ty
+            positions[f, j, 1] = py + b + w * ty + z * tx - x * tz
+            positions[f, j, 2] = pz + c + w * tz + x * ty - y * tx
+            s, a = rotations[f, j, 0], rotations[f, j, 1]
+            b, c = rotations[f, j, 2], rotations[f, j, 3]
+            orientations[f, j, 0] = w * s - x * a - y * b - z * c
+            orientations[f, j, 1] = w * a + x * s + y * c - z * b
+            orientations[f, j, 2] = w * b - x * c + y * s + z * a
+            orientations[f, j, 3] = w * c + x * b - y * a + z * s

@@ -1,0 +1,37 @@
+"""Smoothing and a change of frame rate, in one step."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from mocaptk.arrays import Floats
+
+SMOOTHING = 0.025
+"""Seconds. Keeps 93% of a 6 Hz movement and a quarter of 15 Hz marker noise."""
+
+
+def resample(values: Floats, fps: float, new_fps: float) -> Floats:
+    """(frames, ...) over the same time span at another rate.
+
+    Each new frame is a Gaussian-weighted parabola through its neighbours, so peaks keep their
+    height and the first and last frames keep their velocity.
+    """
+    frames = len(values)
+    centres = np.arange(int((frames - 1) * new_fps / fps + 0.01) + 1) * (fps / new_fps)
+    width = max(SMOOTHING * fps, 0.6)
+    taps = min(2 * int(np.ceil(3 * width)) + 1, frames)
+    first = np.clip(np.round(centres).astype(int) - taps // 2, 0, frames - taps)
+    neighbours = first[:, None] + np.arange(taps)
+    lag = (neighbours - centres[:, None]) / width
+    powers = lag[..., None] ** np.arange(min(3, taps))
+    weighted = (powers * np.exp(-(lag**2) / 2)[..., None]).swapaxes(1, 2)
+    weights = np.linalg.solve(weighted @ powers, weighted)[:, 0]
+    matrix = csr_array(
+        (weights.ravel(), neighbours.ravel(), np.arange(len(centres) + 1) * taps),
+        shape=(len(centres), frames),
+    )
+    return np.reshape(matrix @ values.reshape(frames, -1), (len(centres), *values.shape[1:]))
+
+
+def rate(values: Floats, fps: float) -> Floats:
+    """Change a second along the first axis, by central differences."""
+    return np.gradient(values, axis=0) * fps if len(values) > 1 else np.zeros_like(values)

@@ -1,0 +1,70 @@
+"""Rotations of whole arrays. Quaternions are w, x, y, z; a matrix's columns are its body's axes."""
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from mocaptk.arrays import Floats
+
+
+def to_matrix(quaternion: Floats) -> Floats:
+    """(..., 4) to (..., 3, 3)."""
+    flat = Rotation.from_quat(quaternion.reshape(-1, 4), scalar_first=True).as_matrix()
+    return np.reshape(flat, (*quaternion.shape[:-1], 3, 3))
+
+
+def to_quaternions(matrices: Floats) -> Floats:
+    """(frames, 3, 3) to (frames, 4), with no change of sign from one frame to the next."""
+    quaternions: Floats = Rotation.from_matrix(matrices).as_quat(scalar_first=True)
+    flips = np.sum(quaternions[1:] * quaternions[:-1], axis=-1) < 0
+    quaternions[1:][np.cumsum(flips) % 2 == 1] *= -1
+    return quaternions
+
+
+def about_z(angle: Floats | float) -> Floats:
+    """Turns about the vertical: (...) radians to (..., 3, 3)."""
+    matrix = np.zeros((*np.shape(angle), 3, 3))
+    matrix[..., 0, 0] = matrix[..., 1, 1] = np.cos(angle)
+    matrix[..., 1, 0] = np.sin(angle)
+    matrix[..., 0, 1] = -np.sin(angle)
+    matrix[..., 2, 2] = 1
+    return matrix
+
+
+def heading(quaternion: Floats) -> Floats:
+    """The twist about the vertical, (..., 4) to (...) radians in [-pi, pi].
+
+    Unlike the direction of the forward axis, this stays defined when a body lies face down.
+    """
+    return wrap(2 * np.arctan2(quaternion[..., 3], quaternion[..., 0]))
+
+
+def wrap(angle: Floats) -> Floats:
+    """The same angle, in [-pi, pi]."""
+    return (angle + np.pi) % (2 * np.pi) - np.pi
+
+
+def rotate(matrix: Floats, vector: Floats) -> Floats:
+    """Apply (..., 3, 3) to (..., 3)."""
+    return (matrix @ vector[..., None])[..., 0]
+
+
+def unrotate(matrix: Floats, vector: Floats) -> Floats:
+    """Apply the inverse of (..., 3, 3) to (..., 3)."""
+    return (vector[..., None, :] @ matrix)[..., 0, :]
+
+
+def length(vector: Floats) -> Floats:
+    """(..., n) to (...)."""
+    return np.asarray(np.sqrt(np.einsum("...i,...i", vector, vector)))
+
+
+def unit(vector: Floats) -> Floats:
+    """Scale (..., n) to length one. Zero stays zero."""
+    return vector / np.maximum(length(vector), 1e-12)[..., None]
+
+
+def frame(up: Floats, left: Floats) -> Floats:
+    """The orientation (..., 3, 3) whose Z axis is `up` and whose Y axis is nearest to `left`."""
+    z = unit(up)
+    x = unit(np.cross(left, z))
+    return np.stack([x, np.cross(z, x), z], axis=-1)

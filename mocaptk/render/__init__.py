@@ -1,0 +1,1 @@
+"""Pictures without a display: cameras, a ray caster, and video and plot writers."""

@@ -1,0 +1,1 @@
+"""The simulator protocol and its engines."""

@@ -1,0 +1,1 @@
+"""The zarr store. docs/store.md gives its layout."""

@@ -1,0 +1,1 @@
+"""Recipes: the inputs and settings of a whole run, as TOML."""
