@@ -1,1 +1,60 @@
-"""x"""
+"""From motion capture to a physically simulated character.
+
+The names in `__all__` are the public interface; every module is internal. They are imported on
+first use, so that the command line starts quickly.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mocaptk.errors import InputError, MocaptkError
+    from mocaptk.formats import read_motion
+    from mocaptk.stages.evaluate import evaluate
+    from mocaptk.stages.export import export
+    from mocaptk.stages.index import build_index
+    from mocaptk.stages.ingest import ingest
+    from mocaptk.stages.policy import load_policy, make_env
+    from mocaptk.stages.train import train
+    from mocaptk.stages.video import export_video
+    from mocaptk.store.store import open_store
+
+__all__ = [
+    "InputError",
+    "MocaptkError",
+    "build_index",
+    "evaluate",
+    "export",
+    "export_video",
+    "ingest",
+    "load_policy",
+    "make_env",
+    "open_store",
+    "read_motion",
+    "train",
+]
+
+_HOMES = {
+    "InputError": "errors",
+    "MocaptkError": "errors",
+    "build_index": "stages.index",
+    "evaluate": "stages.evaluate",
+    "export": "stages.export",
+    "export_video": "stages.video",
+    "ingest": "stages.ingest",
+    "load_policy": "stages.policy",
+    "make_env": "stages.policy",
+    "open_store": "store.store",
+    "read_motion": "formats",
+    "train": "stages.train",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'mocaptk' has no attribute {name!r}")
+    return getattr(import_module(f"mocaptk.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

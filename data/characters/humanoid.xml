@@ -28,32 +28,32 @@
       <geom type="sphere" material="dark" mass="0" contype="0" conaffinity="0"/>
     </default>
     <default class="waist">
-      <joint damping="25"/>
-      <position kp="1000" forcerange="-200 200"/>
+      <joint damping="40"/>
+      <position kp="500" forcerange="-200 200"/>
     </default>
     <default class="neck">
-      <joint damping="2.5"/>
-      <position kp="100" forcerange="-50 50"/>
+      <joint damping="4"/>
+      <position kp="50" forcerange="-50 50"/>
     </default>
     <default class="shoulder">
-      <joint damping="10"/>
-      <position kp="400" forcerange="-100 100"/>
+      <joint damping="16"/>
+      <position kp="200" forcerange="-100 100"/>
     </default>
     <default class="elbow">
-      <joint damping="7.5"/>
-      <position kp="300" forcerange="-70 70"/>
+      <joint damping="12"/>
+      <position kp="150" forcerange="-70 70"/>
     </default>
     <default class="hip">
-      <joint damping="12.5"/>
-      <position kp="500" forcerange="-250 250"/>
+      <joint damping="20"/>
+      <position kp="250" forcerange="-250 250"/>
     </default>
     <default class="knee">
-      <joint damping="12.5"/>
-      <position kp="500" forcerange="-250 250"/>
+      <joint damping="20"/>
+      <position kp="250" forcerange="-250 250"/>
     </default>
     <default class="ankle">
-      <joint damping="10"/>
-      <position kp="400" forcerange="-150 150"/>
+      <joint damping="16"/>
+      <position kp="200" forcerange="-150 150"/>
     </default>
   </default>
 

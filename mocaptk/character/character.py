@@ -8,10 +8,11 @@ from itertools import product
 import mujoco
 import numpy as np
 
-from mocaptk.arrays import Floats
+from mocaptk.arrays import Bools, Floats
 from mocaptk.character.kinematics import Bodies, Tree, place
 from mocaptk.motion.anatomy import Anatomy, Limb
-from mocaptk.motion.rotations import length, to_matrix
+from mocaptk.motion.motion import Motion, Skeleton
+from mocaptk.motion.rotations import length, to_matrix, to_quaternions, unrotate
 
 DEFAULT = "humanoid"
 SIDES = ("left", "right")
@@ -63,6 +64,16 @@ class Character:
         )
 
     @cached_property
+    def moved_by(self) -> Bools:
+        """(bodies, hinges): which hinges lie between the root and each body."""
+        tree = self.tree
+        table = np.zeros((len(tree.parents), len(tree.axes)), bool)
+        for body in range(1, len(tree.parents)):
+            table[body] = table[tree.parents[body]]
+            table[body, tree.first_hinge[body] : tree.first_hinge[body + 1]] = True
+        return table
+
+    @cached_property
     def rest(self) -> Bodies:
         """Standing, facing +X, with every hinge at zero."""
         return self.place(self.model.qpos0)
@@ -92,6 +103,28 @@ class Character:
     def place(self, qpos: Floats) -> Bodies:
         """The bodies for poses (..., 7 + hinges)."""
         return place(self.tree, qpos)
+
+    def motion(self, qpos: Floats, fps: float) -> Motion:
+        """Poses (frames, 7 + hinges) on a skeleton with a joint for each body.
+
+        Its joints are aligned with the world at rest, whatever the bodies' own axes.
+        """
+        tree, rest, bodies = self.tree, self.rest, self.place(qpos)
+        parents = np.maximum(tree.parents, 0)
+        world = bodies.orientations @ rest.orientations.swapaxes(1, 2)
+        local = world[:, parents].swapaxes(2, 3) @ world
+        moves = unrotate(world[:, parents], bodies.positions - bodies.positions[:, parents])
+        local[:, 0], moves[:, 0] = world[:, 0], bodies.positions[:, 0]
+        rotations = np.stack([to_quaternions(joint) for joint in local.swapaxes(0, 1)], axis=1)
+
+        tips = np.zeros((len(parents), 3))
+        for body in set(tree.hull_bodies) - set(tree.parents):
+            centres = tree.hull_centres[tree.hull_bodies == body] @ rest.orientations[body].T
+            reach = length(centres)
+            tips[body] = centres[reach > 0.95 * reach.max()].mean(axis=0)
+        offsets = rest.positions - rest.positions[parents]
+        skeleton = Skeleton(tuple(self.body_names), tree.parents, offsets, tips)
+        return Motion(skeleton, fps, moves.astype(np.float32), rotations.astype(np.float32))
 
 
 @cache

@@ -1,6 +1,7 @@
 """Finds the limbs of a humanoid from the shape of its skeleton. Names only break ties."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations, pairwise
 
@@ -43,6 +44,15 @@ class Anatomy:
     arms: tuple[Limb, Limb]
     leg_length: float
     """Hip to knee to ankle, in the motion's unit."""
+
+    def describe(self, names: Sequence[str]) -> dict[str, str | list[str]]:
+        parts: dict[str, str | list[str]] = {
+            part: names[getattr(self, part)] for part in ("pelvis", "chest", "head")
+        }
+        for kind, pair in (("leg", self.legs), ("arm", self.arms)):
+            for side, limb in zip(("left", "right"), pair, strict=True):
+                parts[f"{side}_{kind}"] = [names[joint] for joint in (limb.upper, limb.middle, limb.end)]
+        return parts
 
     def upright(self, positions: Floats) -> Floats:
         """From between the ankles to between the shoulders: (..., joints, 3) to (..., 3)."""

@@ -75,3 +75,13 @@ def find_loop(poses: Floats, root: Floats, headings: Floats, fps: float) -> Loop
         return None
     forward, leftward, _ = unrotate(about_z(headings[start]), root[stop] - root[start])
     return Loop(start, stop, float(forward), float(leftward), turn)
+
+
+def extend(values: Floats, loop: Loop | None, before: int, after: int) -> Floats:
+    """(frames, ...) with more frames at both ends: whole cycles on, or else the end held."""
+    frames = np.arange(-before, len(values) + after)
+    if loop:
+        frames[:before] %= loop.frames
+        tail = len(values) - loop.frames
+        frames[before + len(values) :] = tail + np.arange(after) % loop.frames
+    return values[np.clip(frames, 0, len(values) - 1)]

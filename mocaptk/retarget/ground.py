@@ -10,12 +10,13 @@ from mocaptk.arrays import Bools, Floats
 from mocaptk.character.character import Character
 from mocaptk.character.soles import at_contact, sole
 from mocaptk.motion.resample import rate
-from mocaptk.motion.rotations import length
+from mocaptk.motion.rotations import length, rotate
 from mocaptk.retarget.targets import Targets
 
 _FLOOR_ERROR = 0.08  # metres: a still foot that is higher than this is not on the floor
 _CONTACT_HEIGHT = 0.03  # metres
 _SWING_CLEARANCE = 0.015  # metres: about what people keep
+_LEG_WIDTH = 0.115  # metres between the middles of two lower legs that just pass
 
 
 def plant_feet(character: Character, targets: Targets, fps: float) -> tuple[Targets, Bools]:
@@ -33,8 +34,9 @@ def plant_feet(character: Character, targets: Targets, fps: float) -> tuple[Targ
     shift = -belt * np.arange(len(heights))[:, None] / fps
     shift[:, 2] = -_floor(heights, still, fps)
     contacts = _debounce(still & (heights + shift[:, 2:] < _CONTACT_HEIGHT))
-    fixes = [_pin(points + shift[:, None], contacts[:, side]) for side, points in enumerate(soles)]
+    fixes = [pin(points + shift[:, None], contacts[:, side]) for side, points in enumerate(soles)]
     ankles = targets.ankles + shift[:, None] + np.stack(fixes, axis=1)
+    ankles += _step_round(character, replace(targets, ankles=ankles), contacts)
     return replace(targets, root=targets.root + shift, ankles=ankles), contacts
 
 
@@ -67,6 +69,38 @@ def _floor(heights: Floats, still: Bools, fps: float) -> Floats:
     return np.asarray(gaussian_filter1d(floor, 0.3 * fps))
 
 
+def _step_round(character: Character, targets: Targets, contacts: Bools) -> Floats:
+    """(frames, 2, 3) moves that take a swinging foot round the other leg, not through it.
+
+    People pass within millimetres, and a character's legs are never quite their shape.
+    """
+    at, rest = character.rest.positions, character.rest.orientations
+    legs = []
+    for side, leg in enumerate(character.anatomy.legs):
+        ankle = targets.ankles[:, side]
+        shin = rotate(targets.orientations[leg.middle] @ rest[leg.middle].T, at[leg.middle] - at[leg.end])
+        corners = sole(character, leg.end, ankle, targets.orientations[leg.end])
+        middle = corners.mean(axis=1)
+        lines = [np.linspace(ankle, ankle + 0.7 * shin, 6), np.linspace(ankle, 2 * middle - ankle, 4)]
+        legs.append(np.concatenate(lines))
+    gaps = (legs[0][:, None] - legs[1]).reshape(-1, len(contacts), 3)
+    left = rotate(targets.orientations[0] @ rest[0].T, np.array([0.0, 1.0, 0.0])) * (1, 1, 0)
+    across = np.sum(gaps * left, axis=-1)
+    room = _LEG_WIDTH**2 - (length(gaps) ** 2 - across**2)
+    needed = np.where((room > 0) & (across > -0.02), np.sqrt(np.abs(room)) - across, 0).max(axis=0)
+    needed = gaussian_filter1d(maximum_filter1d(np.maximum(needed, 0), 5), 1.5)
+    freedom = np.stack([_freedom(planted) for planted in contacts.T], axis=1)
+    shares = freedom / np.maximum(freedom.sum(axis=1, keepdims=True), 1) * (1, -1)
+    return np.asarray((needed[:, None] * shares)[..., None] * left[:, None])
+
+
+def _freedom(planted: Bools) -> Floats:
+    """(frames,) 0 for a planted foot, and 1 for one that is three frames from being so."""
+    if not planted.any():
+        return np.ones(len(planted))
+    return np.asarray(np.minimum(distance_transform_cdt(~planted) / 3, 1))
+
+
 def _debounce(contacts: Bools) -> Bools:
     """Fill gaps of one frame, then drop contacts of one frame."""
     contacts = contacts.copy()
@@ -75,7 +109,7 @@ def _debounce(contacts: Bools) -> Bools:
     return contacts
 
 
-def _pin(points: Floats, planted: Bools) -> Floats:
+def pin(points: Floats, planted: Bools) -> Floats:
     """(frames, 3) the move that stops a planted sole (frames, points, 3) from sliding.
 
     The foot may roll: only the point that it stands on is held.
@@ -93,6 +127,6 @@ def _pin(points: Floats, planted: Bools) -> Floats:
     fix[:, 2] = -lowest
     frames = np.arange(len(points))
     fix = np.stack([np.interp(frames, frames[planted], axis[planted]) for axis in fix.T], axis=1)
-    clearance = _SWING_CLEARANCE * np.minimum(distance_transform_cdt(~planted) / 3, 1)
+    clearance = _SWING_CLEARANCE * _freedom(planted)
     fix[:, 2] = np.maximum(fix[:, 2], clearance - lowest)
     return fix

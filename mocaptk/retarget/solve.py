@@ -39,15 +39,11 @@ def solve(character: Character, targets: Targets) -> Floats:
     feet, root = [bodies.index(foot) for foot in character.feet], bodies.index(0)
     positions[:, feet], weights[feet] = targets.ankles, (_FOOT_TURN, _ANKLE)
     positions[:, root], weights[root] = targets.root, (0, _ROOT)
-    moved_by = np.zeros((len(tree.parents), len(tree.axes)), bool)
-    for body in range(1, len(tree.parents)):
-        moved_by[body] = moved_by[tree.parents[body]]
-        moved_by[body, tree.first_hinge[body] : tree.first_hinge[body + 1]] = True
     orientations = np.stack(list(targets.orientations.values()), axis=1)
 
     qpos = np.zeros((len(targets.root), 7 + len(tree.axes)))
     qpos[:, :3], qpos[:, 3:7] = targets.root, to_quaternions(targets.orientations[0])
-    goals = _Goals(np.array(bodies), moved_by[bodies], orientations, positions, weights)
+    goals = _Goals(np.array(bodies), character.moved_by[bodies], orientations, positions, weights)
     _solve_all(tree, goals, character.limits, qpos)
     return qpos
 

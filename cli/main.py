@@ -1,0 +1,212 @@
+"""The commands. Each imports its stage when it runs, so that `--help` needs none of them."""
+
+import io
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from .output import Result, emit, facts, reporting, table
+
+app = typer.Typer(
+    help="From motion capture to a physically simulated character.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
+Store = Annotated[Path, Argument(help="The store's folder.")]
+Source = Annotated[Path, Argument(metavar="STORE|RUN", help="A store, or a trained run.")]
+Clip = Annotated[str | None, Option(metavar="NAME", help="Which clip, if there are several.")]
+Seed = Annotated[int, Option(min=0, help="Chooses the episodes.")]
+
+
+@app.command()
+def ingest(
+    paths: Annotated[list[Path], Argument(help="Motion files, or folders to search.")],
+    store: Annotated[Path, Option(help="The store to make or add to.")],
+    workers: Annotated[int, Option(min=1, help="Processes to read with.")] = 1,
+    unit: Annotated[str | None, Option(help="m, cm, mm, in, ... or metres per unit.")] = None,
+    up: Annotated[str | None, Option(metavar="AXIS", help="y, z, -y, ...")] = None,
+    fps: Annotated[float | None, Option(help="The files' true frame rate.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Read motion files, retarget them onto the character, and store both."""
+    with reporting(as_json):
+        from mocaptk.stages.ingest import ingest
+
+        result = ingest(paths, store, workers=workers, unit=unit, up=up, fps=fps)
+    for warning in result["warnings"]:
+        print(f"warning: {warning['path']}: {warning['message']}", file=sys.stderr)
+    for refusal in result["refused"]:
+        print(f"refused: {refusal['message']}", file=sys.stderr)
+    kinds = "stored", "unchanged", "refused"
+    emit(result, as_json, lambda r: ", ".join(f"{len(r[kind])} {kind}" for kind in kinds))
+    if result["refused"]:
+        raise typer.Exit(1)
+
+
+@app.command()
+def build_index(store: Store, as_json: Json = False) -> None:
+    """Find a store's loops, phases and motion-matching features."""
+    with reporting(as_json):
+        from mocaptk.stages.index import build_index
+
+        result = build_index(store)
+    state = "built" if result["changed"] else "already up to date"
+    emit(result, as_json, lambda r: f"Index {state}: {r['clips']} clips, {len(r['loops'])} loop")
+
+
+@app.command()
+def search(
+    store: Store,
+    clip: Annotated[str, Option(metavar="NAME", help="The clip to start from.")],
+    time: Annotated[float, Option(help="Seconds into it.")],
+    count: Annotated[int, Option(min=1, help="How many to list.")] = 10,
+    as_json: Json = False,
+) -> None:
+    """List the moments that are most like one moment of a clip."""
+    with reporting(as_json):
+        from mocaptk.stages.index import search
+
+        result = search(store, clip, time, count)
+    emit(result, as_json, lambda r: table(r["matches"], ["clip", "time", "distance"]))
+
+
+@app.command()
+def train(
+    method: Annotated[str, Argument(help="track or amp.")],
+    run: Annotated[Path, Option(help="The run's folder. If it exists, training resumes.")],
+    store: Annotated[Path | None, Option(help="Where the clips are.")] = None,
+    clips: Annotated[
+        list[str] | None, Option(metavar="GLOB", help="Clips, or NAME@1.5:4. Default: all.")
+    ] = None,
+    init: Annotated[Path | None, Option(metavar="RUN", help="Start from its weights.")] = None,
+    samples: Annotated[int | None, Option(min=1, help="The run's total samples.")] = None,
+    minutes: Annotated[float | None, Option(help="The run's total time.")] = None,
+    seed: Annotated[int | None, Option(min=0, help="Default: 0.")] = None,
+    changes: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting.")
+    ] = None,
+    checkpoint_every: Annotated[
+        int | None, Option(min=1, metavar="SAMPLES", help="Keep numbered checkpoints.")
+    ] = None,
+    tensorboard: Annotated[bool, Option("--tensorboard", help="Write its events.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Train a controller, or resume training it."""
+    if any("=" not in change for change in changes or ()):
+        raise typer.BadParameter("write each as KEY=VALUE", param_hint="--set")
+    pairs = (change.split("=", 1) for change in changes or ())
+    with reporting(as_json):
+        from mocaptk.stages.train import train
+
+        result = train(
+            method,
+            run,
+            store=store,
+            clips=clips or (),
+            init=init,
+            samples=samples,
+            minutes=minutes,
+            seed=seed,
+            settings={key.strip(): value.strip() for key, value in pairs},
+            checkpoint_every=checkpoint_every,
+            tensorboard=tensorboard,
+        )
+    if not result["new_samples"]:
+        print("Nothing to do: the budget is spent. A larger one extends it.", file=sys.stderr)
+    emit(result, as_json, facts)
+
+
+@app.command()
+def evaluate(
+    run: Annotated[Path, Argument(help="A run's folder, or one of its numbered checkpoints.")],
+    episodes: Annotated[int, Option(min=1, help="How many to play.")] = 64,
+    seed: Seed = 0,
+    strict: Annotated[
+        bool, Option("--strict", help="480 Hz physics, a converged solver, self-collision.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Measure a run's best policy."""
+    with reporting(as_json):
+        from mocaptk.stages.evaluate import evaluate
+
+        result = evaluate(run, episodes=episodes, seed=seed, strict=strict)
+    emit(result, as_json, facts)
+
+
+@app.command()
+def export_video(
+    source: Source,
+    out: Annotated[Path, Option(help="An .mp4, a .gif, or a .png strip of frames.")],
+    clip: Clip = None,
+    seconds: Annotated[float | None, Option(help="How long to film.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Film a policy beside its reference, or a clip beside its recording."""
+    with reporting(as_json):
+        from mocaptk.stages.video import export_video
+
+        result = export_video(source, out, clip=clip, seconds=seconds)
+    emit(result, as_json, lambda r: str(r["out"]))
+
+
+@app.command()
+def export(
+    source: Source,
+    out: Annotated[Path, Option(help="The suffix chooses the format: .npz.")],
+    clip: Clip = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Write a clip, or one episode of a policy, to a file."""
+    with reporting(as_json):
+        from mocaptk.stages.export import export
+
+        result = export(source, out, clip=clip, seed=seed)
+    emit(result, as_json, lambda r: str(r["out"]))
+
+
+@app.command()
+def inspect(
+    path: Annotated[Path, Argument(metavar="FILE|STORE|RUN", help="What to describe.")],
+    as_json: Json = False,
+) -> None:
+    """Describe a motion file, a store or a run."""
+    with reporting(as_json):
+        from mocaptk.stages.inspect import inspect
+
+        result = inspect(path)
+    emit(result, as_json, _catalogue if result["kind"] == "store" else facts)
+
+
+@app.command()
+def run(
+    recipe: Annotated[str, Argument(help="demo, track, amp, or a TOML file.")],
+    out: Annotated[Path, Option(help="The folder for the store, the run and the video.")],
+    paths: Annotated[list[Path] | None, Argument(help="Motion files or folders.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Run every stage, from motion files to a video."""
+    with reporting(as_json):
+        from mocaptk.stages.recipe import run_recipe
+
+        result = run_recipe(recipe, out, paths=paths or ())
+    emit(result, as_json, lambda r: f"{facts(r['evaluation'])}\n\n{r['video']}")
+
+
+def _catalogue(store: Result) -> str:
+    rows = [clip | {"loop": bool(clip["loop"])} for clip in store["clips"]]
+    columns = ["name", "frames", "fps", "seconds", "joints", "retargeted", "loop"]
+    return f"{table(rows, columns)}\n{len(rows)} clips; the index is {store['index']}"
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name may not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
+    app(prog_name="mocaptk")

@@ -1,0 +1,67 @@
+"""Prints a stage's result or its error, for people or as JSON."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import typer
+
+from mocaptk.errors import MocaptkError
+
+Result = dict[str, Any]
+
+
+@contextmanager
+def reporting(as_json: bool) -> Iterator[None]:
+    """Show progress, and end with a message and status 1 if the work fails."""
+    from mocaptk.stages import progress
+
+    progress.console.quiet = False
+    try:
+        yield
+    except MocaptkError as error:
+        message = str(error)
+    except OSError as error:
+        message = f"{error}. Check the path and its rights."
+    except MemoryError:
+        message = "Out of memory. Use shorter clips, or fewer simulations or episodes."
+    except KeyboardInterrupt:
+        message = "Interrupted. What was finished is saved: run the same command to go on."
+    else:
+        return
+    print(f"error: {message}", file=sys.stderr)
+    if as_json:
+        print(json.dumps({"error": message}))
+    raise typer.Exit(1)
+
+
+def emit(result: Result, as_json: bool, describe: Callable[[Result], str]) -> None:
+    print(json.dumps(result) if as_json else describe(result))
+
+
+def facts(result: Mapping[str, Any]) -> str:
+    """One key a line, with nested tables indented."""
+    width = max(map(len, result), default=0)
+    lines = []
+    for key, value in result.items():
+        if isinstance(value, dict) and value:
+            lines += [key, *(f"  {line}" for line in facts(value).splitlines())]
+        elif value not in ([], {}):
+            lines.append(f"{key:{width}}  {_text(value)}")
+    return "\n".join(lines)
+
+
+def table(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> str:
+    cells = [list(columns), *([_text(row[key]) for key in columns] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_text, value))
+    return f"{value:.4g}" if isinstance(value, float) else "-" if value is None else str(value)

@@ -1,0 +1,101 @@
+"""What the character tasks share: episodes that start on a reference frame and end in a fall."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from mocaptk.character.reference import FPS
+from mocaptk.envs.library import Library
+from mocaptk.envs.protocol import Layout, Outcome
+from mocaptk.envs.senses import Sensed
+from mocaptk.sim.protocol import Simulator
+
+EPISODE_STEPS = 10 * FPS
+
+_JOLT = 0.1
+"""Rad/s of noise on the root's spin and the joints at the start, so that no two episodes agree."""
+
+
+class ImitationEnv(ABC):
+    """Implements the environment protocol. A task adds its observations, targets and reward."""
+
+    observation_layout: Layout
+    follows_time: bool
+    """Whether the character must keep to the reference frame by frame."""
+
+    def __init__(self, sim: Simulator, library: Library, seed: int) -> None:
+        self.sim, self.library, self.count = sim, library, sim.count
+        self.action_layout: Layout = dict.fromkeys(sim.character.hinge_names, 1)
+        on_legs = sim.character.moved_by[sim.character.feet].any(axis=0)
+        self.action_scale = torch.where(torch.from_numpy(on_legs), 1.0, 0.5)
+        self.generator = torch.Generator().manual_seed(seed)
+        self.row = torch.zeros(self.count, dtype=torch.long)
+        """Each episode's place in the library."""
+        self.age = torch.zeros(self.count, dtype=torch.long)
+        self.state = sim.state()
+        """As of the last step."""
+        self.sensed = library.senses(self.state)
+        self.fallen = torch.zeros(self.count, dtype=torch.bool)
+        """As of the last step. Evaluation counts these, not every reason to end an episode."""
+        self.targets = torch.zeros(self.count, len(self.action_layout))
+        """What the servos were last given, in radians."""
+        self.memory: dict[str, Tensor] = {}
+        """The task's own state, kept in checkpoints."""
+
+    @abstractmethod
+    def observe(self) -> Tensor: ...
+
+    @abstractmethod
+    def _base_targets(self) -> Tensor:
+        """What an action of zero gives the servos."""
+
+    @abstractmethod
+    def _judge(self, diverged: Tensor) -> Outcome:
+        """Score the step just taken. May add to `fallen`."""
+
+    @abstractmethod
+    def _begin(self, ids: Tensor, rows: Tensor) -> None:
+        """Fill in `memory` for new episodes."""
+
+    def step(self, actions: Tensor) -> Outcome:
+        library = self.library
+        self.targets = self._base_targets() + actions
+        diverged = self.sim.step(self.targets)
+        self.state = state = self.sim.state()
+        self.sensed = library.senses(state)
+        self.age += 1
+        self.fallen = ((state.clearance <= 0) & library.off_floor[library.clip[self.row]]).any(1)
+        return self._judge(diverged)
+
+    def reset(self, ids: Tensor) -> None:
+        self.start_at(ids, self.library.draw(len(ids), self.generator))
+
+    def start_at(self, ids: Tensor, rows: Tensor) -> None:
+        """Start episodes from these rows of the library."""
+        library, spins = self.library, len(self.action_layout) + 3
+        jolt = _JOLT * torch.randn(len(ids), spins, generator=self.generator)
+        qvel = library.qvel[rows]
+        qvel[:, -spins:] += jolt
+        self.sim.reset(ids, library.qpos[rows], qvel)
+        self.sensed.copy_rows(ids, library.sensed, rows)
+        self.sensed.features[ids, -spins:] += jolt
+        self.row[ids], self.age[ids] = rows, 0
+        self._begin(ids, rows)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "sim": self.sim.snapshot(),
+            "generator": self.generator.get_state(),
+            "row": self.row,
+            "age": self.age,
+            "sensed": vars(self.sensed),
+            "memory": self.memory,
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.sim.restore(state["sim"])
+        self.generator.set_state(state["generator"])
+        self.row, self.age, self.memory = state["row"], state["age"], state["memory"]
+        self.sensed = Sensed(**state["sensed"])

@@ -1,0 +1,47 @@
+"""What learning needs from a task. Nothing here knows about physics."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from torch import Tensor
+
+Layout = dict[str, int]
+"""The parts of a vector, in order, and the size of each."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Of one step of every environment. Each field is (count,) unless it says otherwise."""
+
+    reward: Tensor
+    terminated: Tensor
+    """The episode failed, and there is nothing more to earn."""
+    truncated: Tensor
+    """The episode was cut short, through no fault of the policy."""
+    diverged: Tensor
+    """The simulation broke down. Such a step is also truncated, and must not be learned from."""
+    style: Tensor | None = None
+    """(count, features) for a learned reward to judge."""
+
+
+class Env(Protocol):
+    """A batch of episodes. One that has ended is left as it is until it is reset."""
+
+    count: int
+    observation_layout: Layout
+    action_layout: Layout
+    action_scale: Tensor
+    """(actions,) how widely each is worth exploring, relative to the others."""
+
+    def observe(self) -> Tensor:
+        """(count, observations)."""
+
+    def step(self, actions: Tensor) -> Outcome:
+        """Apply (count, actions)."""
+
+    def reset(self, ids: Tensor) -> None:
+        """Start new episodes in these environments."""
+
+    def state_dict(self) -> dict[str, Any]: ...
+
+    def load_state_dict(self, state: dict[str, Any]) -> None: ...

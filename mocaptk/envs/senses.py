@@ -1,0 +1,67 @@
+"""What a character senses of itself. References and simulations go through the same function."""
+
+from dataclasses import dataclass
+from itertools import accumulate
+
+import torch
+from torch import Tensor
+
+from mocaptk.character.character import Character
+from mocaptk.envs.protocol import Layout
+from mocaptk.sim.protocol import State
+
+
+@dataclass(frozen=True)
+class Sensed:
+    heading: Tensor
+    """(count,) radians. The rest is in the heading frame, so the same wherever one faces."""
+    bodies: Tensor
+    """(count, bodies, 3) metres from the root."""
+    features: Tensor
+    """(count, features), as in `Senses.layout`."""
+
+    def copy_rows(self, rows: Tensor, source: "Sensed", source_rows: Tensor) -> None:
+        for name, tensor in vars(self).items():
+            tensor[rows] = getattr(source, name)[source_rows]
+
+
+class Senses:
+    def __init__(self, character: Character) -> None:
+        hinges = len(character.hinge_names)
+        self.ends = torch.tensor(character.hands + character.feet)
+        self.layout: Layout = {
+            "root_height": 1,
+            "up_in_root": 3,
+            "joint_angles": hinges,
+            "hands_and_feet": 12,
+            "root_velocity": 3,
+            "root_spin": 3,
+            "joint_velocities": hinges,
+        }
+        stops = accumulate(self.layout.values())
+        self.part = {
+            name: slice(stop - size, stop)
+            for (name, size), stop in zip(self.layout.items(), stops, strict=True)
+        }
+        self.pose = slice(0, self.part["hands_and_feet"].stop)
+
+    def __call__(self, state: State) -> Sensed:
+        qpos, qvel = state.qpos, state.qvel
+        heading = 2 * torch.atan2(qpos[:, 6], qpos[:, 3])
+        vectors = turned(torch.cat([state.positions, qvel[:, None, :3]], dim=1), -heading)
+        bodies = vectors[:, :-1]
+        ends = bodies.index_select(1, self.ends).flatten(1)
+        parts = [qpos[:, 2:3], state.root[:, 2], qpos[:, 7:], ends, vectors[:, -1], qvel[:, 3:]]
+        return Sensed(heading, bodies, torch.cat(parts, dim=1))
+
+
+def turned(vectors: Tensor, angle: Tensor) -> Tensor:
+    """Turn (count, n, 3) about the vertical by (count,) radians."""
+    cos, sin = angle.cos()[:, None], angle.sin()[:, None]
+    x, y, z = vectors.unbind(-1)
+    return torch.stack([cos * x - sin * y, sin * x + cos * y, z], dim=-1)
+
+
+def wrapped(angle: Tensor) -> Tensor:
+    """The same angle, in [-pi, pi]."""
+    return (angle + torch.pi) % (2 * torch.pi) - torch.pi

@@ -1,0 +1,84 @@
+"""Writing that survives a crash, a full disk and a second writer."""
+
+import errno
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from mocaptk.errors import InputError, MocaptkError
+
+_PARTIAL = ".partial-"
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """Turn the system's errors while writing to `path` into messages with a cure."""
+    try:
+        yield
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        cause = f"the disk is full ({error.strerror})" if full else error.strerror or error
+        cure = "Free some space" if full else "Check the path and its rights"
+        raise MocaptkError(
+            f"{path}: cannot write: {cause}. What was saved before is intact. "
+            f"{cure}, then run the same command again."
+        ) from None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a place to write at. It becomes `path` when the block succeeds, all at once."""
+    partial = path.with_name(_PARTIAL + path.name)
+    with explained(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield partial
+            flush(partial)
+            partial.replace(path)
+            flush(path.parent)
+        finally:
+            with suppress(OSError):
+                partial.unlink()
+
+
+def write(path: Path, content: bytes | str) -> None:
+    """Replace a file, all at once."""
+    with replacing(path) as partial:
+        partial.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def flush(path: Path) -> None:
+    """Wait until a file, or a folder's list of files, is on the disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def finished_files(folder: Path) -> set[str]:
+    """The names in a folder, less hidden ones such as those that a crash left half written."""
+    return {entry.name for entry in folder.iterdir() if not entry.name.startswith(".")}
+
+
+@contextmanager
+def sole_writer(folder: Path) -> Iterator[None]:
+    """Make a folder if need be, and lock it. The system unlocks it however the process ends."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError.at(folder, "this is a file, where a folder is needed. Choose another path.")
+    with explained(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise MocaptkError(
+                    f"{folder}: locked, because another mocaptk command is writing to it. "
+                    "Wait until that one ends, then run this one again."
+                ) from None
+            yield
+        finally:
+            os.close(descriptor)

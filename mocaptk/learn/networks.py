@@ -1,0 +1,70 @@
+"""The networks that every method builds on."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+_CLIP = 5.0  # standard deviations
+
+
+def mlp(sizes: Sequence[int], generator: torch.Generator, last_gain: float = 1.0) -> nn.Sequential:
+    """ReLU layers from the first size to the last, drawn from `generator` alone."""
+    layers: list[nn.Module] = []
+    for inputs, outputs in pairwise(sizes):
+        layer = nn.utils.skip_init(nn.Linear, inputs, outputs)
+        is_last = len(layers) == 2 * (len(sizes) - 2)
+        bound = inputs**-0.5 * (last_gain if is_last else 1)
+        for parameter in layer.parameters():
+            nn.init.uniform_(parameter, -bound, bound, generator)
+        layers += [layer] if is_last else [layer, nn.ReLU(inplace=True)]
+    return nn.Sequential(*layers)
+
+
+class Normaliser(nn.Module):
+    """Scales each input by the running mean and deviation of all that it has been shown."""
+
+    count: Tensor
+    mean: Tensor
+    variance: Tensor
+    scale: Tensor
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.register_buffer("count", torch.zeros((), dtype=torch.long))
+        self.register_buffer("mean", torch.zeros(size))
+        self.register_buffer("variance", torch.ones(size))
+        self.register_buffer("scale", torch.ones(size))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return ((inputs - self.mean) * self.scale).clamp(-_CLIP, _CLIP)
+
+    def update(self, inputs: Tensor) -> None:
+        """Take in (rows, size)."""
+        self.count += len(inputs)
+        share = len(inputs) / int(self.count)
+        mean = inputs.mean(0)
+        variance, shift = (inputs - mean).square().mean(0), mean - self.mean
+        self.variance.lerp_(variance + (1 - share) * shift.square(), share)
+        self.mean.lerp_(mean, share)
+        self.scale.copy_((self.variance + 1e-6).rsqrt())
+
+
+class Actor(nn.Module):
+    """Raw observations in, the mean action out."""
+
+    unit: Tensor
+    """(actions,) the size of a typical action. The network's outputs are multiples of it."""
+
+    def __init__(
+        self, observations: int, hidden: Sequence[int], unit: Tensor, generator: torch.Generator
+    ) -> None:
+        super().__init__()
+        self.normaliser = Normaliser(observations)
+        self.network = mlp([observations, *hidden, len(unit)], generator, last_gain=0.01)
+        self.register_buffer("unit", unit.clone())
+
+    def forward(self, observations: Tensor) -> Tensor:
+        mean: Tensor = self.network(self.normaliser(observations)) * self.unit
+        return mean

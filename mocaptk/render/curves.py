@@ -1,0 +1,32 @@
+"""Learning curves."""
+
+import io
+from collections.abc import Mapping, Sequence
+
+_PANELS = {
+    "Reward a step": ["reward"],
+    "Survival": ["survival"],
+    "Error (mm)": ["pose_error_mm", "coverage_error_mm"],
+    "Speed (m/s)": ["speed", "reference_speed"],
+}
+
+
+def plot_curves(rows: Sequence[Mapping[str, float]]) -> bytes:
+    """A PNG of a run's metrics against its samples. A row may lack any key but `samples`."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(9, 6))
+    figure.subplots_adjust(left=0.07, right=0.98, top=0.94, bottom=0.09, hspace=0.4)
+    for number, (title, keys) in enumerate(_PANELS.items(), 1):
+        axes = figure.add_subplot(2, 2, number, title=title, xlabel="million samples")
+        for key in keys:
+            known = [row for row in rows if key in row]
+            style = "-" if len(known) == len(rows) else ".-"
+            axes.plot([r["samples"] / 1e6 for r in known], [r[key] for r in known], style, label=key)
+        axes.set_ylim(bottom=0)
+        axes.grid(alpha=0.3)
+        if len(keys) > 1:
+            axes.legend(frameon=False)
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png", dpi=100)
+    return picture.getvalue()

@@ -1,0 +1,74 @@
+"""Picture and video files. Each carries a comment, by which it can be recognised later."""
+
+import errno
+import os
+import subprocess
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import imageio_ffmpeg
+import numpy as np
+from PIL import Image, PngImagePlugin
+
+from mocaptk.arrays import Bytes
+
+_STRIP = (2, 4)  # rows, columns
+
+
+@dataclass(frozen=True)
+class Writer:
+    size: tuple[int, int]
+    """Of one picture: width, height."""
+    choose: Callable[[int], Sequence[int]]
+    """Which of so many frames to draw."""
+    write: Callable[[Path, Iterable[Bytes], float, str], None]
+    """Takes the path, the pictures, the film's frame rate and the comment."""
+
+
+def _write_mp4(path: Path, pictures: Iterable[Bytes], fps: float, comment: str) -> None:
+    width, height = WRITERS[".mp4"].size
+    command = [imageio_ffmpeg.get_ffmpeg_exe(), "-y", "-loglevel", "error"]
+    command += f"-f rawvideo -pix_fmt rgb24 -s {width}x{height} -r {fps} -i -".split()
+    command += ["-c:v", "libx264", "-preset", "veryfast", "-crf", "19", "-pix_fmt", "yuv420p"]
+    command += ["-metadata", f"comment={comment}", "-movflags", "+faststart", "-f", "mp4"]
+    pipe = subprocess.PIPE
+    with subprocess.Popen([*command, f"file:{path}"], 0, stdin=pipe, stderr=pipe) as encoder:
+        assert encoder.stdin
+        with suppress(BrokenPipeError):
+            for picture in pictures:
+                encoder.stdin.write(picture.tobytes())
+        complaint = encoder.communicate()[1].decode(errors="replace").strip()
+    if encoder.returncode or complaint:
+        full = os.strerror(errno.ENOSPC) in complaint
+        cause = complaint.splitlines()[0] if complaint else f"status {encoder.returncode}"
+        raise OSError(errno.ENOSPC if full else errno.EIO, f"ffmpeg: {cause}")
+
+
+def _write_gif(path: Path, pictures: Iterable[Bytes], fps: float, comment: str) -> None:
+    images = map(Image.fromarray, pictures)
+    first = next(images).quantize(128, Image.Quantize.MAXCOVERAGE, kmeans=2)
+    rest = [image.quantize(palette=first, dither=Image.Dither.NONE) for image in images]
+    # A GIF counts in hundredths of a second, so delays vary to keep the true rate.
+    delays = np.diff(np.round(np.arange(len(rest) + 2) * 200 / fps)) * 10
+    options = {"duration": delays.tolist(), "loop": 0, "comment": comment}
+    first.save(path, "GIF", save_all=True, append_images=rest, **options)
+
+
+def _write_strip(path: Path, pictures: Iterable[Bytes], _: float, comment: str) -> None:
+    rows = np.split(np.stack(list(pictures)), _STRIP[0])
+    text = PngImagePlugin.PngInfo()
+    text.add_text("Comment", comment)
+    Image.fromarray(np.vstack([np.hstack(list(row)) for row in rows])).save(path, "PNG", pnginfo=text)
+
+
+def _spread(frames: int) -> list[int]:
+    return [round(frame) for frame in np.linspace(0, frames - 1, _STRIP[0] * _STRIP[1])]
+
+
+WRITERS = {
+    ".mp4": Writer((640, 480), range, _write_mp4),
+    ".gif": Writer((400, 300), lambda frames: range(0, frames, 2), _write_gif),
+    ".png": Writer((400, 300), _spread, _write_strip),
+}

@@ -1,0 +1,73 @@
+"""Settings are frozen dataclasses. This fills them from what users type, and checks them."""
+
+import dataclasses
+import difflib
+import math
+import tomllib
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from mocaptk.errors import InputError
+
+_Value = TypeVar("_Value")
+_Settings = TypeVar("_Settings")
+
+
+def within(default: _Value, least: float, most: float) -> _Value:
+    """A field for a number, or a tuple of numbers, with inclusive limits."""
+    return dataclasses.field(default=default, metadata={"limits": (least, most)})
+
+
+def updated(settings: _Settings, changes: Mapping[str, Any]) -> _Settings:
+    """A copy with changes, whose values may be text as typed after `--set KEY=`."""
+    original: Any = settings
+    fields = {field.name: field for field in dataclasses.fields(original)}
+    refuse_unknown(changes, fields, "setting")
+    values = {key: _checked(fields[key], value) for key, value in changes.items()}
+    result: _Settings = dataclasses.replace(original, **values)
+    return result
+
+
+def refuse_unknown(given: Collection[str], known: Collection[str], what: str) -> None:
+    for key in given:
+        if key not in known:
+            close = difflib.get_close_matches(key, list(known), n=1)
+            hint = f"Did you mean {close[0]}? " if close else ""
+            raise InputError(f"{key!r} is not a {what}. {hint}Choose from: {', '.join(known)}.")
+
+
+def parse_toml(path: Path, text: bytes) -> dict[str, Any]:
+    """`text` is the file's content as UTF-8."""
+    try:
+        return tomllib.loads(text.decode())
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError.at(path, f"not valid TOML: {error}. Correct it.") from None
+
+
+def _checked(field: dataclasses.Field[Any], given: Any) -> Any:
+    value, default = given, field.default
+    if isinstance(default, bool):
+        if str(value).lower() not in ("true", "false"):
+            raise InputError(f"{field.name} must be true or false, not {given!r}.")
+        return str(value).lower() == "true"
+
+    many = isinstance(default, tuple)
+    if many and isinstance(value, str):
+        value = value.strip("[]() ").split(",")
+    kind = type(default[0] if isinstance(default, tuple) else default)
+    least, most = field.metadata["limits"]
+    numbers = [_number(item) for item in (value if many and isinstance(value, list | tuple) else [value])]
+    if not numbers or not all(least <= n <= most and n == kind(n) for n in numbers):
+        noun = "whole number" if kind is int else "number"
+        noun = f"a list of {noun}s" if many else f"a {noun}"
+        raise InputError(f"{field.name} must be {noun} from {least:g} to {most:g}, not {given!r}.")
+    return tuple(map(kind, numbers)) if many else kind(numbers[0])
+
+
+def _number(value: Any) -> float:
+    with suppress(TypeError, ValueError, OverflowError):
+        if not isinstance(value, bool):
+            return float(value)
+    return math.nan

@@ -1,0 +1,57 @@
+"""What a task needs from a physics engine."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from mocaptk.arrays import Floats
+from mocaptk.character.character import Character
+
+
+@dataclass(frozen=True)
+class State:
+    """Of many copies of one character, in single precision."""
+
+    qpos: Tensor
+    """(count, 7 + hinges)."""
+    qvel: Tensor
+    """(count, 6 + hinges)."""
+    positions: Tensor
+    """(count, bodies, 3) metres from the root, along the world's axes."""
+    root: Tensor
+    """(count, 3, 3) the root's orientation."""
+    clearance: Tensor
+    """(count, bodies) metres from the floor up to each body."""
+
+    @classmethod
+    def of(cls, character: Character, qpos: Floats, qvel: Floats) -> "State":
+        centred = qpos.copy()
+        centred[:, :2] = 0
+        bodies = character.place(centred)
+        bodies.positions[..., 2] -= qpos[:, 2:3]
+        arrays = qpos, qvel, bodies.positions, bodies.orientations[:, 0], bodies.clearance
+        return cls(*(torch.from_numpy(array.astype("float32")) for array in arrays))
+
+
+class Simulator(Protocol):
+    """Copies of one character on a floor, stepped together."""
+
+    character: Character
+    count: int
+
+    def step(self, targets: Tensor) -> Tensor:
+        """Hold servo targets (count, hinges) for one control step.
+
+        Returns which simulations diverged, (count,). Those are left finite, but meaningless.
+        """
+
+    def reset(self, ids: Tensor, qpos: Tensor, qvel: Tensor) -> None: ...
+
+    def state(self) -> State: ...
+
+    def snapshot(self) -> Tensor:
+        """(count, ...) everything that the next step depends on."""
+
+    def restore(self, snapshot: Tensor) -> None: ...

@@ -1,0 +1,26 @@
+"""Tells runs from stores without importing what either needs."""
+
+import os
+from pathlib import Path
+
+from mocaptk.errors import InputError
+
+StrPath = str | os.PathLike[str]
+
+PLAN = "settings.toml"
+
+
+def run_folder(path: Path) -> Path | None:
+    """The run that a path names: its folder, or a checkpoint in it."""
+    folders = path.absolute().parents[:2] if path.suffix == ".pt" and path.is_file() else [path]
+    return next((folder for folder in folders if (folder / PLAN).is_file()), None)
+
+
+def is_run(path: Path) -> bool:
+    """For a path that must be a run or a store."""
+    if run_folder(path):
+        return True
+    if (path / "zarr.json").is_file():
+        return False
+    cause = "neither a store nor a run" if path.exists() else "no such store or run"
+    raise InputError.at(path, f"{cause}. Make one with `mocaptk ingest` or `mocaptk train`.")

@@ -1,0 +1,163 @@
+"""A run's folder. docs/training.md lists what is in it."""
+
+import io
+import pickle
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tomli_w
+import torch
+
+from mocaptk import files
+from mocaptk.character.character import Character
+from mocaptk.envs.imitation import ImitationEnv
+from mocaptk.envs.library import Library
+from mocaptk.errors import InputError
+from mocaptk.formats.text import read_bytes
+from mocaptk.learn.on_policy import OnPolicy
+from mocaptk.learn.ppo import PpoSettings
+from mocaptk.settings import parse_toml, updated
+from mocaptk.sim.cpu import CpuSimulator
+from mocaptk.sim.scene import FAST, Physics
+from mocaptk.stages.clips import load_clips
+from mocaptk.stages.kinds import PLAN, run_folder
+from mocaptk.stages.methods import method_named
+
+FORMAT = "mocaptk run"
+VERSION = 1
+CHARACTER, CLIPS, LATEST, BEST = "character.xml", "clips.npz", "checkpoint.pt", "best.pt"
+
+_STREAMS = ("training", "learner", "checks", "evaluation")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a run is, as `settings.toml` records it. Only the budget may change afterwards."""
+
+    method: str
+    seed: int
+    character: str
+    store: str
+    patterns: list[str]
+    clips: dict[str, str]
+    """The version of each clip that the patterns chose."""
+    settings: dict[str, Any]
+    budget: dict[str, float] = field(default_factory=dict)
+    """`samples`, `minutes` or both."""
+    init: dict[str, Any] = field(default_factory=dict)
+    """The `run` whose weights this started from, and its `samples`."""
+
+    def save(self, folder: Path) -> None:
+        document = {"format": FORMAT, "version": VERSION, **asdict(self)}
+        files.write(folder / PLAN, tomli_w.dumps(document).encode(errors="replace"))
+
+
+def stream_seed(stream: str, seed: int) -> int:
+    """A seed of its own for each use, so that evaluation never meets the episodes of training."""
+    return int(np.random.SeedSequence([_STREAMS.index(stream), seed]).generate_state(1)[0])
+
+
+def check_seed(seed: int) -> None:
+    if not 0 <= seed < 2**63:
+        raise InputError(f"The seed must be from 0 to 2^63 - 1, not {seed}.")
+
+
+def save_tensors(path: Path, content: dict[str, Any]) -> None:
+    buffer = io.BytesIO()  # torch reports a full disk as an obscure RuntimeError
+    torch.save(content, buffer)
+    files.write(path, buffer.getvalue())
+
+
+class Run:
+    def __init__(self, path: Path) -> None:
+        """`path` is the folder, which stands for its best checkpoint, or a numbered checkpoint."""
+        folder = run_folder(path)
+        if folder is None:
+            raise InputError.at(path, "there is no run here. Make one with `mocaptk train`.")
+        self.folder = folder
+        self._chosen = folder / BEST if path.is_dir() else path
+        document = parse_toml(folder / PLAN, read_bytes(folder / PLAN))
+        if document.pop("format", None) != FORMAT:
+            raise InputError.at(folder, f"its {PLAN} is not a mocaptk run's. Choose another path.")
+        with self.reading(PLAN):
+            if (version := document.pop("version")) > VERSION:
+                raise InputError.at(path, f"its format version, {version}, is newer. Upgrade mocaptk.")
+            self.plan = Plan(**document)
+        self.method = method_named(self.plan.method)
+        self.settings: PpoSettings = updated(self.method.defaults, self.plan.settings)
+
+    @cached_property
+    def character(self) -> Character:
+        with self.reading(CHARACTER):
+            character = Character(self.plan.character, (self.folder / CHARACTER).read_text("utf-8"))
+            character.model  # noqa: B018 - compiled here, so that damage is reported as such
+        return character
+
+    @cached_property
+    def library(self) -> Library:
+        with self.reading(CLIPS):
+            clips = load_clips(self.folder / CLIPS)
+        return Library(self.character, clips)
+
+    def task(self, count: int, stream: str, seed: int, physics: Physics = FAST) -> ImitationEnv:
+        check_seed(seed)
+        sim = CpuSimulator(self.character, count, physics)
+        return self.method.task(sim, self.library, self.settings, stream_seed(stream, seed))
+
+    def learner(self, env: ImitationEnv) -> OnPolicy:
+        """Untrained."""
+        generator = torch.Generator().manual_seed(stream_seed("learner", self.plan.seed))
+        return self.method.learner(env, self.settings, generator)
+
+    def trained(self, env: ImitationEnv) -> OnPolicy:
+        """With the chosen checkpoint's weights."""
+        learner = self.learner(env)
+        with self.reading(self._chosen.name):
+            learner.networks.load_state_dict(self.chosen["networks"])
+        return learner
+
+    @cached_property
+    def chosen(self) -> dict[str, Any]:
+        """`networks`, and the `samples` that they had learned from."""
+        chosen = self._load(self._chosen)
+        return chosen["learner"] if self._chosen.name == LATEST else chosen
+
+    def latest(self) -> dict[str, Any]:
+        return self._load(self.folder / LATEST)
+
+    def totals(self) -> dict[str, Any]:
+        latest = self.latest()
+        totals = {"samples": latest["learner"]["samples"], "train_seconds": latest["seconds"]}
+        return totals | ({"init_samples": self.plan.init["samples"]} if self.plan.init else {})
+
+    def _load(self, path: Path) -> dict[str, Any]:
+        if not path.exists():
+            raise InputError.at(self.folder, f"it has no {path.name} yet. Run `mocaptk train` on it.")
+        with self.reading(path.name):
+            return dict(torch.load(path, weights_only=True))
+
+    @contextmanager
+    def reading(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except (
+            OSError,
+            EOFError,
+            KeyError,
+            TypeError,
+            ValueError,
+            RuntimeError,
+            pickle.UnpicklingError,
+            zipfile.BadZipFile,
+        ) as error:
+            raise InputError.at(
+                self.folder,
+                f"{name} is missing or damaged ({type(error).__name__}). "
+                "Restore it from a copy, or train into a new folder.",
+            ) from None

@@ -1,0 +1,156 @@
+"""Drives a learner through its budget: checks, checkpoints and progress."""
+
+import copy
+import csv
+import importlib.util
+import io
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+from mocaptk import files
+from mocaptk.envs.episodes import play
+from mocaptk.envs.metrics import measure
+from mocaptk.errors import MocaptkError
+from mocaptk.learn.threads import one_thread
+from mocaptk.render.curves import plot_curves
+from mocaptk.stages import progress
+from mocaptk.stages.runs import BEST, LATEST, Run, save_tensors
+
+_CHECK_EPISODES = 16
+_CHECK_GAP = (20_000, 400_000)
+"""Samples between checks: a third of those so far, within these limits."""
+_SAVE_SECONDS = 10.0
+_PLOT_SECONDS = 60.0
+
+
+@dataclass
+class _History:
+    """What a checkpoint keeps beside the learner."""
+
+    seconds: float = 0.0
+    rows: list[dict[str, float]] = field(default_factory=list)
+    next_check: int = _CHECK_GAP[0]
+    best: dict[str, Any] | None = None
+    """Of the scheduled checks alone, so that where a run was stopped leaves no trace."""
+    result: dict[str, Any] | None = None
+    """The figures of `best.pt`, once a budget has been spent."""
+
+
+class Trainer:
+    def __init__(self, run: Run, checkpoint_every: int | None, tensorboard: bool) -> None:
+        self.run, self.checkpoint_every, self.tensorboard = run, checkpoint_every, tensorboard
+        self.learner = run.learner(run.task(run.settings.simulations, "training", run.plan.seed))
+        self.history = _History()
+
+    @staticmethod
+    def require_tensorboard() -> None:
+        if importlib.util.find_spec("tensorboard") is None:
+            raise MocaptkError("--tensorboard needs an extra. Run: pip install tensorboard")
+
+    def resume(self) -> None:
+        saved = self.run.latest()
+        with self.run.reading(LATEST):
+            self.learner.load_state_dict(saved.pop("learner"))
+            self.history = _History(**saved)
+
+    def start_from(self, parent: Run) -> None:
+        self.learner.networks.load_state_dict(parent.chosen["networks"])
+
+    def run_until(self, samples: float, seconds: float) -> dict[str, Any]:
+        learner, history = self.learner, self.history
+        before = learner.samples
+
+        def share() -> float:
+            return max(learner.samples / samples, history.seconds / seconds)
+
+        if share() < 1 or history.result is None:
+            if before:
+                progress.say(f"Resuming from {before:,} samples.")
+            with one_thread(), progress.deferred_interrupt() as interrupted:
+                self._loop(share, interrupted.is_set)
+        return {
+            "samples": learner.samples,
+            "new_samples": learner.samples - before,
+            "train_seconds": history.seconds,
+            "diverged": int(sum(row["diverged"] for row in history.rows)),
+            **(history.result or {}),
+        }
+
+    def _loop(self, share: Any, interrupted: Any) -> None:
+        history, status = self.history, "survival -  pose error -"
+        history.result = None
+        events = self._open_events()
+        saved = plotted = clock = time.monotonic()
+        with progress.bar(self.run.plan.method, share()) as show:
+            while share() < 1 and not interrupted():
+                row = self._iterate()
+                history.seconds += -clock + (clock := time.monotonic())
+                history.rows.append({"samples": self.learner.samples, "seconds": history.seconds} | row)
+                for key, value in row.items() if events else ():
+                    events.add_scalar(key, value, self.learner.samples)
+                if "survival" in row:
+                    status = f"survival {row['survival']:.0%}  pose error {row['pose_error_mm']:.0f} mm"
+                show(share(), f"{self.learner.samples:,} samples  {status}")
+                if clock - saved > _SAVE_SECONDS:
+                    self._save(history.best, plot=clock - plotted > _PLOT_SECONDS)
+                    saved, plotted = clock, clock if clock - plotted > _PLOT_SECONDS else plotted
+        if events:
+            events.close()
+        best = history.best
+        if share() >= 1:
+            best = _better(best, self._check())
+            history.result = best["figures"]
+        self._save(best, plot=True)
+
+    def _iterate(self) -> dict[str, float]:
+        learner, history = self.learner, self.history
+        before = learner.samples
+        row = learner.iterate()
+        if (every := self.checkpoint_every) and before // every < learner.samples // every:
+            path = self.run.folder / "checkpoints" / f"{learner.samples:09}.pt"
+            save_tensors(path, self._weights())
+        if learner.samples >= history.next_check:
+            history.next_check += min(max(learner.samples // 3, _CHECK_GAP[0]), _CHECK_GAP[1])
+            checked = self._check()
+            history.best = _better(history.best, checked)
+            row |= {key: float(value) for key, value in checked["figures"].items()}
+        return row
+
+    def _check(self) -> dict[str, Any]:
+        """The policy as it is, with its figures on a few episodes that are always the same."""
+        env = self.run.task(_CHECK_EPISODES, "checks", self.run.plan.seed)
+        episodes = play(env, self.learner.ppo.policy)
+        figures = measure(env, episodes)
+        error = figures["pose_error_mm"] + figures["coverage_error_mm"]
+        rank = [figures["learned"], figures["survival"], int(episodes.steps.sum()), -error]
+        return self._weights() | {"figures": figures, "rank": rank}
+
+    def _weights(self) -> dict[str, Any]:
+        networks = copy.deepcopy(self.learner.networks.state_dict())
+        return {"networks": networks, "samples": self.learner.samples}
+
+    def _save(self, best: dict[str, Any] | None, plot: bool) -> None:
+        """The checkpoint goes last. All else is written again after resuming from an older one."""
+        folder, rows = self.run.folder, self.history.rows
+        save_tensors(folder / BEST, best or self._weights())
+        table = io.StringIO()
+        writer = csv.DictWriter(table, list(dict.fromkeys(key for row in rows for key in row)))
+        writer.writeheader()
+        writer.writerows(rows)
+        files.write(folder / "metrics.csv", table.getvalue())
+        if plot and rows:
+            files.write(folder / "curves.png", plot_curves(rows))
+        save_tensors(folder / LATEST, {"learner": self.learner.state_dict(), **vars(self.history)})
+
+    def _open_events(self) -> Any:
+        if not self.tensorboard:
+            return None
+        from torch.utils.tensorboard import SummaryWriter
+
+        writer: Any = SummaryWriter
+        return writer(self.run.folder / "tensorboard", purge_step=self.learner.samples + 1)
+
+
+def _better(old: dict[str, Any] | None, new: dict[str, Any]) -> dict[str, Any]:
+    return old if old and old["rank"] > new["rank"] else new

@@ -1,0 +1,124 @@
+"""Segments: many clips end to end in a few arrays, with a table of where each one starts."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mocaptk.character.reference import FPS, Reference
+from mocaptk.motion.motion import Motion, Skeleton
+from mocaptk.store.root import read_array, read_attributes, reading, write_part
+
+_REFERENCE_ARRAYS = ("qpos", "qvel", "contacts")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a clip came from, and how it was read."""
+
+    source: str
+    sha256: str
+    settings: dict[str, Any]
+    """The options that were given to ingest."""
+    unit: float
+    """Metres per unit of the file."""
+    up: str
+
+
+@dataclass(frozen=True)
+class Take:
+    """A clip on its way into a store."""
+
+    origin: Origin
+    motion: Motion
+    references: dict[str, Reference] = field(default_factory=dict)
+    """By character."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A clip's row in its segment's table."""
+
+    origin: Origin
+    fps: float
+    frames: int
+    warnings: list[str]
+    skeleton: int
+    first_pose: int
+    """Its first row in `rotations` and `translations`, which have one per frame and joint."""
+    references: dict[str, list[int]]
+    """By character: its first row in that character's arrays, and the row after its last."""
+
+
+def write_segment(store: Path, takes: Sequence[Take]) -> str:
+    skeletons: list[dict[str, Any]] = []
+    entries = []
+    columns: dict[str, list[NDArray[Any]]] = {}
+
+    def append(key: str, rows: NDArray[Any]) -> list[int]:
+        start = sum(map(len, columns.setdefault(key, [])))
+        columns[key].append(rows)
+        return [start, start + len(rows)]
+
+    for take in takes:
+        motion = take.motion
+        skeleton = {key: np.asarray(v).tolist() for key, v in vars(motion.skeleton).items()}
+        if skeleton not in skeletons:
+            skeletons.append(skeleton)
+        append("translations", motion.translations.reshape(-1, 3))
+        first_pose, _ = append("rotations", motion.rotations.reshape(-1, 4))
+        spans = {}
+        for character, reference in take.references.items():
+            for key in _REFERENCE_ARRAYS:
+                spans[character] = append(f"references/{character}/{key}", getattr(reference, key))
+        place = skeletons.index(skeleton), first_pose, spans
+        entries.append(Entry(take.origin, motion.fps, motion.frames, list(motion.warnings), *place))
+    attributes = {"clips": [asdict(entry) for entry in entries], "skeletons": skeletons}
+    arrays = {key: np.concatenate(parts) for key, parts in columns.items()}
+    return write_part(store, "segment", attributes, arrays)
+
+
+@dataclass(frozen=True)
+class Segment:
+    store: Path
+    name: str
+
+    @cached_property
+    def _attributes(self) -> dict[str, Any]:
+        return read_attributes(self.store, self.name)
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        with reading(self.store):
+            rows = self._attributes["clips"]
+            return [Entry(**row | {"origin": Origin(**row["origin"])}) for row in rows]
+
+    def skeleton(self, entry: Entry) -> Skeleton:
+        saved = self._attributes["skeletons"][entry.skeleton]
+        arrays = {key: np.array(saved[key]) for key in ("parents", "offsets", "tips")}
+        return Skeleton(tuple(saved["names"]), **arrays)
+
+    def motion(self, entry: Entry) -> Motion:
+        skeleton = self.skeleton(entry)
+        shape = (entry.frames, len(skeleton.names))
+        rows = slice(entry.first_pose, entry.first_pose + shape[0] * shape[1])
+        translations, rotations = (
+            read_array(self.store, self.name, key, rows).reshape(*shape, -1)
+            for key in ("translations", "rotations")
+        )
+        return Motion(skeleton, entry.fps, translations, rotations, tuple(entry.warnings))
+
+    def references(self, entries: Sequence[Entry], character: str) -> list[Reference]:
+        """Several at once, since reading a chunk costs far more than slicing it."""
+        spans = np.array([entry.references[character] for entry in entries])
+        rows = slice(int(spans.min()), int(spans.max()))
+        qpos, qvel, contacts = (
+            read_array(self.store, self.name, f"references/{character}/{key}", rows)
+            for key in _REFERENCE_ARRAYS
+        )
+        whole = Reference(FPS, qpos, qvel, contacts)
+        return [whole.take(slice(*span)) for span in spans - rows.start]

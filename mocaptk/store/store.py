@@ -1,0 +1,135 @@
+"""Reading a store."""
+
+import difflib
+import hashlib
+import json
+import shlex
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import groupby
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mocaptk.character.character import DEFAULT, Character
+from mocaptk.character.reference import Reference
+from mocaptk.errors import InputError
+from mocaptk.motion.motion import Motion
+from mocaptk.store.index import Index
+from mocaptk.store.root import read_root
+from mocaptk.store.segments import Entry, Segment
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def open_store(path: str | PathLike[str]) -> "Store":
+    """Open a store that `ingest` wrote, as it is at this moment. Raises InputError."""
+    return Store(Path(path))
+
+
+class Store:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._root = read_root(path)
+        self._places: dict[str, tuple[Segment, int]] = {}
+        for name, clips in self._root.segments.items():
+            segment = Segment(path, name)
+            self._places |= {clip: (segment, row) for row, clip in enumerate(clips) if clip}
+
+    @cached_property
+    def clips(self) -> "pd.DataFrame":
+        """The catalogue, with a row per clip."""
+        import pandas as pd
+
+        columns = ["name", "source", "frames", "fps", "seconds", "joints", "unit", "up"]
+        rows = [self._describe(name) for name in self.names]
+        return pd.DataFrame(rows, columns=[*columns, "retargeted", "sha256"])
+
+    def motion(self, name: str) -> Motion:
+        """The clip as recorded, as `read_motion` gave it."""
+        entry = self.entry(name)
+        return self._places[name][0].motion(entry)
+
+    def reference(self, name: str) -> Reference:
+        """The clip on the character: `fps`, `qpos`, `qvel` and `contacts`."""
+        return next(self.references([name]))
+
+    @cached_property
+    def index(self) -> Index:
+        """What `build-index` made."""
+        if not self.has_index:
+            raise InputError.at(self.path, f"it has no index yet. Run: {self.index_command}")
+        return Index(self.path, self._root.indexes[self.character.name])
+
+    @property
+    def has_index(self) -> bool:
+        return self.character.name in self._root.indexes
+
+    @property
+    def index_command(self) -> str:
+        return shlex.join(["mocaptk", "build-index", str(self.path)])
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._places)
+
+    @cached_property
+    def character(self) -> Character:
+        if DEFAULT not in self._root.characters:
+            raise InputError.at(self.path, "it holds no clips. Add some with `mocaptk ingest`.")
+        return Character(DEFAULT, self._root.characters[DEFAULT])
+
+    @cached_property
+    def versions(self) -> dict[str, str]:
+        """For each retargeted clip, a hash that changes with its file or its settings."""
+        entries = {name: self.entry(name) for name in self.names}
+        return {
+            name: _hash([entry.origin.sha256, entry.origin.settings])
+            for name, entry in entries.items()
+            if self.character.name in entry.references
+        }
+
+    def entry(self, name: str) -> Entry:
+        if name not in self._places:
+            close = difflib.get_close_matches(name, self.names, n=1)
+            hint = f"Did you mean {close[0]!r}?" if close else "`mocaptk inspect` lists its clips."
+            raise InputError.at(self.path, f"it has no clip named {name!r}. {hint}")
+        segment, row = self._places[name]
+        return segment.entries[row]
+
+    def only_clip(self) -> str:
+        """The clip that is meant when none is named."""
+        if len(self.names) != 1:
+            some = ", ".join(self.names[:5]) + ", ..." * (len(self.names) > 5)
+            raise InputError.at(self.path, f"it has {len(self.names)} clips. Choose with --clip: {some}")
+        return self.names[0]
+
+    def reference_frames(self, name: str) -> int:
+        entry = self.entry(name)
+        if self.character.name not in entry.references:
+            raise InputError.at(self.path, f"{name} was {entry.warnings[-1]}. Choose another clip.")
+        start, stop = entry.references[self.character.name]
+        return stop - start
+
+    def references(self, names: Sequence[str]) -> Iterator[Reference]:
+        """In the order given. Neighbours in the store are read together."""
+        for name in names:
+            self.reference_frames(name)
+        for segment, group in groupby(names, key=lambda name: self._places[name][0]):
+            yield from segment.references([self.entry(name) for name in group], self.character.name)
+
+    def _describe(self, name: str) -> dict[str, object]:
+        entry = self.entry(name)
+        return vars(entry.origin) | {
+            "name": name,
+            "frames": entry.frames,
+            "fps": entry.fps,
+            "seconds": (entry.frames - 1) / entry.fps,
+            "joints": len(self._places[name][0].skeleton(entry).names),
+            "retargeted": bool(entry.references),
+        }
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
