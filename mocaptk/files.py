@@ -67,7 +67,9 @@ def finished_files(folder: Path) -> set[str]:
 def sole_writer(folder: Path) -> Iterator[None]:
     """Make a folder if need be, and lock it. The system unlocks it however the process ends."""
     if folder.exists() and not folder.is_dir():
-        raise InputError.at(folder, "this is a file, where a folder is needed. Choose another path.")
+        raise InputError.at(
+            folder, "this is a file, where a folder is needed. Choose another path."
+        )
     with explained(folder):
         folder.mkdir(parents=True, exist_ok=True)
         descriptor = os.open(folder, os.O_RDONLY)

@@ -58,7 +58,9 @@ def _checked(field: dataclasses.Field[Any], given: Any) -> Any:
         value = value.strip("[]() ").split(",")
     kind = type(default[0] if isinstance(default, tuple) else default)
     least, most = field.metadata["limits"]
-    numbers = [_number(item) for item in (value if many and isinstance(value, list | tuple) else [value])]
+    numbers = [
+        _number(item) for item in (value if many and isinstance(value, list | tuple) else [value])
+    ]
     if not numbers or not all(least <= n <= most and n == kind(n) for n in numbers):
         noun = "whole number" if kind is int else "number"
         noun = f"a list of {noun}s" if many else f"a {noun}"

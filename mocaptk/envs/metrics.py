@@ -85,7 +85,9 @@ def _feet(character: Character, qpos: Floats, qvel: Floats) -> tuple[Floats, Flo
     bodies = character.place(np.stack([qpos, later]))
     speeds = []
     for foot in character.feet:
-        now, then = sole(character, foot, bodies.positions[:, :, foot], bodies.orientations[:, :, foot])
+        now, then = sole(
+            character, foot, bodies.positions[:, :, foot], bodies.orientations[:, :, foot]
+        )
         speeds.append(length(at_contact(now[..., 2], then - now)[:, :2]) / instant)
     return bodies.clearance[0][:, character.feet], np.stack(speeds, axis=1)
 

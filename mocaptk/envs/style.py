@@ -37,9 +37,13 @@ class StyleEnv(ImitationEnv):
         self.memory["history"][ids] = self._histories[rows]
 
     def _judge(self, diverged: Tensor) -> Outcome:
-        history = torch.cat([self.sensed.features[:, None, : self._size], self.memory["history"][:, :-1]], dim=1)
+        history = torch.cat(
+            [self.sensed.features[:, None, : self._size], self.memory["history"][:, :-1]], dim=1
+        )
         self.memory["history"] = history
         failed = (self.fallen | (self.sensed.features[:, 0] < X["low"])) & ~diverged
         over = (self.age >= EPISODE_STEPS) | diverged
         style = history[:, :: X["gap"]].flatten(1).clone()
-        return Outcome(torch.full((self.count,), X["base"]), failed, over & ~failed, diverged, style)
+        return Outcome(
+            torch.full((self.count,), X["base"]), failed, over & ~failed, diverged, style
+        )

@@ -13,7 +13,20 @@ from mocaptk.sim.protocol import Simulator
 
 LOST = 0.5
 """Metres. A body this far from its place around the root counts as a fall."""
-X = dict(wj=.3, wb=.4, wv=.3, kj=2, kb=150, kv=10, kh=100, speed=1.0, ff=1.0, lead=0.0, obs=0, stray=.35)
+X = dict(
+    wj=0.3,
+    wb=0.4,
+    wv=0.3,
+    kj=2,
+    kb=150,
+    kv=10,
+    kh=100,
+    speed=1.0,
+    ff=1.0,
+    lead=0.0,
+    obs=0,
+    stray=0.35,
+)
 
 
 class TrackingEnv(ImitationEnv):
@@ -25,7 +38,9 @@ class TrackingEnv(ImitationEnv):
         self.memory["heading"] = torch.zeros(self.count)
         model = sim.character.model
         lag = torch.from_numpy(model.dof_damping[6:] / model.actuator_gainprm[:, 0])
-        self._feedforward = (library.qpos[:, 7:] + (X["ff"] * lag + X["lead"]) * library.qvel[:, 6:]).float()
+        self._feedforward = (
+            library.qpos[:, 7:] + (X["ff"] * lag + X["lead"]) * library.qvel[:, 6:]
+        ).float()
         self.reset(torch.arange(self.count))
         self.observation_layout = {"x": self.observe().shape[1]}
 
@@ -35,14 +50,29 @@ class TrackingEnv(ImitationEnv):
         ahead = library.sensed.features[library.next[self.row]]
         h = self._heading_error()[:, None]
         if X["obs"] == 0:
-            return torch.cat([own, library.phase[self.row], h, (ahead - own)[:, : pose.stop + 3]], dim=1)
+            return torch.cat(
+                [own, library.phase[self.row], h, (ahead - own)[:, : pose.stop + 3]], dim=1
+            )
         now = library.sensed.features[self.row]
         if X["obs"] == 1:
-            return torch.cat([now - own, library.phase[self.row], h, ahead[:, : pose.stop + 3]], dim=1)
+            return torch.cat(
+                [now - own, library.phase[self.row], h, ahead[:, : pose.stop + 3]], dim=1
+            )
         if X["obs"] == 2:
             return torch.cat([now - own, library.phase[self.row], h], dim=1)
         if X["obs"] == 3:
-            return torch.cat([now - own, library.phase[self.row], h, ahead[:, 32:47], library.sensed.features[library.next[library.next[library.next[library.next[self.row]]]], 32:47]], dim=1)
+            return torch.cat(
+                [
+                    now - own,
+                    library.phase[self.row],
+                    h,
+                    ahead[:, 32:47],
+                    library.sensed.features[
+                        library.next[library.next[library.next[library.next[self.row]]]], 32:47
+                    ],
+                ],
+                dim=1,
+            )
 
     def _base_targets(self) -> Tensor:
         return self._feedforward[self.library.next[self.row]]
@@ -63,12 +93,21 @@ class TrackingEnv(ImitationEnv):
         speed_error = errors[:, part["root_velocity"]].sum(1)
         reward = (
             X["wj"] * torch.exp(-X["kj"] * errors[:, part["joint_angles"]].sum(1))
-            + X["wb"] * torch.exp(-X["kb"] * (misses.mean(1) + errors[:, 0] * .2) if X["kb"] > 0 else X["kb"] * misses.sqrt().mean(1))
+            + X["wb"]
+            * torch.exp(
+                -X["kb"] * (misses.mean(1) + errors[:, 0] * 0.2)
+                if X["kb"] > 0
+                else X["kb"] * misses.sqrt().mean(1)
+            )
             + X["wv"] * torch.exp(-X["kv"] * speed_error)
         )
         self.fallen |= misses.amax(1) > LOST**2
-        failed = (self.fallen | (speed_error > X["speed"] ** 2) | (misses.amax(1) > X["stray"]**2)) & ~diverged
+        failed = (
+            self.fallen | (speed_error > X["speed"] ** 2) | (misses.amax(1) > X["stray"] ** 2)
+        ) & ~diverged
         over = torch.where(
-            library.loops[library.clip[self.row]], self.age >= EPISODE_STEPS, library.is_end[self.row]
+            library.loops[library.clip[self.row]],
+            self.age >= EPISODE_STEPS,
+            library.is_end[self.row],
         )
         return Outcome(reward, failed, (over | diverged) & ~failed, diverged)

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from mocaptk.errors import InputError
 from mocaptk.formats.bvh import read_bvh
-from mocaptk.formats.conventions import Conventions, ReadOptions, standardise
+from mocaptk.formats.conventions import Conventions, ReadOptions, Recording, standardise
 from mocaptk.formats.text import read_bytes, refuse_foreign
 from mocaptk.motion.motion import Motion
 
-READERS: dict[str, Callable[[Path, bytes, float | None], Motion]] = {".bvh": read_bvh}
+READERS: dict[str, Callable[[Path, bytes, float | None], Recording]] = {".bvh": read_bvh}
 """By lower-case suffix. A reader takes the path, its content and the user's frame rate."""
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from mocaptk.arrays import Floats, Ints, compiled
 from mocaptk.errors import InputError
 from mocaptk.formats.bvh_header import MAX_LENGTH, Header, read_header
-from mocaptk.formats.conventions import FPS_RANGE
+from mocaptk.formats.conventions import FPS_RANGE, Recording
 from mocaptk.formats.text import Table, plain_text, read_table
 from mocaptk.motion.anatomy import SAMPLE_FRAMES
 from mocaptk.motion.motion import Motion
@@ -24,8 +24,7 @@ _FIELD = re.compile(
 )
 
 
-def read_bvh(path: Path, content: bytes, fps: float | None) -> Motion:
-    """The motion in the file's own unit and axes."""
+def read_bvh(path: Path, content: bytes, fps: float | None) -> Recording:
     text = plain_text(content)
     header = read_header(path, text)
     declared = frame_time = None
@@ -52,7 +51,7 @@ def read_bvh(path: Path, content: bytes, fps: float | None) -> Motion:
 
     driven = np.zeros(offsets.shape, bool)
     driven[joints[codes < 3], codes[codes < 3]] = True
-    return _add_relative_offsets(motion, offsets * driven)
+    return Recording(_add_relative_offsets(motion, offsets * driven))
 
 
 def _frame_rate(path: Path, frame_time: str | None, line: int) -> float:
@@ -144,7 +143,9 @@ def _add_relative_offsets(motion: Motion, replaced: Floats) -> Motion:
         root = np.median(sample.positions[:, 0, axis])
         if abs(lowest + height) < 0.25 * height and abs(root) < 0.25 * height:
             added[0] = replaced[0]
-            motion = motion.warn("its feet would be far below the ground; the root OFFSET was added")
+            motion = motion.warn(
+                "its feet would be far below the ground; the root OFFSET was added"
+            )
             break
     return replace(motion, translations=motion.translations + added.astype(np.float32))
 

@@ -42,7 +42,9 @@ def write_bvh(motion: Motion) -> bytes:
         columns.append(angles[:, joint])
     lines += ["MOTION", f"Frames: {motion.frames}", f"Frame Time: {1 / motion.fps:.8f}"]
     text = io.BytesIO()
-    np.savetxt(text, np.hstack(columns), "%.4f", header="\n".join(lines), comments="", encoding="utf-8")
+    np.savetxt(
+        text, np.hstack(columns), "%.4f", header="\n".join(lines), comments="", encoding="utf-8"
+    )
     return text.getvalue()
 
 
@@ -54,7 +56,9 @@ def _walk(motion: Motion) -> Iterator[tuple[int, int, bool]]:
         yield joint, depth, opening
         if opening:
             stack.append((joint, depth, False))
-            stack += [(int(c), depth + 1, True) for c in np.flatnonzero(motion.parents == joint)[::-1]]
+            stack += [
+                (int(c), depth + 1, True) for c in np.flatnonzero(motion.parents == joint)[::-1]
+            ]
 
 
 def _triple(offset: Floats) -> str:

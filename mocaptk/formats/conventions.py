@@ -54,6 +54,18 @@ class ReadOptions:
 
 
 @dataclass(frozen=True)
+class Recording:
+    """What a reader gives: a motion in its file's unit and axes, and what the format says of them."""
+
+    motion: Motion
+    unit: float | None = None
+    """Metres per unit of the file."""
+    up: str | None = None
+    faces_x: bool = False
+    """Whether a Z-up file's characters face +X already, as in robotics, and not -Y."""
+
+
+@dataclass(frozen=True)
 class Conventions:
     """How a file was saved."""
 
@@ -73,8 +85,9 @@ def _metres(unit: str | float) -> float:
     return metres
 
 
-def standardise(motion: Motion, options: ReadOptions) -> tuple[Motion, Conventions]:
-    """Convert a motion in its file's unit and axes, and drop a leading rest pose."""
+def standardise(recording: Recording, options: ReadOptions) -> tuple[Motion, Conventions]:
+    """Convert to metres with Z up, and drop a leading rest pose."""
+    motion = recording.motion
     if _starts_with_jump(motion):
         motion = motion.take(slice(1, None))
         motion = motion.warn("frame 0 is a rest pose that the motion jumps away from; dropped")
@@ -86,14 +99,16 @@ def standardise(motion: Motion, options: ReadOptions) -> tuple[Motion, Conventio
         anatomy = None
         wanted = _BODY_SIZE / max(np.ptp(sample.positions, axis=1).max(), 1e-9)
 
-    scale = options.unit or min(UNITS.values(), key=lambda metres: abs(math.log(metres / wanted)))
+    nearest = min(UNITS.values(), key=lambda metres: abs(math.log(metres / wanted)))
+    scale = options.unit or recording.unit or nearest
     if anatomy and not 0.65 < scale / wanted < 1.45:
         motion = motion.warn(
             f"at {scale:g} m per unit its legs are {scale * anatomy.leg_length:.2f} m long; "
             "if that is wrong, give the right --unit"
         )
-    up = options.up or (_find_up(sample, anatomy) if anatomy else "y")
-    return _convert(motion, scale, np.array(_BASES[up], np.float32)), Conventions(scale, up)
+    up = options.up or recording.up or (_find_up(sample, anatomy) if anatomy else "y")
+    basis = np.eye(3) if up == "z" and recording.faces_x else _BASES[up]
+    return _convert(motion, scale, np.array(basis, np.float32)), Conventions(scale, up)
 
 
 def _starts_with_jump(motion: Motion) -> bool:

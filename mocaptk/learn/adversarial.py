@@ -9,7 +9,19 @@ from mocaptk.learn.networks import Normaliser, mlp
 from mocaptk.learn.soap import Soap
 from mocaptk.settings import within
 
-X = dict(hid=(128, 64), lr=5e-4, dsteps=2, batch=250, replay=50000, wd=1e-2, logit=.01, floor=0., rew=0, both=0, norm=0)
+X = dict(
+    hid=(128, 64),
+    lr=5e-4,
+    dsteps=2,
+    batch=250,
+    replay=50000,
+    wd=1e-2,
+    logit=0.01,
+    floor=0.0,
+    rew=0,
+    both=0,
+    norm=0,
+)
 
 
 @dataclass(frozen=True)
@@ -42,7 +54,7 @@ class Discriminator(nn.Module):
         """(..., features) to (...), from 0 to 1."""
         score: Tensor = self.network(self.normaliser(features))[..., 0]
         if X["rew"] == 1:
-            return ((score + 1) / 2).clamp(-.5, 1) + .2
+            return ((score + 1) / 2).clamp(-0.5, 1) + 0.2
         return (1 - (score - 1).square() / 4).clamp(min=0)
 
     def update(self, features: Tensor) -> dict[str, float]:
@@ -61,7 +73,9 @@ class Discriminator(nn.Module):
             real.requires_grad_()
             real_score = self.network(real)
             if X["both"]:
-                mix = torch.lerp(real.detach(), fake, torch.rand(B, 1, generator=self.generator)).requires_grad_()
+                mix = torch.lerp(
+                    real.detach(), fake, torch.rand(B, 1, generator=self.generator)
+                ).requires_grad_()
                 (slope,) = torch.autograd.grad(self.network(mix).sum(), mix, create_graph=True)
             else:
                 (slope,) = torch.autograd.grad(real_score.sum(), real, create_graph=True)
@@ -69,7 +83,10 @@ class Discriminator(nn.Module):
             loss = loss + self.settings.gradient_penalty * slope.square().sum(1).mean()
             loss = loss + X["logit"] * self.network[-1].weight.square().sum()
             self.optimisers["discriminator"].descend(loss)
-        return {"reference_score": real_score.mean().item(), "policy_score": fake_score.mean().item()}
+        return {
+            "reference_score": real_score.mean().item(),
+            "policy_score": fake_score.mean().item(),
+        }
 
     def _draw(self, rows: Tensor, count: int) -> Tensor:
         return rows.index_select(0, torch.randint(len(rows), (count,), generator=self.generator))

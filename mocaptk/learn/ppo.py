@@ -80,11 +80,15 @@ class Ppo(nn.Module):
             shakes = (rollout.actions / deviation).flatten(0, 1) - means
         inputs = inputs[:-1].flatten(0, 1)
         parts = max(len(gains) // settings.minibatch, 1)
-        orders = [torch.randperm(len(gains), generator=self.generator) for _ in range(settings.epochs)]
+        orders = [
+            torch.randperm(len(gains), generator=self.generator) for _ in range(settings.epochs)
+        ]
         batches = [rows for order in orders for rows in order.tensor_split(parts)]
 
         kl, value_loss = side_by_side(
-            lambda: self._fit_actor(batches, self.actor.unit / deviation, inputs, means, shakes, gains),
+            lambda: self._fit_actor(
+                batches, self.actor.unit / deviation, inputs, means, shakes, gains
+            ),
             lambda: self._fit_critic(batches, inputs, returns),
         )
         optimiser = self.optimisers["actor"]

@@ -25,7 +25,9 @@ class Soap:
         self.steps += 1
         size = self.rate * (1 - _MEMORY**self.steps) ** 0.5 / (1 - _MOMENTUM**self.steps)
         with torch.no_grad():
-            for weight, gradient, kept in zip(self.parameters, gradients, self._moments, strict=True):
+            for weight, gradient, kept in zip(
+                self.parameters, gradients, self._moments, strict=True
+            ):
                 if "left" in kept:
                     self._follow_axes(kept, gradient)
                     gradient = kept["left"].T @ gradient @ kept["right"]
@@ -46,7 +48,9 @@ class Soap:
         mean = kept["left"] @ kept["mean"] @ kept["right"].T
         for axes, products in (("left", kept["rows"]), ("right", kept["columns"])):
             products /= products.trace() + 1e-30
-            kept[axes] = torch.linalg.eigh(products + 1e-6 * torch.eye(len(products)))[1].contiguous()
+            kept[axes] = torch.linalg.eigh(products + 1e-6 * torch.eye(len(products)))[
+                1
+            ].contiguous()
             products.zero_()
         kept["mean"] = kept["left"].T @ mean @ kept["right"]
 

@@ -51,7 +51,9 @@ class Anatomy:
         }
         for kind, pair in (("leg", self.legs), ("arm", self.arms)):
             for side, limb in zip(("left", "right"), pair, strict=True):
-                parts[f"{side}_{kind}"] = [names[joint] for joint in (limb.upper, limb.middle, limb.end)]
+                parts[f"{side}_{kind}"] = [
+                    names[joint] for joint in (limb.upper, limb.middle, limb.end)
+                ]
         return parts
 
     def upright(self, positions: Floats) -> Floats:

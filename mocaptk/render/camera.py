@@ -19,7 +19,9 @@ class Camera:
     height: int
 
     @classmethod
-    def looking(cls, position: Floats, target: Floats, span: float, size: tuple[int, int]) -> "Camera":
+    def looking(
+        cls, position: Floats, target: Floats, span: float, size: tuple[int, int]
+    ) -> "Camera":
         """Upright, and showing `span` metres from top to bottom at the target."""
         forward = unit(target - position)
         right = unit(np.cross(forward, (0.0, 0.0, 1.0)))

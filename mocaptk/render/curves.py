@@ -22,7 +22,9 @@ def plot_curves(rows: Sequence[Mapping[str, float]]) -> bytes:
         for key in keys:
             known = [row for row in rows if key in row]
             style = "-" if len(known) == len(rows) else ".-"
-            axes.plot([r["samples"] / 1e6 for r in known], [r[key] for r in known], style, label=key)
+            axes.plot(
+                [r["samples"] / 1e6 for r in known], [r[key] for r in known], style, label=key
+            )
         axes.set_ylim(bottom=0)
         axes.grid(alpha=0.3)
         if len(keys) > 1:

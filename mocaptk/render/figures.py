@@ -32,7 +32,10 @@ class Figure:
 
     def take(self, frames: slice) -> "Figure":
         return replace(
-            self, qpos=self.qpos[frames], centres=self.centres[frames], headings=self.headings[frames]
+            self,
+            qpos=self.qpos[frames],
+            centres=self.centres[frames],
+            headings=self.headings[frames],
         )
 
     def facing(self, headings: Floats) -> "Figure":

@@ -46,7 +46,9 @@ class Film:
         ink = legend[..., 3:] / 255
         for frame in frames:
             target, turn = self._targets[frame], self._turns[frame]
-            camera = Camera.looking(target + turn @ _EYE * self.size, target, _SPAN * self.size, size)
+            camera = Camera.looking(
+                target + turn @ _EYE * self.size, target, _SPAN * self.size, size
+            )
             picture = draw([each.pose(frame) for each in posed], camera, turn @ _SUN)
             corner = picture[: legend.shape[0], : legend.shape[1]]
             corner[:] = corner * (1 - ink) + legend[..., :3] * ink

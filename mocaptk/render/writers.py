@@ -60,7 +60,9 @@ def _write_strip(path: Path, pictures: Iterable[Bytes], _: float, comment: str) 
     rows = np.split(np.stack(list(pictures)), _STRIP[0])
     text = PngImagePlugin.PngInfo()
     text.add_text("Comment", comment)
-    Image.fromarray(np.vstack([np.hstack(list(row)) for row in rows])).save(path, "PNG", pnginfo=text)
+    Image.fromarray(np.vstack([np.hstack(list(row)) for row in rows])).save(
+        path, "PNG", pnginfo=text
+    )
 
 
 def _spread(frames: int) -> list[int]:

@@ -78,10 +78,15 @@ def _step_round(character: Character, targets: Targets, contacts: Bools) -> Floa
     legs = []
     for side, leg in enumerate(character.anatomy.legs):
         ankle = targets.ankles[:, side]
-        shin = rotate(targets.orientations[leg.middle] @ rest[leg.middle].T, at[leg.middle] - at[leg.end])
+        shin = rotate(
+            targets.orientations[leg.middle] @ rest[leg.middle].T, at[leg.middle] - at[leg.end]
+        )
         corners = sole(character, leg.end, ankle, targets.orientations[leg.end])
         middle = corners.mean(axis=1)
-        lines = [np.linspace(ankle, ankle + 0.7 * shin, 6), np.linspace(ankle, 2 * middle - ankle, 4)]
+        lines = [
+            np.linspace(ankle, ankle + 0.7 * shin, 6),
+            np.linspace(ankle, 2 * middle - ankle, 4),
+        ]
         legs.append(np.concatenate(lines))
     gaps = (legs[0][:, None] - legs[1]).reshape(-1, len(contacts), 3)
     left = rotate(targets.orientations[0] @ rest[0].T, np.array([0.0, 1.0, 0.0])) * (1, 1, 0)

@@ -57,7 +57,9 @@ def synthesise(character: Character, gait: Mapping[str, Any]) -> Motion:
     return character.motion(qpos[per_stride:-per_stride], _FPS)
 
 
-def _orientations(character: Character, gait: Mapping[str, Any], cycle: Floats) -> dict[int, Floats]:
+def _orientations(
+    character: Character, gait: Mapping[str, Any], cycle: Floats
+) -> dict[int, Floats]:
     def curve(name: str, lag: float) -> Floats:
         points = [*gait[name], gait[name][0]]
         spline = CubicSpline(np.linspace(0, 1, len(points)), points, bc_type="periodic")

@@ -31,7 +31,11 @@ def export(
 
 def _from_store(store: Store, clip: str | None) -> dict[str, Any]:
     reference = store.reference(clip or store.only_clip())
-    return {"mjcf": scene_mjcf(store.character, FAST), "qpos": reference.qpos, "qvel": reference.qvel}
+    return {
+        "mjcf": scene_mjcf(store.character, FAST),
+        "qpos": reference.qpos,
+        "qvel": reference.qvel,
+    }
 
 
 def _from_run(path: Path, clip: str | None, seed: int) -> dict[str, Any]:

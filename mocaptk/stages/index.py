@@ -28,7 +28,9 @@ def build_index(store: StrPath) -> dict[str, Any]:
     with editing(path) as root:
         opened = Store(path)
         if not opened.versions:
-            raise InputError.at(path, "none of its clips is retargeted. Ingest a humanoid's motion.")
+            raise InputError.at(
+                path, "none of its clips is retargeted. Ingest a humanoid's motion."
+            )
         changed = opened.index.changes(opened.versions) if opened.has_index else [*opened.versions]
         if changed:
             root.indexes[opened.character.name] = write_index(path, *_derive(opened))

@@ -26,7 +26,9 @@ class Policy:
         inputs = torch.from_numpy(np.array(observations, np.float32))
         size = sum(self.observation_layout.values())
         if inputs.shape[-1:] != (size,):
-            raise InputError(f"Observations must have shape (..., {size}), not {tuple(inputs.shape)}.")
+            raise InputError(
+                f"Observations must have shape (..., {size}), not {tuple(inputs.shape)}."
+            )
         actions: Floats = self._actor(inputs).numpy()
         return actions
 

@@ -87,7 +87,9 @@ class Run:
             raise InputError.at(folder, f"its {PLAN} is not a mocaptk run's. Choose another path.")
         with self.reading(PLAN):
             if (version := document.pop("version")) > VERSION:
-                raise InputError.at(path, f"its format version, {version}, is newer. Upgrade mocaptk.")
+                raise InputError.at(
+                    path, f"its format version, {version}, is newer. Upgrade mocaptk."
+                )
             self.plan = Plan(**document)
         self.method = method_named(self.plan.method)
         self.settings: PpoSettings = updated(self.method.defaults, self.plan.settings)
@@ -138,7 +140,9 @@ class Run:
 
     def _load(self, path: Path) -> dict[str, Any]:
         if not path.exists():
-            raise InputError.at(self.folder, f"it has no {path.name} yet. Run `mocaptk train` on it.")
+            raise InputError.at(
+                self.folder, f"it has no {path.name} yet. Run `mocaptk train` on it."
+            )
         with self.reading(path.name):
             return dict(torch.load(path, weights_only=True))
 

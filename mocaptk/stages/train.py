@@ -77,7 +77,9 @@ def train(
         elif opened.plan.init:
             trainer.start_from(Run(Path(opened.plan.init["run"])))
         limits = opened.plan.budget
-        return trainer.run_until(limits.get("samples", math.inf), 60 * limits.get("minutes", math.inf))
+        return trainer.run_until(
+            limits.get("samples", math.inf), 60 * limits.get("minutes", math.inf)
+        )
 
 
 class _Fresh:
@@ -115,7 +117,9 @@ class _Fresh:
         }
         for key, (theirs, ours) in needed.items():
             if theirs != ours:
-                raise InputError.at(path, f"--init needs the same {key}: it has {theirs}, not {ours}.")
+                raise InputError.at(
+                    path, f"--init needs the same {key}: it has {theirs}, not {ours}."
+                )
         samples = parent.chosen["samples"] + parent.plan.init.get("samples", 0)
         return {"run": str(path.resolve()), "samples": samples}
 
@@ -138,7 +142,9 @@ def _check_same(run: Run, request: _Request) -> None:
         pairs["seed"] = plan.seed, request.seed
     if request.init:
         pairs["init"] = plan.init.get("run"), str(request.init.resolve())
-    changes = [f"{key} was {old} and is now {new}" for key, (old, new) in pairs.items() if old != new]
+    changes = [
+        f"{key} was {old} and is now {new}" for key, (old, new) in pairs.items() if old != new
+    ]
     if changes := changes + _changed_clips(plan, request):
         raise InputError.at(
             run.folder,
@@ -154,7 +160,9 @@ def _changed_clips(plan: Plan, request: _Request) -> list[str]:
     path = request.store or Path(plan.store)
     if not is_store(path):
         if request.store:
-            progress.say(f"There is no store at {path}. The run goes on with its copy of the clips.")
+            progress.say(
+                f"There is no store at {path}. The run goes on with its copy of the clips."
+            )
         return [f"clips was {plan.patterns} and is now {patterns}"] * reworded
     if not (request.store or reworded):
         return []

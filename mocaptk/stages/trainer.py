@@ -86,11 +86,15 @@ class Trainer:
             while share() < 1 and not interrupted():
                 row = self._iterate()
                 history.seconds += -clock + (clock := time.monotonic())
-                history.rows.append({"samples": self.learner.samples, "seconds": history.seconds} | row)
+                history.rows.append(
+                    {"samples": self.learner.samples, "seconds": history.seconds} | row
+                )
                 for key, value in row.items() if events else ():
                     events.add_scalar(key, value, self.learner.samples)
                 if "survival" in row:
-                    status = f"survival {row['survival']:.0%}  pose error {row['pose_error_mm']:.0f} mm"
+                    status = (
+                        f"survival {row['survival']:.0%}  pose error {row['pose_error_mm']:.0f} mm"
+                    )
                 show(share(), f"{self.learner.samples:,} samples  {status}")
                 if clock - saved > _SAVE_SECONDS:
                     self._save(history.best, plot=clock - plotted > _PLOT_SECONDS)

@@ -43,7 +43,9 @@ def export_video(
     if not unchanged:
         frames = writer.choose(len(film))
         with files.replacing(out) as partial:
-            writer.write(partial, _shown(film.pictures(frames, writer.size), len(frames)), FPS, signature)
+            writer.write(
+                partial, _shown(film.pictures(frames, writer.size), len(frames)), FPS, signature
+            )
     return {"out": str(out), "seconds": len(film) / FPS, "unchanged": unchanged}
 
 
@@ -59,7 +61,9 @@ def _of_run(path: Path, name: str | None, seconds: float | None) -> Film:
     episode, clip = one_episode(run, name, 0, _frames(seconds or _LOOP_SECONDS) - 1)
     qpos = episode.qpos[0, : _frames(seconds or MAX_SECONDS)]
     if not episode.survived[0] and len(qpos) > episode.steps[0]:
-        progress.say(f"The character falls after {episode.steps[0] / FPS:.1f} s. The film ends there.")
+        progress.say(
+            f"The character falls after {episode.steps[0] / FPS:.1f} s. The film ends there."
+        )
     reference = clip.play(episode.first_frames[0], len(qpos))
     imitated = character_figure(run.character, reference.qpos, "reference", blue=True)
     return Film(character_figure(run.character, qpos, "simulated"), imitated, FPS)

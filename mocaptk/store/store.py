@@ -102,7 +102,9 @@ class Store:
         """The clip that is meant when none is named."""
         if len(self.names) != 1:
             some = ", ".join(self.names[:5]) + ", ..." * (len(self.names) > 5)
-            raise InputError.at(self.path, f"it has {len(self.names)} clips. Choose with --clip: {some}")
+            raise InputError.at(
+                self.path, f"it has {len(self.names)} clips. Choose with --clip: {some}"
+            )
         return self.names[0]
 
     def reference_frames(self, name: str) -> int:
