@@ -47,6 +47,11 @@ class Character:
         return np.where(limited, self.model.jnt_range[1:], (-np.inf, np.inf))
 
     @cached_property
+    def servo_lag(self) -> Floats:
+        """(hinges,) seconds by which each joint trails a moving target, because of its damping."""
+        return np.asarray(self.model.dof_damping[6:] / self.model.actuator_gainprm[:, 0])
+
+    @cached_property
     def tree(self) -> Tree:
         model = self.model
         spheres = [(geom, *sphere) for geom in range(model.ngeom) for sphere in _hull(model, geom)]

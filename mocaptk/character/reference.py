@@ -63,7 +63,7 @@ def loop_of(character: Character, reference: Reference) -> Loop | None:
     """The clip's cycle, if the clip is one movement repeated."""
     qpos = reference.qpos
     poses = local_positions(character, qpos)
-    return find_loop(poses, qpos[:, :3], heading(qpos[:, 3:7]), reference.fps)
+    return find_loop(poses, qpos[:, :3], heading(qpos[:, 3:7]), reference.contacts, reference.fps)
 
 
 def unroll(reference: Reference, loop: Loop, first: int, count: int) -> Reference:

@@ -66,7 +66,7 @@ class ImitationEnv(ABC):
         self.state = state = self.sim.state()
         self.sensed = library.senses(state)
         self.age += 1
-        self.fallen = ((state.clearance <= 0) & library.off_floor[library.clip[self.row]]).any(1)
+        self.fallen = (state.clearance <= library.floor.index_select(0, self.row)).any(1)
         return self._judge(diverged)
 
     def reset(self, ids: Tensor) -> None:

@@ -31,6 +31,12 @@ class Clip:
         """How many are imitated: the cycle's, or else all."""
         return self.loop.frames if self.loop else self.reference.frames
 
+    def describe(self) -> str:
+        if not self.loop:
+            return f"{self.name} from start to end"
+        start, stop = self.loop.start / self.reference.fps, self.loop.stop / self.reference.fps
+        return f"the cycle of {self.name} from {start:.2f} to {stop:.2f} s"
+
     def play(self, first: int, count: int) -> Reference:
         """Imitated frames from `first` on: round and round, or else up to the end."""
         if self.loop:
@@ -69,8 +75,10 @@ class Library:
         self.phase = torch.from_numpy(np.concatenate(phases)[..., :2]).float().flatten(1)
 
         lowest = torch.stack([part.amin(0) for part in state.clearance.split(lengths.tolist())])
-        self.off_floor = lowest > _TOUCH
-        self.off_floor[:, character.feet] = False
+        may_touch = lowest < _TOUCH
+        may_touch[:, character.feet] = True
+        self.floor = torch.where(may_touch, -torch.inf, 0.0)[self.clip]
+        """(rows, bodies): a body with no more clearance than this has fallen."""
 
     def draw(self, count: int, generator: torch.Generator) -> Tensor:
         """Rows at which an episode can start."""

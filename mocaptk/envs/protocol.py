@@ -23,6 +23,20 @@ class Outcome:
     style: Tensor | None = None
     """(count, features) for a learned reward to judge."""
 
+    @classmethod
+    def of(
+        cls,
+        reward: Tensor,
+        failed: Tensor,
+        over: Tensor,
+        diverged: Tensor,
+        style: Tensor | None = None,
+    ) -> "Outcome":
+        """Divergence outranks failure, which outranks running out of time."""
+        failed = failed & ~diverged
+        truncated = (over | diverged) & ~failed
+        return cls(reward.masked_fill(diverged, 0), failed, truncated, diverged, style)
+
 
 class Env(Protocol):
     """A batch of episodes. One that has ended is left as it is until it is reset."""

@@ -16,13 +16,13 @@ class Sensed:
     heading: Tensor
     """(count,) radians. The rest is in the heading frame, so the same wherever one faces."""
     bodies: Tensor
-    """(count, bodies, 3) metres from the root."""
+    """(count, 3, bodies) metres from the root."""
     features: Tensor
     """(count, features), as in `Senses.layout`."""
 
     def copy_rows(self, rows: Tensor, source: "Sensed", source_rows: Tensor) -> None:
         for name, tensor in vars(self).items():
-            tensor[rows] = getattr(source, name)[source_rows]
+            tensor.index_copy_(0, rows, getattr(source, name).index_select(0, source_rows))
 
 
 class Senses:
@@ -43,23 +43,21 @@ class Senses:
             name: slice(stop - size, stop)
             for (name, size), stop in zip(self.layout.items(), stops, strict=True)
         }
-        self.pose = slice(0, self.part["hands_and_feet"].stop)
 
     def __call__(self, state: State) -> Sensed:
         qpos, qvel = state.qpos, state.qvel
         heading = 2 * torch.atan2(qpos[:, 6], qpos[:, 3])
-        vectors = turned(torch.cat([state.positions, qvel[:, None, :3]], dim=1), -heading)
-        bodies = vectors[:, :-1]
-        ends = bodies.index_select(1, self.ends).flatten(1)
-        parts = [qpos[:, 2:3], state.root[:, 2], qpos[:, 7:], ends, vectors[:, -1], qvel[:, 3:]]
-        return Sensed(heading, bodies, torch.cat(parts, dim=1))
+        vectors = turned(torch.cat([state.positions, qvel[:, :3, None]], dim=2), -heading)
+        ends = vectors.index_select(2, self.ends).flatten(1)
+        parts = [qpos[:, 2:3], state.root[:, 2], qpos[:, 7:], ends, vectors[..., -1], qvel[:, 3:]]
+        return Sensed(heading, vectors[..., :-1], torch.cat(parts, dim=1))
 
 
 def turned(vectors: Tensor, angle: Tensor) -> Tensor:
-    """Turn (count, n, 3) about the vertical by (count,) radians."""
+    """Turn (count, 3, n) about the vertical by (count,) radians."""
     cos, sin = angle.cos()[:, None], angle.sin()[:, None]
-    x, y, z = vectors.unbind(-1)
-    return torch.stack([cos * x - sin * y, sin * x + cos * y, z], dim=-1)
+    x, y, z = vectors.unbind(1)
+    return torch.stack([(cos * x).addcmul_(sin, y, value=-1), (sin * x).addcmul_(cos, y), z], dim=1)
 
 
 def wrapped(angle: Tensor) -> Tensor:

@@ -9,105 +9,95 @@ from mocaptk.envs.imitation import EPISODE_STEPS, ImitationEnv
 from mocaptk.envs.library import Library
 from mocaptk.envs.protocol import Outcome
 from mocaptk.envs.senses import turned, wrapped
+from mocaptk.settings import within
 from mocaptk.sim.protocol import Simulator
 
 LOST = 0.5
 """Metres. A body this far from its place around the root counts as a fall."""
-X = dict(
-    wj=0.3,
-    wb=0.4,
-    wv=0.3,
-    kj=2,
-    kb=150,
-    kv=10,
-    kh=100,
-    speed=1.0,
-    ff=1.0,
-    lead=0.0,
-    obs=0,
-    stray=0.35,
-)
+HOPELESS = 0.35
+"""Metres. Training gives up on an episode this much sooner."""
+OFF_PACE = 1.0
+"""m/s of error in the root's velocity that also ends one. Without it, a run is learned as a jog."""
+
+
+@dataclass(frozen=True)
+class TrackingSettings:
+    """The weights of the reward's terms, each of which is from 0 to 1."""
+
+    joint_reward: float = within(0.3, 0, 10)
+    body_reward: float = within(0.4, 0, 10)
+    velocity_reward: float = within(0.3, 0, 10)
+
+
+def joint_reward(squared_errors: Tensor) -> Tensor:
+    """From (count, hinges) in rad^2."""
+    return torch.exp(-2 * squared_errors.sum(1))
+
+
+def body_reward(squared_misses: Tensor, squared_height_error: Tensor) -> Tensor:
+    """From (count, bodies) around the root, and the root's own (count,), in m^2."""
+    return torch.exp(-150 * squared_misses.mean(1) - 30 * squared_height_error)
+
+
+def velocity_reward(squared_error: Tensor) -> Tensor:
+    """From the root's (count,) in (m/s)^2."""
+    return torch.exp(-10 * squared_error)
 
 
 class TrackingEnv(ImitationEnv):
+    """An action is an offset in radians from the reference's next pose."""
+
     follows_time = True
 
-    def __init__(self, sim: Simulator, library: Library, seed: int) -> None:
+    def __init__(
+        self, sim: Simulator, library: Library, settings: TrackingSettings, seed: int
+    ) -> None:
         super().__init__(sim, library, seed)
+        self.settings = settings
         senses = library.senses
-        self.memory["heading"] = torch.zeros(self.count)
-        model = sim.character.model
-        lag = torch.from_numpy(model.dof_damping[6:] / model.actuator_gainprm[:, 0])
-        self._feedforward = (
-            library.qpos[:, 7:] + (X["ff"] * lag + X["lead"]) * library.qvel[:, 6:]
-        ).float()
+        self._compared = senses.part["root_velocity"].stop
+        self.observation_layout = senses.layout | {"phase": library.phase.shape[1], "heading_error": 1}
+        self.observation_layout |= {
+            f"next_{name}_error": size
+            for name, size in senses.layout.items()
+            if senses.part[name].stop <= self._compared
+        }
+        self._ahead = library.sensed.features[library.next, : self._compared]
+        # Leading the pose by this much makes a servo's pull cancel its joint's damping.
+        lead = torch.from_numpy(sim.character.servo_lag) * library.qvel[:, 6:]
+        self._targets = (library.qpos[:, 7:] + lead)[library.next].float()
+        self._longest = torch.where(library.loops[library.clip], EPISODE_STEPS, 2**62)
+        self._longest[library.is_end] = 0
+        self.memory["heading"] = torch.zeros(self.count)  # the reference's
         self.reset(torch.arange(self.count))
-        self.observation_layout = {"x": self.observe().shape[1]}
 
     def observe(self) -> Tensor:
-        library, own = self.library, self.sensed.features
-        pose = library.senses.pose
-        ahead = library.sensed.features[library.next[self.row]]
-        h = self._heading_error()[:, None]
-        if X["obs"] == 0:
-            return torch.cat(
-                [own, library.phase[self.row], h, (ahead - own)[:, : pose.stop + 3]], dim=1
-            )
-        now = library.sensed.features[self.row]
-        if X["obs"] == 1:
-            return torch.cat(
-                [now - own, library.phase[self.row], h, ahead[:, : pose.stop + 3]], dim=1
-            )
-        if X["obs"] == 2:
-            return torch.cat([now - own, library.phase[self.row], h], dim=1)
-        if X["obs"] == 3:
-            return torch.cat(
-                [
-                    now - own,
-                    library.phase[self.row],
-                    h,
-                    ahead[:, 32:47],
-                    library.sensed.features[
-                        library.next[library.next[library.next[library.next[self.row]]]], 32:47
-                    ],
-                ],
-                dim=1,
-            )
+        own, phase = self.sensed.features, self.library.phase.index_select(0, self.row)
+        heading_error = wrapped(self.memory["heading"] - self.sensed.heading)
+        errors = self._ahead.index_select(0, self.row) - own[:, : self._compared]
+        return torch.cat([own, phase, heading_error[:, None], errors], dim=1)
 
     def _base_targets(self) -> Tensor:
-        return self._feedforward[self.library.next[self.row]]
+        return self._targets.index_select(0, self.row)
 
     def _begin(self, ids: Tensor, rows: Tensor) -> None:
         self.memory["heading"][ids] = self.library.sensed.heading[rows]
 
-    def _heading_error(self) -> Tensor:
-        return wrapped(self.memory["heading"] - self.sensed.heading)
-
     def _judge(self, diverged: Tensor) -> Outcome:
-        library, part = self.library, self.library.senses.part
-        self.memory["heading"] = wrapped(self.memory["heading"] + library.turn[self.row])
-        self.row = library.next[self.row]
-        wanted = turned(library.sensed.bodies[self.row], self._heading_error())
-        misses = (wanted - self.sensed.bodies).square().sum(-1)
-        errors = (library.sensed.features[self.row] - self.sensed.features).square()
-        speed_error = errors[:, part["root_velocity"]].sum(1)
+        library, part, settings = self.library, self.library.senses.part, self.settings
+        errors = self._ahead.index_select(0, self.row) - self.sensed.features[:, : self._compared]
+        errors = errors.square()
+        heading = self.memory["heading"].add_(library.turn.take(self.row))
+        self.row = library.next.take(self.row)
+        wanted = turned(library.sensed.bodies.index_select(0, self.row), heading - self.sensed.heading)
+        misses = (wanted - self.sensed.bodies).square().sum(1)
+        pace = errors[:, part["root_velocity"]].sum(1)
         reward = (
-            X["wj"] * torch.exp(-X["kj"] * errors[:, part["joint_angles"]].sum(1))
-            + X["wb"]
-            * torch.exp(
-                -X["kb"] * (misses.mean(1) + errors[:, 0] * 0.2)
-                if X["kb"] > 0
-                else X["kb"] * misses.sqrt().mean(1)
-            )
-            + X["wv"] * torch.exp(-X["kv"] * speed_error)
+            settings.joint_reward * joint_reward(errors[:, part["joint_angles"]])
+            + settings.body_reward * body_reward(misses, errors[:, part["root_height"].start])
+            + settings.velocity_reward * velocity_reward(pace)
         )
-        self.fallen |= misses.amax(1) > LOST**2
-        failed = (
-            self.fallen | (speed_error > X["speed"] ** 2) | (misses.amax(1) > X["stray"] ** 2)
-        ) & ~diverged
-        over = torch.where(
-            library.loops[library.clip[self.row]],
-            self.age >= EPISODE_STEPS,
-            library.is_end[self.row],
-        )
-        return Outcome(reward, failed, (over | diverged) & ~failed, diverged)
+        worst = misses.amax(1)
+        self.fallen |= worst > LOST**2
+        failed = self.fallen | (worst > HOPELESS**2) | (pace > OFF_PACE**2)
+        return Outcome.of(reward, failed, self.age >= self._longest.take(self.row), diverged)

@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
-from mocaptk.envs.protocol import Env
+from mocaptk.envs.protocol import Env, Outcome
 from mocaptk.learn.adversarial import Discriminator
 from mocaptk.learn.ppo import Ppo
 from mocaptk.learn.rollout import collect
@@ -20,7 +20,7 @@ class OnPolicy:
         self.networks, self._optimisers = nn.ModuleDict({"ppo": ppo}), dict(ppo.optimisers)
         if discriminator:
             self.networks["discriminator"] = discriminator
-            self._optimisers |= discriminator.optimisers
+            self._optimisers["discriminator"] = discriminator.optimiser
 
     @one_thread()
     def iterate(self) -> dict[str, float]:
@@ -30,20 +30,24 @@ class OnPolicy:
         noise = torch.randn(ppo.settings.steps, env.count, len(deviation), generator=ppo.generator)
         rollout = collect(env, ppo.actor, noise * deviation)
         outcome, figures = rollout.outcome, {}
-        sound = ~outcome.diverged
-        if self.discriminator and outcome.style is not None and sound.any():
-            style = outcome.style[sound]
-            figures |= self.discriminator.update(style)
-            outcome = replace(outcome, reward=outcome.reward.clone())
-            outcome.reward[sound] += self.discriminator.reward(style)
+        if self.discriminator and outcome.style is not None and not outcome.diverged.all():
+            figures |= self.discriminator.update(outcome.style[~outcome.diverged])
+        outcome = replace(outcome, reward=self.reward(outcome))
         figures |= ppo.update(replace(rollout, outcome=outcome), self.samples)
-        self.samples += sound.numel()
+        self.samples += outcome.reward.numel()
         return {
-            "reward": float(outcome.reward[sound].sum() / sound.sum().clamp(min=1)),
+            "reward": float(outcome.reward.mean()),
             "failures": int(outcome.terminated.sum()),
             "diverged": int(outcome.diverged.sum()),
             **figures,
         }
+
+    def reward(self, outcome: Outcome) -> Tensor:
+        """The task's own, plus the discriminator's."""
+        reward, sound = outcome.reward.clone(), ~outcome.diverged
+        if self.discriminator and outcome.style is not None:
+            reward[sound] += self.discriminator.reward(outcome.style[sound])
+        return reward
 
     def state_dict(self) -> dict[str, Any]:
         """All that the next iteration depends on."""
@@ -53,7 +57,7 @@ class OnPolicy:
             "optimisers": {name: each.state_dict() for name, each in self._optimisers.items()},
             "generator": self.ppo.generator.get_state(),
             "env": self.env.state_dict(),
-        }
+        } | ({"replay": self.discriminator.replay} if self.discriminator else {})
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.samples = state["samples"]
@@ -62,3 +66,5 @@ class OnPolicy:
             optimiser.load_state_dict(state["optimisers"][name])
         self.ppo.generator.set_state(state["generator"])
         self.env.load_state_dict(state["env"])
+        if self.discriminator:
+            self.discriminator.replay = state["replay"]

@@ -19,7 +19,7 @@ class State:
     qvel: Tensor
     """(count, 6 + hinges)."""
     positions: Tensor
-    """(count, bodies, 3) metres from the root, along the world's axes."""
+    """(count, 3, bodies) metres from the root, along the world's axes."""
     root: Tensor
     """(count, 3, 3) the root's orientation."""
     clearance: Tensor
@@ -27,12 +27,10 @@ class State:
 
     @classmethod
     def of(cls, character: Character, qpos: Floats, qvel: Floats) -> "State":
-        centred = qpos.copy()
-        centred[:, :2] = 0
-        bodies = character.place(centred)
-        bodies.positions[..., 2] -= qpos[:, 2:3]
-        arrays = qpos, qvel, bodies.positions, bodies.orientations[:, 0], bodies.clearance
-        return cls(*(torch.from_numpy(array.astype("float32")) for array in arrays))
+        bodies = character.place(qpos)
+        positions = bodies.positions.swapaxes(1, 2) - qpos[:, :3, None]
+        arrays = qpos, qvel, positions, bodies.orientations[:, 0], bodies.clearance
+        return cls(*(torch.from_numpy(array.astype("float32", order="C")) for array in arrays))
 
 
 class Simulator(Protocol):

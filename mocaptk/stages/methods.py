@@ -18,18 +18,24 @@ from mocaptk.sim.protocol import Simulator
 
 
 @dataclass(frozen=True)
-class TrackSettings(TrackingSettings, PpoSettings):
+class ClipSettings(PpoSettings):
+    loop: bool = True
+    """Imitate one cycle of a clip that has a loop, for ever. If false, all of it, once."""
+
+
+@dataclass(frozen=True)
+class TrackSettings(TrackingSettings, ClipSettings):
     pass
 
 
 @dataclass(frozen=True)
-class AmpSettings(AdversarialSettings, PpoSettings):
+class AmpSettings(AdversarialSettings, ClipSettings):
     pass
 
 
 @dataclass(frozen=True)
 class Method:
-    defaults: PpoSettings
+    defaults: ClipSettings
     samples: int
     """The budget when none is given."""
     task: Callable[[Simulator, Library, Any, int], ImitationEnv]
@@ -57,7 +63,7 @@ def _style(sim: Simulator, library: Library, _: AmpSettings, seed: int) -> Style
 
 METHODS = {
     "track": Method(TrackSettings(), 1_500_000, TrackingEnv, _track),
-    "amp": Method(AmpSettings(), 3_000_000, _style, _amp),
+    "amp": Method(AmpSettings(noise=0.15, anneal_samples=1_500_000), 3_000_000, _style, _amp),
 }
 
 

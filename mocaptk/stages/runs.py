@@ -21,7 +21,6 @@ from mocaptk.envs.library import Library
 from mocaptk.errors import InputError
 from mocaptk.formats.text import read_bytes
 from mocaptk.learn.on_policy import OnPolicy
-from mocaptk.learn.ppo import PpoSettings
 from mocaptk.settings import parse_toml, updated
 from mocaptk.sim.cpu import CpuSimulator
 from mocaptk.sim.scene import FAST, Physics
@@ -92,7 +91,7 @@ class Run:
                 )
             self.plan = Plan(**document)
         self.method = method_named(self.plan.method)
-        self.settings: PpoSettings = updated(self.method.defaults, self.plan.settings)
+        self.settings = updated(self.method.defaults, self.plan.settings)
 
     @cached_property
     def character(self) -> Character:

@@ -94,7 +94,7 @@ class _Fresh:
         self._store = store = Store(request.store)
         current_index(store)
         chosen = choose(store, request.patterns)
-        self._clips = fetch(store, chosen)
+        self._clips = [c if settings.loop else replace(c, loop=None) for c in fetch(store, chosen)]
         self._plan = Plan(
             method=request.method,
             seed=request.seed or 0,
@@ -127,6 +127,8 @@ class _Fresh:
         if files.finished_files(folder) - {CHARACTER, CLIPS}:
             raise InputError.at(folder, "this folder holds other files. Choose an empty one.")
         files.write(folder / CHARACTER, self._store.character.mjcf)
+        for clip in self._clips[:5]:
+            progress.say(f"Imitating {clip.describe()}.")
         save_clips(folder / CLIPS, self._clips, self._store.index.array("phase_basis"))
         replace(self._plan, budget=budget or self._plan.budget).save(folder)
 
