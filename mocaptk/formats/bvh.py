@@ -8,15 +8,13 @@ import numpy as np
 
 from mocaptk.arrays import Floats, Ints, compiled
 from mocaptk.errors import InputError
-from mocaptk.formats.bvh_header import MAX_LENGTH, Header, read_header
+from mocaptk.formats.bvh_header import Header, read_header
+from mocaptk.formats.checks import MAX_LENGTH, MAX_POSES, whole_rate
 from mocaptk.formats.conventions import FPS_RANGE, Recording
 from mocaptk.formats.text import Table, plain_text, read_table
 from mocaptk.motion.anatomy import SAMPLE_FRAMES
 from mocaptk.motion.motion import Motion
 from mocaptk.motion.rotations import length
-
-MAX_POSES = 50_000_000
-"""Frames times joints."""
 
 _FIELD = re.compile(
     rb"(?:\s|\#[^\n]*)*+(?:(?P<frames>frames)|frame[ \t_]*time)[ \t]*:?[ \t]*(?P<value>\S*)",
@@ -64,8 +62,7 @@ def _frame_rate(path: Path, frame_time: str | None, line: int) -> float:
         fps = 0
     if not FPS_RANGE[0] <= fps <= FPS_RANGE[1]:
         raise InputError.at(path, f"Frame Time {frame_time} is not usable. {cure}", line)
-    # Files round the frame time, so 0.008333 stands for 120 frames a second. 29.97 stays.
-    return float(round(fps)) if abs(fps / round(fps) - 1) < 5e-4 else fps
+    return whole_rate(fps)
 
 
 def _rows(
@@ -169,18 +166,18 @@ def _compose(
                 rotations[f, j, axis + 1] = 0
                 translations[f, j, axis] = offsets[j, axis]
         for column in range(len(codes)):
-            j, code = np.uintp(joints[column]), codes[column]
+            k, code = np.uintp(joints[column]), codes[column]
             if code < 3:
-                translations[f, j, code] = rows[f, column]
+                translations[f, k, code] = rows[f, column]
             elif code < 6:
                 s, c = sines[f, column], cosines[f, column]
-                w, x = rotations[f, j, 0], rotations[f, j, 1]
-                y, z = rotations[f, j, 2], rotations[f, j, 3]
+                w, x = rotations[f, k, 0], rotations[f, k, 1]
+                y, z = rotations[f, k, 2], rotations[f, k, 3]
                 if code == 3:
                     w, x, y, z = w * c - x * s, x * c + w * s, y * c + z * s, z * c - y * s
                 elif code == 4:
                     w, x, y, z = w * c - y * s, x * c - z * s, y * c + w * s, z * c + x * s
                 else:
                     w, x, y, z = w * c - z * s, x * c + y * s, y * c - x * s, z * c + w * s
-                rotations[f, j, 0], rotations[f, j, 1] = w, x
-                rotations[f, j, 2], rotations[f, j, 3] = y, z
+                rotations[f, k, 0], rotations[f, k, 1] = w, x
+                rotations[f, k, 2], rotations[f, k, 3] = y, z

@@ -8,11 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from mocaptk.errors import InputError
+from mocaptk.formats.checks import MAX_JOINTS, MAX_LENGTH
 from mocaptk.motion.motion import Skeleton
-
-MAX_JOINTS = 2000
-MAX_LENGTH = 1e9
-"""In the file's unit. Single precision has nothing left to resolve a bone with beyond this."""
 
 CHANNELS = [axis + kind for kind in ("position", "rotation", "scale") for axis in "XYZ"]
 _CODES = {name.lower(): code for code, name in enumerate(CHANNELS)}

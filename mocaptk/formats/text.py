@@ -1,20 +1,24 @@
 """Text files as they are really saved: any encoding, line ending and spelling of numbers."""
 
 import codecs
+import json
+import os
 import re
 import stat
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from mocaptk.arrays import Bytes, Floats, Ints, compiled
 from mocaptk.errors import InputError
+from mocaptk.formats.refusals import FormatError, NotMotionError
 
 MAX_BYTES = 2**30
 
 _FOREIGN = {
-    rb"Kaydara FBX|; FBX": "this is an FBX file. Export it as BVH, from Blender for example.",
+    rb"Kaydara FBX|; FBX": "this is an FBX file. Export it as BVH or glTF, as Blender can.",
     rb"version https://git-lfs": "this is a Git LFS pointer, not the data. Run `git lfs pull`.",
     rb"(?i:<!doctype html|<html)": "this is an HTML web page. Download the raw file instead.",
     rb"PK\x03\x04|\x1f\x8b": "this is a compressed archive. Unpack it first.",
@@ -42,10 +46,23 @@ def read_bytes(path: Path) -> bytes:
         raise InputError.at(path, f"{error.strerror}. Check the path and its rights.") from None
 
 
+def files_in(folder: Path, suffix: str) -> list[Path]:
+    """A folder's visible files with this suffix in any letter case, if it can be listed."""
+    try:
+        with os.scandir(folder) as entries:
+            names = [e.name for e in entries if e.name.lower().endswith(suffix) and e.is_file()]
+    except OSError:
+        return []
+    return [folder / name for name in sorted(names) if not name.startswith(".")]
+
+
 def refuse_foreign(path: Path, content: bytes) -> None:
     """Refuse, by name, what often turns up in place of a motion file."""
     if not content or content.isspace():
-        raise InputError.at(path, "the file is empty. Export or download it again.")
+        error = NotMotionError if path.suffix.lower() == ".txt" else InputError
+        raise error.at(path, "the file is empty. Export or download it again.")
+    if path.suffix.lower() == ".npz" and content.startswith(b"PK"):
+        return
     start = content[:256].removeprefix(codecs.BOM_UTF8).lstrip()
     for pattern, message in _FOREIGN.items():
         if re.match(pattern, start):
@@ -68,6 +85,17 @@ def plain_text(content: bytes) -> bytes:
     if re.search(rb"\r[^\r\n]", content[:4096]):
         content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return content
+
+
+def parse_json(text: bytes) -> Any:
+    """Parse plain text, less the padding that some programs leave at a file's end."""
+    try:
+        return json.loads(text.rstrip(b"\0\x1a \t\r\n").decode(errors="replace"))
+    except json.JSONDecodeError as error:
+        cause = f"its JSON is damaged or cut short ({error.msg.removesuffix(' at').lower()})"
+        raise FormatError(cause, line=error.lineno) from None
+    except RecursionError:
+        raise FormatError("its JSON is nested too deeply") from None
 
 
 @dataclass(frozen=True)

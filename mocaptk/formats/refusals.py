@@ -1,0 +1,42 @@
+"""How readers refuse a file: always by name, with a cause and a cure."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from mocaptk.errors import InputError
+
+_CURE = "Correct it, or export the file again."
+
+
+class NotMotionError(InputError):
+    """The file holds something else, as README.txt does. A scan of its folder may pass over it."""
+
+
+class FormatError(Exception):
+    """What is wrong with some content, from code that need not know which file it came from."""
+
+    def __init__(self, cause: str, cure: str = _CURE, line: int | None = None) -> None:
+        super().__init__(f"{cause}. {cure}")
+        self.line = line
+
+
+@contextmanager
+def refusing(path: Path) -> Iterator[None]:
+    """Turn a fault in this file's content into an InputError that names the file.
+
+    Any field of a JSON or pickled document may be missing or of any type. Readers check what would
+    otherwise be misread, and leave it to Python to notice the rest.
+    """
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except FormatError as error:
+        raise InputError.at(path, str(error), error.line) from None
+    except KeyError as error:
+        raise InputError.at(path, f"the field {error} is missing. {_CURE}") from error
+    except (ArithmeticError, AttributeError, IndexError, TypeError, ValueError) as error:
+        cause = f"a field does not hold what the format requires ({str(error)[:200]})"
+        raise InputError.at(path, f"{cause}. {_CURE}") from error
