@@ -1,0 +1,68 @@
+"""Reads .npy and .npz files. `numpy.load` allocates what a header declares, and runs pickles."""
+
+import io
+import math
+import warnings
+import zipfile
+import zlib
+from collections.abc import Collection
+from tokenize import TokenError
+from typing import Any
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from mocaptk.formats.pickles import load_pickle
+from mocaptk.formats.refusals import FormatError
+from mocaptk.formats.text import MAX_BYTES
+
+_CURE = "Export or download it again."
+_MAX_RATIO = 100
+"""How far a large archive may unpack. Recorded numbers shrink to a tenth at best."""
+_SMALL = 2**25
+
+
+def load_npy(content: bytes) -> NDArray[Any]:
+    """The array, which may be a read-only view of the content."""
+    stream = io.BytesIO(content)
+    try:
+        is_first = npy.read_magic(stream) == (1, 0)
+        read_header = npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0
+        with warnings.catch_warnings(action="ignore"):  # about headers that Python 2 wrote
+            shape, is_fortran, dtype = read_header(stream)
+    except (RecursionError, SyntaxError, TokenError, TypeError, ValueError):
+        raise FormatError("it does not start with the header of a numpy array", _CURE) from None
+    body = memoryview(content)[stream.tell() :]
+    if dtype.hasobject:
+        array = load_pickle(bytes(body))
+        if not isinstance(array, np.ndarray):
+            raise FormatError("its pickle is not the array that its header declares", _CURE)
+        return array
+    count = math.prod(shape)
+    if not 0 <= count * max(dtype.itemsize, 1) <= len(body):
+        raise FormatError(f"it is cut short: there is no room for an array of {shape}", _CURE)
+    return np.frombuffer(body, dtype, count).reshape(shape, order="F" if is_fortran else "C")
+
+
+def load_npz(content: bytes, names: Collection[str]) -> dict[str, NDArray[Any]]:
+    """Those of the named arrays that the archive has. The others are never unpacked."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            listed = {member.filename.removesuffix(".npy"): member for member in archive.filelist}
+            wanted = {name: listed[name] for name in names if name in listed}
+            size = sum(member.file_size for member in wanted.values())
+            if size > min(max(_MAX_RATIO * len(content), _SMALL), MAX_BYTES):
+                cause = f"it would unpack to {size >> 20} MiB, which is over the limit"
+                raise FormatError(cause, "Split it, or save it without compression.")
+            return {name: load_npy(_unpack(archive, member)) for name, member in wanted.items()}
+    except (EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error):
+        raise FormatError("it is not an .npz archive, or is damaged or cut short", _CURE) from None
+
+
+def _unpack(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
+    """No more than the member declares. zipfile can hold only numpy's two methods to that."""
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise FormatError("it is compressed in a way that numpy never uses", "Save it with numpy.")
+    with archive.open(member) as stream:
+        return stream.read(member.file_size)
