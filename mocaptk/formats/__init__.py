@@ -1,17 +1,46 @@
 """File formats. A reader gives a file's own unit and axes, and `read_motion` converts them."""
 
+import re
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 
 from mocaptk.errors import InputError
+from mocaptk.formats.amass import read_amass
+from mocaptk.formats.amc import find_asf, read_amc
 from mocaptk.formats.bvh import read_bvh
 from mocaptk.formats.conventions import Conventions, ReadOptions, Recording, standardise
-from mocaptk.formats.text import read_bytes, refuse_foreign
+from mocaptk.formats.deepmimic import character_files, read_deepmimic
+from mocaptk.formats.gltf import read_gltf
+from mocaptk.formats.gltf_file import buffer_files
+from mocaptk.formats.mimickit import read_mimickit
+from mocaptk.formats.poselib import read_poselib
+from mocaptk.formats.refusals import NotMotionError, refusing
+from mocaptk.formats.text import plain_text, read_bytes, refuse_foreign
 from mocaptk.motion.motion import Motion
 
-READERS: dict[str, Callable[[Path, bytes, float | None], Recording]] = {".bvh": read_bvh}
+__all__ = ["READERS", "NotMotionError", "companions", "decode", "read_motion"]
+
+Reader = Callable[[Path, bytes, float | None], Recording]
+
+READERS: dict[str, Reader] = {
+    ".bvh": read_bvh,
+    ".amc": read_amc,
+    ".glb": read_gltf,
+    ".gltf": read_gltf,
+    ".npy": read_poselib,
+    ".npz": read_amass,
+    ".pkl": read_mimickit,
+    ".txt": read_deepmimic,
+}
 """By lower-case suffix. A reader takes the path, its content and the user's frame rate."""
+
+_COMPANIONS: dict[str, Callable[[Path], list[Path]]] = {
+    ".amc": lambda path: [find_asf(path)],
+    ".glb": buffer_files,
+    ".gltf": buffer_files,
+    ".txt": character_files,
+}
 
 
 def read_motion(
@@ -33,10 +62,35 @@ def read_motion(
 def decode(path: Path, content: bytes, options: ReadOptions) -> tuple[Motion, Conventions]:
     """The motion in a file's content, and the unit and up axis that it was saved in."""
     refuse_foreign(path, content)
-    reader = READERS.get(path.suffix.lower())
-    if reader is None and b"HIERARCHY" in content[:1024].upper():
-        reader = read_bvh
-    if reader is None:
-        known = ", ".join(READERS)
-        raise InputError.at(path, f"not a format that mocaptk reads. Export it as one of: {known}.")
-    return standardise(reader(path, content, options.fps), options)
+    with refusing(path):
+        recording = _reader(path, content)(path, content, options.fps)
+    return standardise(recording, options)
+
+
+def companions(path: Path) -> list[Path]:
+    """The other files that decide what a motion file reads as, such as an .amc's skeleton.
+
+    Only files that exist are listed. This never raises: reading the file will say what is wrong.
+    """
+    find = _COMPANIONS.get(path.suffix.lower())
+    try:
+        with refusing(path):
+            return [file for file in find(path) if file.is_file()] if find else []
+    except (InputError, OSError):
+        return []
+
+
+def _reader(path: Path, content: bytes) -> Reader:
+    """By suffix, except that BVH is also known by its start under a name that says nothing."""
+    suffix, start = path.suffix.lower(), plain_text(content[:1024]).upper()
+    if suffix == ".asf":
+        cause = "this is a skeleton, with no motion."
+        raise NotMotionError.at(path, f"{cause} Give its .amc file, and keep this one beside it.")
+    if suffix == ".txt" and re.match(rb"\s*HIERARCHY\s+ROOT\b", start):
+        return read_bvh
+    if suffix in READERS:
+        return READERS[suffix]
+    if b"HIERARCHY" in start:
+        return read_bvh
+    known = ", ".join(READERS)
+    raise InputError.at(path, f"not a format that mocaptk reads. Export it as one of: {known}.")

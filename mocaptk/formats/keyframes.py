@@ -1,0 +1,81 @@
+"""From keys at any times to frames at an even rate."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from mocaptk.arrays import Floats
+from mocaptk.formats.checks import whole_rate
+from mocaptk.motion.rotations import unit
+
+_SPARSE = 10
+"""Keys a second. Fewer than this were set by hand, and the motion lies between them."""
+_USUAL_FPS = 60
+_FINEST = 1e-3
+"""Seconds. Keys closer than this mark a cut, not a frame rate."""
+
+
+@dataclass(frozen=True)
+class Track:
+    """One changing value. It holds still before its first key and after its last."""
+
+    times: Floats
+    """(keys,) seconds, never decreasing."""
+    values: Floats
+    """(keys, ..., 3) vectors or (keys, ..., 4) quaternions."""
+    is_stepped: bool = False
+    tangents: tuple[Floats, Floats] | None = None
+    """Change a second into and out of each key, for a cubic curve. Shaped like `values`."""
+
+    def at(self, times: Floats) -> Floats:
+        """(frames,) seconds to (frames, ..., 3 or 4)."""
+        # A key's time is rounded to single precision, and may lie just after its own frame.
+        rounded_up = times + 1e-6 + 2e-7 * np.abs(times)
+        before = np.maximum(np.searchsorted(self.times, rounded_up, side="right") - 1, 0)
+        if self.is_stepped:
+            return self.values[before]
+        after = np.minimum(before + 1, len(self.times) - 1)
+        shape = (-1, *[1] * (self.values.ndim - 1))
+        span = (self.times[after] - self.times[before]).reshape(shape)
+        t = np.clip((times - self.times[before]).reshape(shape) / np.maximum(span, 1e-12), 0, 1)
+        start, end = self.values[before], self.values[after]
+        is_rotation = self.values.shape[-1] == 4
+        if self.tangents is None:
+            return _slerp(start, end, t) if is_rotation else start + t * (end - start)
+        leaving, arriving = span * self.tangents[1][before], span * self.tangents[0][after]
+        curve: Floats = start + t * t * (3 - 2 * t) * (end - start)
+        curve += t * (1 - t) * ((1 - t) * leaving - t * arriving)
+        return unit(curve) if is_rotation else curve
+
+
+def even_rate(times: Floats) -> tuple[float, list[str]]:
+    """A frame rate that has a frame on each of these keys, or a usual one and a warning."""
+    times = np.unique(times) - times.min()
+    gaps = np.diff(times)
+    gaps = gaps[gaps > _FINEST / 2]
+    if not len(gaps):
+        return _USUAL_FPS, []
+    step = gaps[gaps < 1.5 * gaps.min()].mean()
+    fps = float(round(times[-1] / step) / times[-1])
+    if fps > 1.1 / _FINEST or np.abs(times * fps - np.round(times * fps)).max() > 0.05:
+        fps = _USUAL_FPS * (1 if np.median(gaps) > 0.99 / _USUAL_FPS else 2)
+        return fps, [f"its keys are unevenly spaced; they were resampled at {fps} frames a second"]
+    if whole_rate(fps) < _SPARSE:
+        fps *= math.ceil(_USUAL_FPS / whole_rate(fps))
+    # Rounding the rate must not move the last frame off its key.
+    return (whole_rate(fps) if abs(whole_rate(fps) - fps) * times[-1] < 0.01 else fps), []
+
+
+def frame_count(seconds: float, fps: float) -> int:
+    """How many frames span this time, the first and the last included."""
+    return int(seconds * fps + 0.05) + 1
+
+
+def _slerp(start: Floats, end: Floats, t: Floats) -> Floats:
+    """The short way round. Unlike scipy's, it takes many joints at once and repeated times."""
+    start, end = unit(start), unit(end)
+    cosine = np.sum(start * end, axis=-1, keepdims=True)
+    turn = np.arccos(np.minimum(np.abs(cosine), 1)) / np.pi
+    first, second = (1 - t) * np.sinc((1 - t) * turn), t * np.sinc(t * turn)
+    return unit(first * start + np.copysign(second, cosine) * end)
