@@ -21,6 +21,14 @@ Json = Annotated[bool, Option("--json", help="Print the result as one JSON objec
 Store = Annotated[Path, Argument(help="The store's folder.")]
 Source = Annotated[Path, Argument(metavar="STORE|RUN", help="A store, or a trained run.")]
 Clip = Annotated[str | None, Option(metavar="NAME", help="Which clip, if there are several.")]
+Character = Annotated[
+    str | None,
+    Option(metavar="NAME", help="Which of the store's. Default: the last ingested with."),
+]
+Unit = Annotated[str | None, Option(help="m, cm, mm, in, ... or metres per unit.")]
+Up = Annotated[str | None, Option(metavar="AXIS", help="y, z, -y, ...")]
+Fps = Annotated[float | None, Option(help="The true frame rate.")]
+Rig = Annotated[Path | None, Option(metavar="FILE", help="TOML that names the joints.")]
 Seed = Annotated[int, Option(min=0, help="Chooses the episodes.")]
 
 
@@ -29,16 +37,35 @@ def ingest(
     paths: Annotated[list[Path], Argument(help="Motion files, or folders to search.")],
     store: Annotated[Path, Option(help="The store to make or add to.")],
     workers: Annotated[int, Option(min=1, help="Processes to read with.")] = 1,
-    unit: Annotated[str | None, Option(help="m, cm, mm, in, ... or metres per unit.")] = None,
-    up: Annotated[str | None, Option(metavar="AXIS", help="y, z, -y, ...")] = None,
-    fps: Annotated[float | None, Option(help="The files' true frame rate.")] = None,
+    unit: Unit = None,
+    up: Up = None,
+    fps: Fps = None,
+    rig: Rig = None,
+    mirror: Annotated[bool, Option("--mirror", help="Also store each clip mirrored.")] = False,
+    character: Annotated[
+        Path | None, Option(metavar="FILE", help="Retarget onto your own MJCF humanoid.")
+    ] = None,
+    body_map: Annotated[
+        Path | None, Option(metavar="FILE", help="TOML that names the character's bodies.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Read motion files, retarget them onto the character, and store both."""
     with reporting(as_json):
         from mocaptk.stages.ingest import ingest
 
-        result = ingest(paths, store, workers=workers, unit=unit, up=up, fps=fps)
+        result = ingest(
+            paths,
+            store,
+            workers=workers,
+            unit=unit,
+            up=up,
+            fps=fps,
+            rig=rig,
+            mirror=mirror,
+            character=character,
+            body_map=body_map,
+        )
     for warning in result["warnings"]:
         print(f"warning: {warning['path']}: {warning['message']}", file=sys.stderr)
     for refusal in result["refused"]:
@@ -47,6 +74,20 @@ def ingest(
     emit(result, as_json, lambda r: ", ".join(f"{len(r[kind])} {kind}" for kind in kinds))
     if result["refused"]:
         raise typer.Exit(1)
+
+
+@app.command()
+def remove(
+    store: Store,
+    clips: Annotated[list[str], Option(metavar="GLOB", help="The clips to take out.")],
+    as_json: Json = False,
+) -> None:
+    """Take clips out of a store."""
+    with reporting(as_json):
+        from mocaptk.stages.ingest import remove
+
+        result = remove(store, clips)
+    emit(result, as_json, facts)
 
 
 @app.command()
@@ -84,6 +125,7 @@ def train(
     clips: Annotated[
         list[str] | None, Option(metavar="GLOB", help="Clips, or NAME@1.5:4. Default: all.")
     ] = None,
+    character: Character = None,
     init: Annotated[Path | None, Option(metavar="RUN", help="Start from its weights.")] = None,
     samples: Annotated[int | None, Option(min=1, help="The run's total samples.")] = None,
     minutes: Annotated[float | None, Option(help="The run's total time.")] = None,
@@ -109,6 +151,7 @@ def train(
             run,
             store=store,
             clips=clips or (),
+            character=character,
             init=init,
             samples=samples,
             minutes=minutes,
@@ -146,42 +189,50 @@ def export_video(
     out: Annotated[Path, Option(help="An .mp4, a .gif, or a .png strip of frames.")],
     clip: Clip = None,
     seconds: Annotated[float | None, Option(help="How long to film.")] = None,
+    character: Character = None,
     as_json: Json = False,
 ) -> None:
     """Film a policy beside its reference, or a clip beside its recording."""
     with reporting(as_json):
         from mocaptk.stages.video import export_video
 
-        result = export_video(source, out, clip=clip, seconds=seconds)
+        result = export_video(source, out, clip=clip, seconds=seconds, character=character)
     emit(result, as_json, lambda r: str(r["out"]))
 
 
 @app.command()
 def export(
     source: Source,
-    out: Annotated[Path, Option(help="The suffix chooses the format: .npz.")],
+    out: Annotated[Path, Option(help=".bvh, .glb, .npy (poselib), .npz, or .onnx for a policy.")],
     clip: Clip = None,
     seed: Seed = 0,
+    character: Character = None,
     as_json: Json = False,
 ) -> None:
-    """Write a clip, or one episode of a policy, to a file."""
+    """Write a clip, an episode of a policy, or the policy itself to a file."""
     with reporting(as_json):
         from mocaptk.stages.export import export
 
-        result = export(source, out, clip=clip, seed=seed)
-    emit(result, as_json, lambda r: str(r["out"]))
+        result = export(source, out, clip=clip, seed=seed, character=character)
+    emit(result, as_json, lambda r: "\n".join(r["files"]))
 
 
 @app.command()
 def inspect(
     path: Annotated[Path, Argument(metavar="FILE|STORE|RUN", help="What to describe.")],
+    unit: Unit = None,
+    up: Up = None,
+    fps: Fps = None,
+    rig: Rig = None,
+    character: Character = None,
     as_json: Json = False,
 ) -> None:
-    """Describe a motion file, a store or a run."""
+    """Describe a motion file, an MJCF character, a store or a run."""
     with reporting(as_json):
+        from mocaptk.formats.conventions import ReadOptions
         from mocaptk.stages.inspect import inspect
 
-        result = inspect(path)
+        result = inspect(path, ReadOptions.parse(unit, up, fps, rig), character)
     emit(result, as_json, _catalogue if result["kind"] == "store" else facts)
 
 
@@ -202,8 +253,12 @@ def run(
 
 def _catalogue(store: Result) -> str:
     rows = [clip | {"loop": bool(clip["loop"])} for clip in store["clips"]]
-    columns = ["name", "frames", "fps", "seconds", "joints", "retargeted", "loop"]
-    return f"{table(rows, columns)}\n{len(rows)} clips; the index is {store['index']}"
+    columns = ["name", "seconds", "fps", "joints", "retargeted", "loop", "limb_error_deg"]
+    summary = f"{len(rows)} clips, character {store['character']}, index {store['index']}"
+    problems = [
+        f"check {row['name']}: {'; '.join(row['problems'])}" for row in rows if row["problems"]
+    ]
+    return "\n".join([table(rows, columns), summary, *problems])
 
 
 def main() -> None:

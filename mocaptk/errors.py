@@ -1,5 +1,6 @@
 """The errors that users see: a message, with no traceback."""
 
+import importlib.util
 from os import PathLike
 
 
@@ -14,3 +15,11 @@ class InputError(MocaptkError):
     def at(cls, path: str | PathLike[str], message: str, line: int | None = None) -> "InputError":
         """An error about a file, and about one line of it where that is known."""
         return cls(f"{path}, line {line}: {message}" if line else f"{path}: {message}")
+
+
+def require_extra(name: str) -> None:
+    """For an optional feature, whose extra and whose package share this name."""
+    if importlib.util.find_spec(name) is None:
+        raise MocaptkError(
+            f"This needs mocaptk's {name} extra. Install it with: pip install {name}"
+        )

@@ -3,14 +3,24 @@
     mocaptk's default character: 1.70 m, 59 kg, 15 bodies, 28 hinges. It faces +X with Z up and its
     arms down. Each body's origin is at its joint, and no actuator acts on the root.
 
-    The shoulder's first two axes are turned 37 degrees about the vertical. That moves gimbal lock
-    away from arms down, forward, sideways and overhead, to across the chest and far behind.
+    The shoulder's first axis is slanted. That puts gimbal lock where recorded arms go least, far
+    behind and across the chest: at least 40 degrees from down, forward, sideways and overhead.
 
-    Damping is a fortieth of each servo's gain: the more usual tenth spends the whole torque limit on
-    resisting a running knee. It belongs to the joint, not the servo, because a saturated servo
-    loses its damping and then chatters at a 60 Hz step.
+    Servos are soft, and damping is 0.08 s times their gain. Less damping lets exploration noise
+    shake the body, and more spends the torque limit on resisting a running knee. It belongs to the
+    joint, not the servo: a saturated servo loses its own, and then chatters at a 60 Hz step.
   -->
   <compiler angle="degree"/>
+
+  <custom>
+    <text name="mocaptk_parts" data='{
+      "pelvis": "pelvis", "chest": "torso", "head": "head",
+      "left_leg": ["left_thigh", "left_shin", "left_foot"],
+      "right_leg": ["right_thigh", "right_shin", "right_foot"],
+      "left_arm": ["left_upper_arm", "left_lower_arm", "left_hand"],
+      "right_arm": ["right_upper_arm", "right_lower_arm", "right_hand"]
+    }'/>
+  </custom>
 
   <asset>
     <material name="shell" rgba="0.96 0.47 0.16 1"/>
@@ -79,8 +89,8 @@
           <geom class="trim" type="capsule" fromto="0 0 -0.02 0 0 0.05" size="0.036"/>
         </body>
         <body name="left_upper_arm" pos="0 0.185 0.33">
-          <joint name="left_shoulder_swing" class="shoulder" axis="0.6 -0.8 0" range="-100 230"/>
-          <joint name="left_shoulder_lift" class="shoulder" axis="0.8 0.6 0" range="-80 80"/>
+          <joint name="left_shoulder_swing" class="shoulder" axis="0.74 -0.62 -0.26" range="-150 240"/>
+          <joint name="left_shoulder_lift" class="shoulder" axis="0.62 0.74 0" range="-70 100"/>
           <joint name="left_shoulder_twist" class="shoulder" axis="0 0 -1" range="-180 180"/>
           <geom fromto="0 0 -0.04 0 0 -0.25" size="0.039" mass="1.7"/>
           <geom class="trim" size="0.05"/>
@@ -94,8 +104,8 @@
           </body>
         </body>
         <body name="right_upper_arm" pos="0 -0.185 0.33">
-          <joint name="right_shoulder_swing" class="shoulder" axis="-0.6 -0.8 0" range="-100 230"/>
-          <joint name="right_shoulder_lift" class="shoulder" axis="-0.8 0.6 0" range="-80 80"/>
+          <joint name="right_shoulder_swing" class="shoulder" axis="-0.74 -0.62 0.26" range="-150 240"/>
+          <joint name="right_shoulder_lift" class="shoulder" axis="-0.62 0.74 0" range="-70 100"/>
           <joint name="right_shoulder_twist" class="shoulder" axis="0 0 1" range="-180 180"/>
           <geom fromto="0 0 -0.04 0 0 -0.25" size="0.039" mass="1.7"/>
           <geom class="trim" size="0.05"/>

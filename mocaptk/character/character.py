@@ -1,5 +1,6 @@
 """A character: an MJCF model, and which of its bodies play which part."""
 
+import json
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib import resources
@@ -10,18 +11,22 @@ import numpy as np
 
 from mocaptk.arrays import Bools, Floats
 from mocaptk.character.kinematics import Bodies, Tree, place
-from mocaptk.motion.anatomy import Anatomy, Limb
+from mocaptk.motion.anatomy import Anatomy, find_anatomy
 from mocaptk.motion.motion import Motion, Skeleton
-from mocaptk.motion.rotations import length, to_matrix, to_quaternions, unrotate
+from mocaptk.motion.rotations import length, to_matrix, to_quaternions, unit, unrotate
 
-DEFAULT = "humanoid"
-SIDES = ("left", "right")
+DEFAULT = "default"
+PARTS_KEY = "mocaptk_parts"
+"""The custom text in a character's MJCF that names its parts, as JSON."""
+
+_AROUND = np.array([corner for corner in product((-1.0, 0.0, 1.0), repeat=3) if any(corner)])
 
 
 @dataclass(frozen=True)
 class Character:
     """One tree of bodies on a free joint, whose other joints are hinges with a servo each.
 
+    At rest it stands facing +X, with every body's axes along the world's.
     Bodies are numbered from the root: one less than in MuJoCo, which counts the world.
     """
 
@@ -55,17 +60,16 @@ class Character:
     def tree(self) -> Tree:
         model = self.model
         spheres = [(geom, *sphere) for geom in range(model.ngeom) for sphere in _hull(model, geom)]
-        geoms, centres, radii = (np.array(column) for column in zip(*spheres, strict=True))
         return Tree(
             parents=model.body_parentid[1:].astype(np.int64) - 1,
             offsets=model.body_pos[1:].copy(),
-            rests=to_matrix(model.body_quat[1:]),
             first_hinge=np.cumsum([0, 0, *model.body_jntnum[2:]]),
             axes=model.jnt_axis[1:].copy(),
             anchors=model.jnt_pos[1:].copy(),
-            hull_bodies=model.geom_bodyid[geoms].astype(np.int64) - 1,
-            hull_centres=centres,
-            hull_radii=radii,
+            zeros=model.qpos0[7:].copy(),
+            hull_bodies=np.array([model.geom_bodyid[geom] - 1 for geom, _, _ in spheres], np.int64),
+            hull_centres=np.array([centre for _, centre, _ in spheres]).reshape(-1, 3),
+            hull_radii=np.array([radius for _, _, radius in spheres]),
         )
 
     @cached_property
@@ -85,17 +89,9 @@ class Character:
 
     @cached_property
     def anatomy(self) -> Anatomy:
-        body = self.body_names.index
-
-        def pair(*parts: str) -> tuple[Limb, Limb]:
-            left, right = (Limb(*(body(f"{side}_{part}") for part in parts)) for side in SIDES)
-            return left, right
-
-        legs = pair("thigh", "shin", "foot", "foot")
-        arms = pair("upper_arm", "lower_arm", "hand", "hand")
-        joints = self.rest.positions[[legs[0].upper, legs[0].middle, legs[0].end]]
-        leg_length = float(length(np.diff(joints, axis=0)).sum())
-        return Anatomy(body("pelvis"), body("torso"), body("head"), legs, arms, leg_length)
+        text = mujoco.mj_name2id(self.model, mujoco.mjtObj.mjOBJ_TEXT, PARTS_KEY)
+        parts = self.model.text_data[self.model.text_adr[text] :].partition(b"\0")[0]
+        return find_anatomy(self.motion(self.model.qpos0[None], 1), json.loads(parts))
 
     @property
     def feet(self) -> list[int]:
@@ -110,13 +106,9 @@ class Character:
         return place(self.tree, qpos)
 
     def motion(self, qpos: Floats, fps: float) -> Motion:
-        """Poses (frames, 7 + hinges) on a skeleton with a joint for each body.
-
-        Its joints are aligned with the world at rest, whatever the bodies' own axes.
-        """
-        tree, rest, bodies = self.tree, self.rest, self.place(qpos)
-        parents = np.maximum(tree.parents, 0)
-        world = bodies.orientations @ rest.orientations.swapaxes(1, 2)
+        """Poses (frames, 7 + hinges) on a skeleton with a joint for each body."""
+        tree, bodies = self.tree, self.place(qpos)
+        parents, world = np.maximum(tree.parents, 0), bodies.orientations
         local = world[:, parents].swapaxes(2, 3) @ world
         moves = unrotate(world[:, parents], bodies.positions - bodies.positions[:, parents])
         local[:, 0], moves[:, 0] = world[:, 0], bodies.positions[:, 0]
@@ -124,18 +116,25 @@ class Character:
 
         tips = np.zeros((len(parents), 3))
         for body in set(tree.hull_bodies) - set(tree.parents):
-            centres = tree.hull_centres[tree.hull_bodies == body] @ rest.orientations[body].T
+            centres = tree.hull_centres[tree.hull_bodies == body]
             reach = length(centres)
-            tips[body] = centres[reach > 0.95 * reach.max()].mean(axis=0)
-        offsets = rest.positions - rest.positions[parents]
+            tips[body] = centres[reach >= 0.95 * reach.max()].mean(axis=0)
+        offsets = tree.offsets * (tree.parents >= 0)[:, None]
         skeleton = Skeleton(tuple(self.body_names), tree.parents, offsets, tips)
         return Motion(skeleton, fps, moves.astype(np.float32), rotations.astype(np.float32))
 
 
 @cache
 def default_character() -> Character:
-    path = resources.files("mocaptk.data") / "characters" / f"{DEFAULT}.xml"
+    path = resources.files("mocaptk.data") / "characters" / "humanoid.xml"
     return Character(DEFAULT, path.read_text(encoding="utf-8"))
+
+
+def colour_of(model: mujoco.MjModel, geom: int) -> Floats:
+    """RGBA: the geom's own if it has one, or else its material's."""
+    own, material = model.geom_rgba[geom], model.geom_matid[geom]
+    is_unset = np.array_equal(own, (0.5, 0.5, 0.5, 1))
+    return np.asarray(model.mat_rgba[material] if is_unset and material >= 0 else own)
 
 
 def _hull(model: mujoco.MjModel, geom: int) -> list[tuple[Floats, float]]:
@@ -147,7 +146,18 @@ def _hull(model: mujoco.MjModel, geom: int) -> list[tuple[Floats, float]]:
         centres, radius = np.zeros((1, 3)), size[0]
     elif kind == mujoco.mjtGeom.mjGEOM_CAPSULE:
         centres, radius = np.array([[0, 0, size[1]], [0, 0, -size[1]]]), size[0]
-    else:
+    elif kind == mujoco.mjtGeom.mjGEOM_BOX:
         centres, radius = np.array(list(product((-1, 1), repeat=3))) * size, 0.0
+    elif kind == mujoco.mjtGeom.mjGEOM_CYLINDER:
+        rim = np.linspace(0, 2 * np.pi, 12, endpoint=False)
+        rims = [(np.cos(angle), np.sin(angle), end) for angle in rim for end in (-1, 1)]
+        centres, radius = rims * size[[0, 0, 1]], 0.0
+    elif kind == mujoco.mjtGeom.mjGEOM_ELLIPSOID:
+        centres, radius = unit(_AROUND) * (size - size.min()), size.min()
+    else:
+        mesh = model.geom_dataid[geom]
+        vertices = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
+        outermost = (vertices @ to_matrix(model.geom_quat[geom]).T @ _AROUND.T).argmax(axis=0)
+        centres, radius = vertices[np.unique(outermost)], 0.0
     centres = model.geom_pos[geom] + centres @ to_matrix(model.geom_quat[geom]).T
     return [(centre, float(radius)) for centre in centres]

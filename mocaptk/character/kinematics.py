@@ -1,7 +1,7 @@
 """Forward kinematics of a free root and hinges, for many poses at once.
 
 MuJoCo offers a batch's body positions only together with collision detection and a factorised mass
-matrix, which cost half as much as a physics step. This costs a twentieth.
+matrix, which cost several times as much as this does.
 """
 
 from dataclasses import dataclass
@@ -18,14 +18,14 @@ class Tree(NamedTuple):
     parents: Ints
     offsets: Floats
     """(bodies, 3) in the parent."""
-    rests: Floats
-    """(bodies, 3, 3) orientation in the parent."""
     first_hinge: Ints
     """(bodies + 1,): body b has hinges first_hinge[b] to first_hinge[b + 1]."""
     axes: Floats
     """(hinges, 3) in the body."""
     anchors: Floats
     """(hinges, 3) in the body."""
+    zeros: Floats
+    """(hinges,) the angles of the rest pose."""
     hull_bodies: Ints
     """(spheres,): the hull is the spheres and corners with which bodies can touch the floor."""
     hull_centres: Floats
@@ -82,16 +82,16 @@ def place_one(tree: Tree, qpos: Floats, at: Floats, turn: Floats, hinges: Floats
     turn[0, 0, 1], turn[0, 1, 2] = s * (x * y - w * z), s * (y * z - w * x)
     turn[0, 2, 0] = s * (x * z - w * y)
     at[0, 0], at[0, 1], at[0, 2] = qpos[0], qpos[1], qpos[2]
-    offsets, rests, axes, anchors = tree.offsets, tree.rests, tree.axes, tree.anchors
+    offsets, axes, anchors = tree.offsets, tree.axes, tree.anchors
     for b in range(1, len(tree.parents)):
         p = tree.parents[b]
         for i in range(3):
             u, v, w = turn[p, i, 0], turn[p, i, 1], turn[p, i, 2]
             at[b, i] = at[p, i] + u * offsets[b, 0] + v * offsets[b, 1] + w * offsets[b, 2]
-            for k in range(3):
-                turn[b, i, k] = u * rests[b, 0, k] + v * rests[b, 1, k] + w * rests[b, 2, k]
+            turn[b, i, 0], turn[b, i, 1], turn[b, i, 2] = u, v, w
         for h in range(tree.first_hinge[b], tree.first_hinge[b + 1]):
-            s, c = np.sin(qpos[7 + h]), np.cos(qpos[7 + h])
+            angle = qpos[7 + h] - tree.zeros[h]
+            s, c = np.sin(angle), np.cos(angle)
             x, y, z = axes[h, 0], axes[h, 1], axes[h, 2]
             px, py, pz = anchors[h, 0], anchors[h, 1], anchors[h, 2]
             for i in range(3):  # Rodrigues' formula, on each row

@@ -1,6 +1,6 @@
 """Motion on a character: what a controller learns to imitate."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -26,6 +26,8 @@ class Reference:
     """(frames, 6 + hinges): the root's velocity in the world and spin in its own frame first."""
     contacts: Bools
     """(frames, 2): whether the left and the right foot are planted."""
+    quality: dict[str, float] = field(default_factory=dict)
+    """How well the whole clip was retargeted."""
 
     def __post_init__(self) -> None:
         frames, size = self.qpos.shape

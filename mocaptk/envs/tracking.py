@@ -56,7 +56,10 @@ class TrackingEnv(ImitationEnv):
         self.settings = settings
         senses = library.senses
         self._compared = senses.part["root_velocity"].stop
-        self.observation_layout = senses.layout | {"phase": library.phase.shape[1], "heading_error": 1}
+        self.observation_layout = senses.layout | {
+            "phase": library.phase.shape[1],
+            "heading_error": 1,
+        }
         self.observation_layout |= {
             f"next_{name}_error": size
             for name, size in senses.layout.items()
@@ -89,7 +92,9 @@ class TrackingEnv(ImitationEnv):
         errors = errors.square()
         heading = self.memory["heading"].add_(library.turn.take(self.row))
         self.row = library.next.take(self.row)
-        wanted = turned(library.sensed.bodies.index_select(0, self.row), heading - self.sensed.heading)
+        wanted = turned(
+            library.sensed.bodies.index_select(0, self.row), heading - self.sensed.heading
+        )
         misses = (wanted - self.sensed.bodies).square().sum(1)
         pace = errors[:, part["root_velocity"]].sum(1)
         reward = (

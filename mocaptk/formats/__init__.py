@@ -17,6 +17,7 @@ from mocaptk.formats.mimickit import read_mimickit
 from mocaptk.formats.poselib import read_poselib
 from mocaptk.formats.refusals import NotMotionError, refusing
 from mocaptk.formats.text import plain_text, read_bytes, refuse_foreign
+from mocaptk.motion.anatomy import PartsError
 from mocaptk.motion.motion import Motion
 
 __all__ = ["READERS", "NotMotionError", "companions", "decode", "read_motion"]
@@ -64,7 +65,12 @@ def decode(path: Path, content: bytes, options: ReadOptions) -> tuple[Motion, Co
     refuse_foreign(path, content)
     with refusing(path):
         recording = _reader(path, content)(path, content, options.fps)
-    return standardise(recording, options)
+    try:
+        return standardise(recording, options)
+    except PartsError as error:
+        raise InputError.at(
+            path, f"{error}. Correct the rig file; `mocaptk inspect` shows joint names."
+        ) from None
 
 
 def companions(path: Path) -> list[Path]:

@@ -1,15 +1,18 @@
 """Finds a recording's unit and up axis, and converts it to metres with Z up."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
 from mocaptk.arrays import Floats
 from mocaptk.errors import InputError
-from mocaptk.motion.anatomy import SAMPLE_FRAMES, Anatomy, NotHumanoidError, find_anatomy
+from mocaptk.formats.rig import read_rig
+from mocaptk.motion.anatomy import SAMPLE_FRAMES, Anatomy, Parts, find_anatomy
+from mocaptk.motion.branches import NotHumanoidError
 from mocaptk.motion.motion import Motion, Skeleton
-from mocaptk.motion.rotations import length, unit
+from mocaptk.motion.rotations import unit
 
 UNITS = {"m": 1.0, "dm": 0.1, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
 UNITS["cmu"] = UNITS["in"] / 0.45
@@ -41,10 +44,21 @@ class ReadOptions:
     """Metres per unit of the file."""
     up: str | None = None
     fps: float | None = None
+    parts: Parts | None = None
 
     @classmethod
-    def parse(cls, unit: str | float | None, up: str | None, fps: float | None) -> "ReadOptions":
-        """Check options as a user typed them."""
+    def parse(
+        cls, unit: str | float | None, up: str | None, fps: float | None, rig: Path | None = None
+    ) -> "ReadOptions":
+        """Check options as a user typed them. They come before those in a rig file."""
+        if rig:
+            saved, parts = read_rig(rig)
+            try:
+                base = cls.parse(saved.get("unit"), saved.get("up"), saved.get("fps"))
+            except InputError as error:
+                raise InputError.at(rig, str(error)) from None
+            given = {key: value for key, value in vars(cls.parse(unit, up, fps)).items() if value}
+            return replace(base, **given, parts=parts or None)
         axis = None if up is None else up.lower().removeprefix("+")
         if axis is not None and axis not in _BASES:
             raise InputError(f"{up!r} is not an up axis. Use one of: {', '.join(_BASES)}.")
@@ -67,11 +81,15 @@ class Recording:
 
 @dataclass(frozen=True)
 class Conventions:
-    """How a file was saved."""
+    """How a file was saved, and what it holds."""
 
     unit: float
     """Metres per unit of the file."""
     up: str
+    facing: str | None
+    """The file's axis that the hips face along at the start."""
+    anatomy: Anatomy | str
+    """Or why the skeleton is no humanoid."""
 
 
 def _metres(unit: str | float) -> float:
@@ -88,15 +106,16 @@ def _metres(unit: str | float) -> float:
 def standardise(recording: Recording, options: ReadOptions) -> tuple[Motion, Conventions]:
     """Convert to metres with Z up, and drop a leading rest pose."""
     motion = recording.motion
-    if _starts_with_jump(motion):
+    if motion.leading_jump(within=1):
         motion = motion.take(slice(1, None))
         motion = motion.warn("frame 0 is a rest pose that the motion jumps away from; dropped")
     sample = motion.sample(SAMPLE_FRAMES).with_tips()
+    anatomy, reason = None, ""
     try:
-        anatomy = find_anatomy(sample)
+        anatomy = find_anatomy(sample, options.parts)
         wanted = _LEG_LENGTH / anatomy.leg_length
-    except NotHumanoidError:
-        anatomy = None
+    except NotHumanoidError as error:
+        reason = str(error)
         wanted = _BODY_SIZE / max(np.ptp(sample.positions, axis=1).max(), 1e-9)
 
     nearest = min(UNITS.values(), key=lambda metres: abs(math.log(metres / wanted)))
@@ -108,17 +127,12 @@ def standardise(recording: Recording, options: ReadOptions) -> tuple[Motion, Con
         )
     up = options.up or recording.up or (_find_up(sample, anatomy) if anatomy else "y")
     basis = np.eye(3) if up == "z" and recording.faces_x else _BASES[up]
-    return _convert(motion, scale, np.array(basis, np.float32)), Conventions(scale, up)
-
-
-def _starts_with_jump(motion: Motion) -> bool:
-    """Whether the joints turn far more on the first step than on those that follow."""
-    if motion.frames < 3:
-        return False
-    start = motion.rotations[:6]
-    alike = np.abs(np.einsum("fji,fji->fj", start[1:], start[:-1]))
-    steps = length(2 * np.arccos(np.minimum(alike, 1)))
-    return bool(steps[0] > max(0.5, 4 * np.median(steps[1:])))
+    converted = _convert(motion, scale, np.array(basis, np.float32))
+    if anatomy is None:
+        return converted, Conventions(scale, up, None, reason)
+    facing = list(_BASES)[int(np.argmax(_UPS @ anatomy.forward(sample.positions[0])))]
+    anatomy = replace(anatomy, leg_length=scale * anatomy.leg_length)
+    return converted, Conventions(scale, up, facing, anatomy)
 
 
 def _find_up(sample: Motion, anatomy: Anatomy) -> str:

@@ -63,7 +63,10 @@ class Discriminator(nn.Module):
                 + self.settings.gradient_penalty * slope.square().sum(1).mean()
                 + LOGIT_PENALTY * last_layer.square().sum()
             )
-        return {"reference_score": real_score.mean().item(), "policy_score": fake_score.mean().item()}
+        return {
+            "reference_score": real_score.mean().item(),
+            "policy_score": fake_score.mean().item(),
+        }
 
     def _draw(self, rows: Tensor, count: int) -> Tensor:
         return rows.index_select(0, torch.randint(len(rows), (count,), generator=self.generator))

@@ -6,7 +6,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-_CLIP = 5.0  # standard deviations
+INPUT_LIMIT = 5.0  # standard deviations
 
 
 def mlp(sizes: Sequence[int], generator: torch.Generator, last_gain: float = 1.0) -> nn.Sequential:
@@ -38,7 +38,7 @@ class Normaliser(nn.Module):
         self.register_buffer("scale", torch.ones(size))
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return ((inputs - self.mean) * self.scale).clamp(-_CLIP, _CLIP)
+        return ((inputs - self.mean) * self.scale).clamp(-INPUT_LIMIT, INPUT_LIMIT)
 
     def update(self, inputs: Tensor) -> None:
         """Take in (rows, size)."""

@@ -1,36 +1,31 @@
-"""Finds the limbs of a humanoid from the shape of its skeleton. Names only break ties."""
+"""Which joints of a humanoid skeleton are which. Shape decides, and names only break ties."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import combinations, pairwise
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
 from mocaptk.arrays import Floats
+from mocaptk.motion.branches import Branches, Limb, NotHumanoidError
 from mocaptk.motion.motion import Motion
 from mocaptk.motion.rotations import length, unit
 
 SAMPLE_FRAMES = 16
 """How many frames are enough to judge a skeleton by."""
 
-_TWIST = re.compile("twist|roll", re.IGNORECASE)
+TRUNK = ("pelvis", "chest", "head")
+LIMBS = ("left_leg", "right_leg", "left_arm", "right_arm")
+Parts = Mapping[str, str | Sequence[str]]
+"""Joint names: one for each of TRUNK, and three or four for each of LIMBS."""
+
 _LEFT = re.compile(r"(?i:left)|(^|[\W_])[lL]([\W_A-Z]|$)")
+_STRAIGHT = np.cos(np.radians(45))
 
 
-class NotHumanoidError(ValueError):
-    """The message says what the skeleton lacks."""
-
-
-@dataclass(frozen=True)
-class Limb:
-    """Joints of a leg (hip, knee, ankle, toe) or an arm (shoulder, elbow, wrist, hand)."""
-
-    upper: int
-    middle: int
-    end: int
-    tip: int
-    """The same as `end` if the limb stops there."""
+class PartsError(ValueError):
+    """Parts that were given by name do not fit the skeleton."""
 
 
 @dataclass(frozen=True)
@@ -45,139 +40,108 @@ class Anatomy:
     leg_length: float
     """Hip to knee to ankle, in the motion's unit."""
 
+    @property
+    def limbs(self) -> tuple[Limb, ...]:
+        """In the order of LIMBS."""
+        return self.legs + self.arms
+
+    def with_limbs(self, limbs: Sequence[Limb]) -> "Anatomy":
+        return replace(self, legs=(limbs[0], limbs[1]), arms=(limbs[2], limbs[3]))
+
     def describe(self, names: Sequence[str]) -> dict[str, str | list[str]]:
-        parts: dict[str, str | list[str]] = {
-            part: names[getattr(self, part)] for part in ("pelvis", "chest", "head")
-        }
-        for kind, pair in (("leg", self.legs), ("arm", self.arms)):
-            for side, limb in zip(("left", "right"), pair, strict=True):
-                parts[f"{side}_{kind}"] = [
-                    names[joint] for joint in (limb.upper, limb.middle, limb.end)
-                ]
+        """As `find_anatomy` takes them."""
+        parts: dict[str, str | list[str]] = {part: names[getattr(self, part)] for part in TRUNK}
+        for part, limb in zip(LIMBS, self.limbs, strict=True):
+            parts[part] = [names[joint] for joint in dict.fromkeys(limb)]
         return parts
 
+    def mirrored(self) -> "Anatomy":
+        return replace(self, legs=self.legs[::-1], arms=self.arms[::-1])
+
+    def hips(self, positions: Floats) -> Floats:
+        """Midway between them: (..., joints, 3) to (..., 3)."""
+        return _between(positions, [leg.upper for leg in self.legs])
+
+    def shoulders(self, positions: Floats) -> Floats:
+        return _between(positions, [arm.upper for arm in self.arms])
+
     def upright(self, positions: Floats) -> Floats:
-        """From between the ankles to between the shoulders: (..., joints, 3) to (..., 3)."""
-        top = sum(positions[..., arm.upper, :] for arm in self.arms)
-        bottom = sum(positions[..., leg.end, :] for leg in self.legs)
-        return np.asarray(top - bottom) / 2
+        """From between the ankles to between the shoulders."""
+        return self.shoulders(positions) - _between(positions, [leg.end for leg in self.legs])
+
+    def forward(self, positions: Floats) -> Floats:
+        """The unit vector along which the hips face."""
+        left = positions[..., self.legs[0].upper, :] - positions[..., self.legs[1].upper, :]
+        return unit(np.cross(left, self.shoulders(positions) - self.hips(positions)))
+
+    def straightness(self, positions: Floats) -> Floats:
+        """(...) the cosine between the trunk and the thighs."""
+        hips = self.hips(positions)
+        thighs = hips - _between(positions, [leg.middle for leg in self.legs])
+        return np.asarray(np.sum(unit(self.shoulders(positions) - hips) * unit(thighs), axis=-1))
 
 
-def find_anatomy(motion: Motion) -> Anatomy:
-    """Judge a few frames of a motion that includes its tips. Raises NotHumanoidError."""
-    tree = _Tree(motion)
-    lower, upper = tree.limb_pairs()
-    if tree.is_above(upper[0], lower[0]):
-        lower, upper = upper, lower
-    legs, arms = tree.limbs(*lower[1:]), tree.limbs(*upper[1:])
+def find_anatomy(motion: Motion, parts: Parts | None = None) -> Anatomy:
+    """Judge a few frames of a motion that includes its tips. `parts` override what is found.
 
+    Raises NotHumanoidError, or PartsError.
+    """
+    tree = Branches(motion)
+    given = _numbered(tree, parts or {})
+    limbs = {part: Limb.of(given[part]) for part in LIMBS if part in given}
+    if len(limbs) < len(LIMBS):
+        found = _detect(motion, tree)
+        limbs = dict(zip(LIMBS, found.limbs, strict=True)) | limbs
+    anatomy = _assemble(tree, *limbs.values())
+    pelvis, chest, head = (given.get(part, [getattr(anatomy, part)])[0] for part in TRUNK)
+    return replace(anatomy, pelvis=pelvis, chest=chest, head=head)
+
+
+def _between(positions: Floats, joints: list[int]) -> Floats:
+    return (positions[..., joints[0], :] + positions[..., joints[1], :]) / 2
+
+
+def _numbered(tree: Branches, parts: Parts) -> dict[str, list[int]]:
+    numbered = {}
+    for part, given in parts.items():
+        names = [given] if isinstance(given, str) else given
+        if missing := [name for name in names if name not in tree.names]:
+            raise PartsError(f"it has no {missing[0]!r}, which is given for {part}")
+        numbered[part] = chain = [tree.names.index(name) for name in names]
+        for above, below in pairwise(chain):
+            if not tree.is_above(above, below) or tree.depth[below] <= tree.depth[above]:
+                raise PartsError(f"in {part}, {tree.names[below]} is not below {tree.names[above]}")
+    return numbered
+
+
+def _assemble(tree: Branches, *limbs: Limb) -> Anatomy:
+    legs, arms = (limbs[0], limbs[1]), (limbs[2], limbs[3])
+    if len({limb.middle for limb in limbs}) < len(limbs):
+        raise PartsError("two of the limbs that are given are the same")
+    pelvis, chest = (tree.junction(a.upper, b.upper) for a, b in (legs, arms))
+    at = tree.positions[0]
+    bones = [at[a] - at[b] for leg in legs for a, b in (leg[:2], leg[1:3])]
+    leg_length = float(length(np.array(bones)).sum() / 2)
+    return Anatomy(pelvis, chest, tree.head(chest, limbs), legs, arms, leg_length)
+
+
+def _detect(motion: Motion, tree: Branches) -> Anatomy:
+    legs, arms = tree.limb_pairs()
     at = motion.positions.swapaxes(0, 1)
     hips, shoulders = (at[pair[0].upper] - at[pair[1].upper] for pair in (legs, arms))
-    if np.sum(hips * shoulders) < 0:
-        arms = arms[::-1]
-    if _first_is_right(motion, legs, arms):
-        legs, arms = legs[::-1], arms[::-1]
-    return Anatomy(
-        pelvis=lower[0],
-        chest=upper[0],
-        head=tree.head(*upper),
-        legs=legs,
-        arms=arms,
-        leg_length=sum(tree.depth[leg.end] - tree.depth[leg.upper] for leg in legs) / 2,
-    )
+    anatomy = _assemble(tree, *legs, *(arms[::-1] if np.sum(hips * shoulders) < 0 else arms))
+    if all(anatomy.straightness(each.positions).max() < _STRAIGHT for each in _poses(motion)):
+        raise NotHumanoidError("its trunk is never in line with its legs, as on four legs")
 
-
-def _first_is_right(motion: Motion, legs: tuple[Limb, Limb], arms: tuple[Limb, Limb]) -> bool:
-    """Knees bend and toes point forwards, which tells left from right."""
-    joints = [(leg.upper, leg.middle, leg.end, leg.tip) for leg in legs]
-    hip, knee, ankle, toe = motion.positions[:, joints].transpose(2, 1, 0, 3)
-    up = motion.positions[:, arms[0].upper] + motion.positions[:, arms[1].upper] - hip[0] - hip[1]
-    forward = unit(np.cross(hip[0] - hip[1], up))
+    # Knees bend and toes point forwards, which tells left from right.
+    hip, knee, ankle, toe = at[np.transpose(legs)]
     lead = (knee - (hip + ankle) / 2) + (toe - ankle)
-    evidence = np.mean(np.sum(lead * forward, axis=-1)) / np.mean(length(knee - hip))
-    first, second = (bool(_LEFT.search(motion.skeleton.names[leg.upper])) for leg in legs)
-    return bool(evidence + 0.05 * (first - second) < 0)
+    evidence = np.sum(lead * anatomy.forward(motion.positions), axis=-1).mean()
+    first, second = (bool(_LEFT.search(tree.names[leg.upper])) for leg in legs)
+    is_left = evidence / anatomy.leg_length + 0.025 * (first - second) >= 0
+    return anatomy if is_left else anatomy.mirrored()
 
 
-class _Tree:
-    """A skeleton with its bone lengths."""
-
-    def __init__(self, motion: Motion) -> None:
-        self.names = motion.skeleton.names
-        self.positions = motion.positions
-        self.parents: list[int] = motion.parents.tolist()
-        self.bone: list[float] = length(motion.translations).mean(axis=0).tolist()
-        count = len(self.parents)
-        self.children: list[list[int]] = [[] for _ in range(count)]
-        self.depth = [0.0] * count  # distance from the root, along the bones
-        for joint in range(1, count):
-            self.children[self.parents[joint]].append(joint)
-            self.depth[joint] = self.depth[self.parents[joint]] + self.bone[joint]
-        self.reach = list(self.bone)  # the longest path down, from the joint's parent
-        self.fork = [0.0] * count  # the longest side branch anywhere below the joint
-        for joint in reversed(range(count)):
-            if children := self.children[joint]:
-                children.sort(key=self.reach.__getitem__, reverse=True)
-                self.reach[joint] += self.reach[children[0]]
-                forks = [self.fork[child] for child in children]
-                self.fork[joint] = max(forks + [self.reach[child] for child in children[1:2]])
-
-    def is_above(self, ancestor: int, joint: int) -> bool:
-        while joint > ancestor:
-            joint = self.parents[joint]
-        return joint == ancestor
-
-    def path(self, joint: int) -> list[int]:
-        """The longest chain down from a joint."""
-        chain = [joint]
-        while self.children[chain[-1]]:
-            chain.append(self.children[chain[-1]][0])
-        return chain
-
-    def limb_pairs(self) -> list[tuple[int, int, int]]:
-        """The two longest pairs of matching, unforked branches: (junction, branch, branch)."""
-        found = []
-        for junction, children in enumerate(self.children):
-            plain = [child for child in children[:8] if self.fork[child] < 0.4 * self.reach[child]]
-            for long, short in combinations(plain, 2):
-                if (likeness := self.reach[short] / self.reach[long]) > 0.75:
-                    found.append((self.reach[short] * likeness**3, junction, long, short))
-        pairs: list[tuple[int, int, int]] = []
-        for _, junction, long, short in sorted(found, reverse=True):
-            if not any(self.is_above(b, j) for p in pairs for b in p[1:] for j in (long, short)):
-                pairs.append((junction, long, short))
-            if len(pairs) == 2:
-                return pairs
-        raise NotHumanoidError("it does not have a pair of legs and a pair of arms")
-
-    def limbs(self, first: int, second: int) -> tuple[Limb, Limb]:
-        """Each branch's two long bones: the longest neighbours that start off the midline."""
-        one, other = self._hinges(first), self._hinges(second)
-        count = min(len(one), len(other))
-        apart = length(self.positions[0, one[:count]] - self.positions[0, other[:count]])
-        bones = [self.depth[b] - self.depth[a] for a, b in pairwise(one[:count])]
-        starts = [i for i in range(count - 2) if apart[i] > 0.1 * self.reach[first]]
-        if not starts:
-            raise NotHumanoidError(f"the limb at {self.names[first]} has no knee or elbow")
-        i = max(starts, key=lambda i: bones[i] * bones[i + 1])
-        a, b = (Limb(*c[i : i + 3], tip=c[min(i + 3, len(c) - 1)]) for c in (one, other))
-        return a, b
-
-    def _hinges(self, branch: int) -> list[int]:
-        """A branch's joints, less twist helpers and those that sit on the one before."""
-        least = 0.02 * self.reach[branch]
-        return [
-            joint
-            for joint in self.path(branch)
-            if (joint == branch or self.bone[joint] > least)
-            and not _TWIST.search(self.names[joint])
-        ]
-
-    def head(self, chest: int, *arms: int) -> int:
-        """The joint that turns the head: the last one on the neck, before any face joints."""
-        necks = [child for child in self.children[chest] if child not in arms]
-        if not necks:
-            return chest
-        chain = self.path(necks[0])
-        named = [joint for joint in chain if "head" in self.names[joint].lower()]
-        return named[0] if named else chain[max(len(chain) - 2, 0)]
+def _poses(motion: Motion) -> Iterator[Motion]:
+    yield motion
+    yield motion.at_rest()

@@ -18,6 +18,7 @@ _LOOKAHEAD = 0.08  # seconds: turns a velocity into a length that can be added t
 _LEAST_SWING = 0.04  # metres: a clip that moves less is a held pose
 _SEAM = 0.7  # the largest gap at the seam, as a share of the cycle's swing
 _STRAY = 0.8  # how far the clip's frames may be from the cycle, likewise
+_LEAP = 0.045  # metres between the root's heights in two steps, beyond which one is a jump
 _STRAIGHT = np.radians(12)  # less turning a cycle than this is drift
 _CORNER = np.radians(45)
 _WANDERING = 7  # cycles: in a walk this long, corners are not what it is about
@@ -55,7 +56,7 @@ def find_loop(
     places = np.hstack([points, root[:, 2:]])
     states = np.hstack([places, _LOOKAHEAD * rate(points, fps), _LOOKAHEAD * travel])
 
-    cycles = list(_cycles(states, headings, contacts, fps))
+    cycles = list(_cycles(states, root[:, 2], headings, contacts, fps))
     if not cycles:
         return None
     least = min(cycles).cost
@@ -90,7 +91,9 @@ class _Cycle(NamedTuple):
     """The root mean square distance of its states from their mean."""
 
 
-def _cycles(states: Floats, headings: Floats, contacts: Bools, fps: float) -> Iterator[_Cycle]:
+def _cycles(
+    states: Floats, heights: Floats, headings: Floats, contacts: Bools, fps: float
+) -> Iterator[_Cycle]:
     """The best start for each period at which the clip comes back to where it was."""
     frames = len(states)
 
@@ -98,8 +101,8 @@ def _cycles(states: Floats, headings: Floats, contacts: Bools, fps: float) -> It
         return np.cumsum(np.insert(values, 0, 0, axis=0), axis=0, dtype=float)[:-1]
 
     sums, squares = running(states), running(length(states) ** 2)
-    landed = np.vstack([contacts[1:] & ~contacts[:-1], contacts[:1] & False])
-    landings, alone = running(landed), running(contacts & ~contacts[:, ::-1])
+    alone = running(contacts & ~contacts[:, ::-1])
+    changes = running(contacts != np.roll(contacts, -1, axis=0))
     for period in range(round(SECONDS[0] * fps), min(round(SECONDS[1] * fps) + 1, frames)):
 
         def over(totals: Floats, period: int = period) -> Floats:
@@ -111,7 +114,10 @@ def _cycles(states: Floats, headings: Floats, contacts: Bools, fps: float) -> It
         # Any clip may end as it began. Only a stride is a cycle without being seen to repeat.
         repeats = np.full(len(seam), np.inf)
         repeats[:-period] = np.maximum(seam[period:], seam[period // 2 :][: len(seam[period:])])
-        is_stride = ((over(landings) == 1) & (over(alone) > 0.1 * period)).all(axis=1)
+        is_stride = ((over(changes) <= 4) & (over(alone) > 0.1 * period)).all(axis=1)
+        half = period // 2
+        uneven = running(np.abs(heights - np.roll(heights, -half)))
+        is_stride &= (uneven[half:] - uneven[:-half])[: len(seam)] < _LEAP * half
         usable = (seam < _SEAM) & (swing > _LEAST_SWING) & (is_stride | (repeats < 0.7 * _SEAM))
         cost = np.where(usable, seam + np.abs(over(headings)), np.inf)
         if usable[start := int(cost.argmin())]:

@@ -1,5 +1,8 @@
 """Smoothing and a change of frame rate, in one step."""
 
+from collections.abc import Callable
+from functools import lru_cache
+
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -9,13 +12,13 @@ SMOOTHING = 0.025
 """Seconds. Keeps 93% of a 6 Hz movement and a quarter of 15 Hz marker noise."""
 
 
-def resample(values: Floats, fps: float, new_fps: float) -> Floats:
-    """(frames, ...) over the same time span at another rate.
+@lru_cache(maxsize=1)
+def resampler(frames: int, fps: float, new_fps: float) -> Callable[[Floats], Floats]:
+    """A function from (frames, ...) to the same time span at another rate.
 
     Each new frame is a Gaussian-weighted parabola through its neighbours, so peaks keep their
     height and the first and last frames keep their velocity.
     """
-    frames = len(values)
     centres = np.arange(int((frames - 1) * new_fps / fps + 0.01) + 1) * (fps / new_fps)
     width = max(SMOOTHING * fps, 0.6)
     taps = min(2 * int(np.ceil(3 * width)) + 1, frames)
@@ -29,7 +32,7 @@ def resample(values: Floats, fps: float, new_fps: float) -> Floats:
         (weights.ravel(), neighbours.ravel(), np.arange(len(centres) + 1) * taps),
         shape=(len(centres), frames),
     )
-    return np.reshape(matrix @ values.reshape(frames, -1), (len(centres), *values.shape[1:]))
+    return lambda values: (matrix @ values.reshape(frames, -1)).reshape(-1, *values.shape[1:])
 
 
 def rate(values: Floats, fps: float) -> Floats:

@@ -6,9 +6,9 @@ import mujoco
 import numpy as np
 
 from mocaptk.arrays import Floats
-from mocaptk.character.character import Character
+from mocaptk.character.character import Character, colour_of
 from mocaptk.motion.motion import Motion
-from mocaptk.motion.resample import resample
+from mocaptk.motion.resample import resampler
 from mocaptk.motion.rotations import frame, heading, length, to_quaternions
 
 _BLUE = np.array([0.36, 0.6, 0.86])
@@ -52,26 +52,35 @@ class Figure:
 def character_figure(character: Character, qpos: Floats, label: str, blue: bool = False) -> Figure:
     """In its own colours, or in shades of blue to mark it as the one that is imitated."""
     model = character.model
-    has_material = model.geom_matid >= 0
-    colours = model.geom_rgba[:, :3].astype(float)
-    colours[has_material] = model.mat_rgba[model.geom_matid[has_material], :3]
+    colours = np.array([colour_of(model, geom)[:3] for geom in range(model.ngeom)], float)
     if blue:
         colours = _BLUE * (0.25 + 0.75 * colours.max(axis=1, keepdims=True))
-    size = 1.1 * float(np.ptp(character.rest.positions[:, 2])) + 0.15
+    tree, rest = character.tree, character.rest
+    tops = rest.positions[tree.hull_bodies, 2] + tree.hull_centres[:, 2] + tree.hull_radii
+    size = float(tops.max() - rest.clearance.min())
     return Figure(label, model, colours, qpos, qpos[:, :3], np.unwrap(heading(qpos[:, 3:7])), size)
 
 
 def skeleton_figure(motion: Motion, fps: float, label: str) -> Figure:
-    """A capsule for each bone. Links that stretch, such as one from a fixed root, are left out."""
+    """A capsule for each bone, standing on the floor wherever its file's floor is.
+
+    Links from a fixed root to the body, and last bones far longer than any other, are left out.
+    """
     motion = motion.with_tips()
-    positions = resample(motion.positions, motion.fps, fps)
-    spans = length(motion.translations)
+    positions = resampler(motion.frames, motion.fps, fps)(motion.positions)
+    spans, parents = length(motion.translations), motion.parents
     lengths = spans.mean(axis=0)
-    bones = 1 + np.flatnonzero((lengths > 1e-3)[1:] & (np.ptp(spans, axis=0) < 0.3 * lengths)[1:])
-    ends = np.stack([positions[:, bones], positions[:, motion.parents[bones]]])
+    children = np.bincount(parents[1:], minlength=len(parents))
+    is_bone = (lengths > 1e-3) & (np.ptp(spans, axis=0) < 0.3 * lengths) & (parents >= 0)
+    if (children > 1).any():
+        is_bone[: np.argmax(children > 1) + 1] = False
+    is_bone &= lengths <= 1.2 * lengths[is_bone & (children > 0)].max(initial=0.3)
+    bones = np.flatnonzero(is_bone)
+    ends = np.stack([positions[:, bones], positions[:, parents[bones]]])
     if not len(bones):
         ends, lengths, bones = np.stack([positions[:, :1]] * 2), np.array([0.1]), np.array([0])
-    size = max(float(np.ptp(ends, axis=(0, 2)).max()), 0.2)
+    ends[..., 2] += 0.02 - np.quantile(ends[..., 2].min(axis=(0, 2)), 0.1)
+    size = max(float(np.median(np.ptp(ends, axis=(0, 2)).max(axis=1))), 0.2)
 
     spec, qpos = mujoco.MjSpec(), []
     for number, bone in enumerate(bones):

@@ -24,12 +24,13 @@ _APART = 0.72
 class Film:
     def __init__(self, lead: Figure, other: Figure | None, fps: float) -> None:
         """`other` keeps beside `lead` and faces its way, however far the two drift apart."""
-        self.size = lead.size
+        self.size = max(lead.size, min(other.size, 1.5 * lead.size) if other else 0)
         self._turns = about_z(_smooth(lead.headings, 3 * fps, "nearest") + _AZIMUTH)
         path = _smooth(lead.centres, 0.5 * fps, "extend")
         self.figures, self._targets = [lead], path.copy()
+        heights = _smooth(lead.centres[:, 2], 0.2 * fps, "nearest")
         # The floor stays in view, and so does a jump.
-        self._targets[:, 2] = np.maximum(path[:, 2] - 0.1 * self.size, 0.5 * self.size)
+        self._targets[:, 2] = np.maximum(heights - 0.1 * self.size, 0.5 * self.size)
         if other:
             aside = -_APART * self.size * self._turns[:, :, 1]
             turn = _smooth(lead.headings - other.headings, 2 * fps, "nearest")

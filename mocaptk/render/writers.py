@@ -2,6 +2,7 @@
 
 import errno
 import os
+import signal
 import subprocess
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -41,7 +42,7 @@ def _write_mp4(path: Path, pictures: Iterable[Bytes], fps: float, comment: str) 
                 encoder.stdin.write(picture.tobytes())
         complaint = encoder.communicate()[1].decode(errors="replace").strip()
     if encoder.returncode or complaint:
-        full = os.strerror(errno.ENOSPC) in complaint
+        full = os.strerror(errno.ENOSPC) in complaint or encoder.returncode == -signal.SIGXFSZ
         cause = complaint.splitlines()[0] if complaint else f"status {encoder.returncode}"
         raise OSError(errno.ENOSPC if full else errno.EIO, f"ffmpeg: {cause}")
 

@@ -1,15 +1,32 @@
 """Carries a recording onto a character: aim its bodies, plant its feet, solve its hinges."""
 
+from dataclasses import replace
+
 from mocaptk.character.character import Character
 from mocaptk.character.reference import FPS, Reference
+from mocaptk.motion.anatomy import Anatomy
 from mocaptk.motion.motion import Motion
 from mocaptk.retarget.ground import lift_clear, plant_feet
+from mocaptk.retarget.quality import assess
 from mocaptk.retarget.solve import solve
 from mocaptk.retarget.source import Source
 from mocaptk.retarget.targets import aim
 
 
-def retarget(motion: Motion, character: Character) -> Reference:
-    """The motion at the character's size and FPS. Raises NotHumanoidError."""
-    targets, contacts = plant_feet(character, aim(character, Source.of(motion, FPS)), FPS)
-    return Reference.from_poses(FPS, lift_clear(character, solve(character, targets)), contacts)
+def retarget(motion: Motion, anatomy: Anatomy, character: Character) -> Reference:
+    """The motion at the character's size and at FPS, with its quality figures."""
+    source = Source(_settled(motion).with_tips(), anatomy, FPS)
+    targets, contacts = plant_feet(character, aim(character, source), FPS)
+    qpos = lift_clear(character, solve(character, targets))
+    reference = Reference.from_poses(FPS, qpos, contacts)
+    return replace(reference, quality=assess(character, source, reference))
+
+
+def _settled(motion: Motion) -> Motion:
+    """Capture systems often find the arms a few frames late. Hold the first good pose over those."""
+    first = motion.leading_jump(within=1 + round(0.05 * motion.fps))
+    if not first:
+        return motion
+    rotations = motion.rotations.copy()
+    rotations[:first] = rotations[first]
+    return replace(motion, rotations=rotations)

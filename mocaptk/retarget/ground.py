@@ -16,19 +16,19 @@ from mocaptk.retarget.targets import Targets
 _FLOOR_ERROR = 0.08  # metres: a still foot that is higher than this is not on the floor
 _CONTACT_HEIGHT = 0.03  # metres
 _SWING_CLEARANCE = 0.015  # metres: about what people keep
-_LEG_WIDTH = 0.115  # metres between the middles of two lower legs that just pass
+_LEG_WIDTH = 0.137  # leg lengths between the middles of two lower legs that just pass
 
 
 def plant_feet(character: Character, targets: Targets, fps: float) -> tuple[Targets, Bools]:
     """The corrected targets, and when each foot is planted: (frames, 2)."""
     soles = [
-        sole(character, foot, targets.ankles[:, side], targets.orientations[foot])
+        sole(character, foot, targets.ankles[:, side], targets.turns[foot])
         for side, foot in enumerate(character.feet)
     ]
     heights = np.stack([points[..., 2].min(axis=1) for points in soles], axis=1)
     velocities = np.stack([at_contact(points[..., 2], rate(points, fps)) for points in soles], 1)
-    belt = _belt_velocity(heights, velocities, rate(targets.root, fps))
-    travel = length(rate(targets.root, fps) - belt)
+    belt = _belt_velocity(heights, velocities, rate(targets.pelvis, fps))
+    travel = length(rate(targets.pelvis, fps) - belt)
     still = length(velocities - belt) < (0.3 + 0.2 * travel)[:, None]
 
     shift = -belt * np.arange(len(heights))[:, None] / fps
@@ -37,7 +37,7 @@ def plant_feet(character: Character, targets: Targets, fps: float) -> tuple[Targ
     fixes = [pin(points + shift[:, None], contacts[:, side]) for side, points in enumerate(soles)]
     ankles = targets.ankles + shift[:, None] + np.stack(fixes, axis=1)
     ankles += _step_round(character, replace(targets, ankles=ankles), contacts)
-    return replace(targets, root=targets.root + shift, ankles=ankles), contacts
+    return replace(targets, pelvis=targets.pelvis + shift, ankles=ankles), contacts
 
 
 def lift_clear(character: Character, qpos: Floats) -> Floats:
@@ -74,14 +74,12 @@ def _step_round(character: Character, targets: Targets, contacts: Bools) -> Floa
 
     People pass within millimetres, and a character's legs are never quite their shape.
     """
-    at, rest = character.rest.positions, character.rest.orientations
+    at = character.rest.positions
     legs = []
     for side, leg in enumerate(character.anatomy.legs):
         ankle = targets.ankles[:, side]
-        shin = rotate(
-            targets.orientations[leg.middle] @ rest[leg.middle].T, at[leg.middle] - at[leg.end]
-        )
-        corners = sole(character, leg.end, ankle, targets.orientations[leg.end])
+        shin = rotate(targets.turns[leg.middle], at[leg.middle] - at[leg.end])
+        corners = sole(character, leg.end, ankle, targets.turns[leg.end])
         middle = corners.mean(axis=1)
         lines = [
             np.linspace(ankle, ankle + 0.7 * shin, 6),
@@ -89,9 +87,9 @@ def _step_round(character: Character, targets: Targets, contacts: Bools) -> Floa
         ]
         legs.append(np.concatenate(lines))
     gaps = (legs[0][:, None] - legs[1]).reshape(-1, len(contacts), 3)
-    left = rotate(targets.orientations[0] @ rest[0].T, np.array([0.0, 1.0, 0.0])) * (1, 1, 0)
+    left = rotate(targets.turns[character.anatomy.pelvis], np.array([0.0, 1.0, 0.0])) * (1, 1, 0)
     across = np.sum(gaps * left, axis=-1)
-    room = _LEG_WIDTH**2 - (length(gaps) ** 2 - across**2)
+    room = (_LEG_WIDTH * character.anatomy.leg_length) ** 2 - (length(gaps) ** 2 - across**2)
     needed = np.where((room > 0) & (across > -0.02), np.sqrt(np.abs(room)) - across, 0).max(axis=0)
     needed = gaussian_filter1d(maximum_filter1d(np.maximum(needed, 0), 5), 1.5)
     freedom = np.stack([_freedom(planted) for planted in contacts.T], axis=1)

@@ -11,12 +11,13 @@ from mocaptk.motion.rotations import to_quaternions
 from mocaptk.retarget.targets import Targets
 
 # Weights of squared errors. A radian on a limb counts 1, and so do 2 cm at an ankle.
-_ANKLE, _FOOT_TURN, _ROOT = 2500.0, 30.0, 100.0
+_ANKLE, _FOOT_TURN, _PELVIS = 2500.0, 30.0, 100.0
 _TOWARDS_REST = 2e-3
 _DAMPING = 0.02
 _MAX_STEP = 0.4  # radians
+_MAX_CHANGE = 0.8  # radians a frame: beyond people, and what gimbal lock would ask for
 _ITERATIONS = 25
-_TOLERANCE = 2e-3  # radians; the error left is of the order of its square
+_TOLERANCE = 2e-3  # radians
 
 
 class _Goals(NamedTuple):
@@ -33,16 +34,18 @@ class _Goals(NamedTuple):
 
 def solve(character: Character, targets: Targets) -> Floats:
     """(frames, 7 + hinges) poses. Each frame starts from the one before, so none flips."""
-    tree, bodies = character.tree, list(targets.orientations)
-    positions = np.zeros((len(targets.root), len(bodies), 3))
+    tree, bodies, pelvis = character.tree, list(targets.turns), character.anatomy.pelvis
+    positions = np.zeros((len(targets.pelvis), len(bodies), 3))
     weights = np.tile([1.0, 0.0], (len(bodies), 1))
-    feet, root = [bodies.index(foot) for foot in character.feet], bodies.index(0)
+    feet = [bodies.index(foot) for foot in character.feet]
     positions[:, feet], weights[feet] = targets.ankles, (_FOOT_TURN, _ANKLE)
-    positions[:, root], weights[root] = targets.root, (0, _ROOT)
-    orientations = np.stack(list(targets.orientations.values()), axis=1)
+    positions[:, bodies.index(pelvis)], weights[bodies.index(pelvis), 1] = targets.pelvis, _PELVIS
+    orientations = np.stack(list(targets.turns.values()), axis=1)
 
-    qpos = np.zeros((len(targets.root), 7 + len(tree.axes)))
-    qpos[:, :3], qpos[:, 3:7] = targets.root, to_quaternions(targets.orientations[0])
+    root, at = targets.turns.get(0, targets.turns[pelvis]), character.rest.positions
+    qpos = np.tile(character.model.qpos0, (len(root), 1))
+    qpos[:, :3], qpos[:, 3:7] = targets.pelvis + root @ (at[0] - at[pelvis]), to_quaternions(root)
+    qpos[:, 7:] = qpos[:, 7:].clip(*character.limits.T)
     goals = _Goals(np.array(bodies), character.moved_by[bodies], orientations, positions, weights)
     _solve_all(tree, goals, character.limits, qpos)
     return qpos
@@ -52,19 +55,21 @@ def solve(character: Character, targets: Targets) -> Floats:
 def _solve_all(tree: Tree, goals: _Goals, limits: Floats, qpos: Floats) -> None:
     count = len(limits)
     at, turn = np.empty((len(tree.parents), 3)), np.empty((len(tree.parents), 3, 3))
-    hinges = np.empty((count, 6))
+    hinges, bounds = np.empty((count, 6)), limits.copy()
     normal, step = np.empty((count + 3, count + 3)), np.empty(count + 3)
     for f in range(len(qpos)):
         pose = qpos[f]
         for h in range(count if f else 0):
             pose[7 + h] = qpos[f - 1, 7 + h]
+            bounds[h, 0] = max(limits[h, 0], pose[7 + h] - _MAX_CHANGE)
+            bounds[h, 1] = min(limits[h, 1], pose[7 + h] + _MAX_CHANGE)
         for _ in range(_ITERATIONS):
             place_one(tree, pose, at, turn, hinges)
             _linearise(goals, f, at, turn, hinges, normal, step)
             for h in range(count):
                 angle = pose[7 + h]
-                step[h] -= _TOWARDS_REST * angle
-                at_limit = angle >= limits[h, 1] if step[h] > 0 else angle <= limits[h, 0]
+                step[h] -= _TOWARDS_REST * (angle - tree.zeros[h])
+                at_limit = angle >= bounds[h, 1] if step[h] > 0 else angle <= bounds[h, 0]
                 normal[h, h] += 1e9 if at_limit else _DAMPING
             _cholesky_solve(normal, step)
             largest = 0.0
@@ -72,7 +77,7 @@ def _solve_all(tree: Tree, goals: _Goals, limits: Floats, qpos: Floats) -> None:
                 largest = max(largest, abs(step[h]))
             share = _MAX_STEP / max(largest, _MAX_STEP)
             for h in range(count):
-                pose[7 + h] = min(max(pose[7 + h] + share * step[h], limits[h, 0]), limits[h, 1])
+                pose[7 + h] = min(max(pose[7 + h] + share * step[h], bounds[h, 0]), bounds[h, 1])
             for k in range(3):
                 pose[k] += share * step[count + k]
             if largest < _TOLERANCE:
@@ -111,6 +116,10 @@ def _linearise(
                     columns[n, i] = hinges[h, i]
                     columns[n, 3 + i] = hinges[h, j] * (at[b, k] - hinges[h, 3 + k])
                     columns[n, 3 + i] -= hinges[h, k] * (at[b, j] - hinges[h, 3 + j])
+        # A straight leg that cannot reach has no slope left, only curvature. This stands in for it.
+        curvature = 0.5 * weight[3] * np.sqrt(error[3] ** 2 + error[4] ** 2 + error[5] ** 2)
+        for n in range(used - 3):
+            normal[unknowns[n], unknowns[n]] += curvature
         for i in range(6 if weight[3] else 3):
             for n in range(used):
                 weighted = weight[i] * columns[n, i]

@@ -6,59 +6,62 @@ import numpy as np
 
 from mocaptk.arrays import Floats
 from mocaptk.character.character import Character
-from mocaptk.motion.anatomy import Limb
-from mocaptk.motion.rotations import frame, rotate, unit
+from mocaptk.motion.branches import Limb
+from mocaptk.motion.rotations import frame, rotate
 from mocaptk.retarget.source import Source
 
 
 @dataclass(frozen=True)
 class Targets:
-    """For each frame. Orientations are of the character's own bodies."""
+    """For each frame."""
 
-    root: Floats
+    pelvis: Floats
     """(frames, 3) metres."""
     ankles: Floats
     """(frames, 2, 3) metres, left then right."""
-    orientations: dict[int, Floats]
-    """(frames, 3, 3) by body."""
+    turns: dict[int, Floats]
+    """By body: (frames, 3, 3), its orientation."""
 
 
 def aim(character: Character, source: Source) -> Targets:
     """Copy the direction of every limb, and scale the travel by the length of the legs."""
-    mine, rest = character.anatomy, character.rest
-    at = rest.positions
-    hips = at[[leg.upper for leg in mine.legs]].mean(axis=0)
-    shoulders = at[[arm.upper for arm in mine.arms]].mean(axis=0)
-    scale = mine.leg_length / source.anatomy.leg_length
+    mine, theirs, at = character.anatomy, source.anatomy, character.rest.positions
+    hips, centre = mine.hips(at), theirs.hips(source.positions)
+    scale = mine.leg_length / theirs.leg_length
 
-    # One joint stands for the whole spine, so it is aimed at the shoulders.
-    waist = source.hips + rotate(source.pelvis, at[mine.chest] - hips) / scale
-    torso = frame(source.shoulders - waist, source.chest[..., 1])
-    torso = torso @ frame(shoulders - at[mine.chest], np.array([0.0, 1.0, 0.0])).T
-    turns = {mine.pelvis: source.pelvis, mine.chest: torso, mine.head: source.head}
-    theirs = source.anatomy
-    for limb, recorded in zip(mine.legs + mine.arms, theirs.legs + theirs.arms, strict=True):
+    # One joint may stand for the whole spine, so the chest is aimed from it at the shoulders.
+    pivot = at[mine.chest] if mine.pelvis < mine.chest else (3 * hips + mine.shoulders(at)) / 4
+    waist = centre + rotate(source.pelvis, pivot - hips) / scale
+    chest = frame(theirs.shoulders(source.positions) - waist, source.chest[..., 1])
+    chest = chest @ frame(mine.shoulders(at) - pivot, np.array([0.0, 1.0, 0.0])).T
+    turns = {mine.head: source.head, mine.chest: chest, mine.pelvis: source.pelvis}
+
+    ankles = []
+    for limb, recorded in zip(mine.limbs, theirs.limbs, strict=True):
         upper, lower = source.bones(recorded)
         axis = _bend_axis(character, limb)
-        turns[limb.upper] = upper @ frame(at[limb.upper] - at[limb.middle], axis).T
-        turns[limb.middle] = lower @ frame(at[limb.middle] - at[limb.end], axis).T
-
-    centre = source.hips * scale
-    ankles = []
-    for leg, recorded in zip(mine.legs, theirs.legs, strict=True):
-        turns[leg.end] = source.foot(recorded)
-        hip = centre + rotate(source.pelvis, at[leg.upper] - hips)
-        knee = hip + rotate(turns[leg.upper], at[leg.middle] - at[leg.upper])
-        ankles.append(knee + rotate(turns[leg.middle], at[leg.end] - at[leg.middle]))
-    return Targets(
-        root=centre + rotate(source.pelvis, at[mine.pelvis] - hips),
-        ankles=np.stack(ankles, axis=1),
-        orientations={body: turn @ rest.orientations[body] for body, turn in turns.items()},
-    )
+        thigh, shin = at[limb.middle] - at[limb.upper], at[limb.end] - at[limb.middle]
+        turns[character.tree.parents[limb.middle]] = upper = upper @ frame(-thigh, axis).T
+        turns[limb.middle] = lower @ frame(-shin, axis).T
+        if limb in mine.legs:
+            has_ankle = (character.moved_by[limb.end] & ~character.moved_by[limb.middle]).any()
+            turns[limb.end] = source.foot(recorded, lower) if has_ankle else turns[limb.middle]
+            hip = centre * scale + rotate(source.pelvis, at[limb.upper] - hips)
+            ankles.append(hip + rotate(upper, thigh) + rotate(turns[limb.middle], shin))
+    pelvis = centre * scale + rotate(source.pelvis, at[mine.pelvis] - hips)
+    return Targets(pelvis, np.stack(ankles, axis=1), turns)
 
 
 def _bend_axis(character: Character, limb: Limb) -> Floats:
     """The axis of a knee or elbow at rest, signed so that bending is a positive turn."""
-    hinge = character.tree.first_hinge[limb.middle]
-    axis = character.rest.orientations[limb.middle] @ character.tree.axes[hinge]
-    return unit(axis * character.limits[hinge].sum())
+    tree, at = character.tree, character.rest.positions
+    upper, lower = at[limb.middle] - at[limb.upper], at[limb.end] - at[limb.middle]
+    # Knees bend backwards and elbows forwards, where neither limits nor the rest pose tell.
+    usual = np.cross(upper, (-1 if limb in character.anatomy.legs else 1, 0, 0))
+    hinges = np.arange(*tree.first_hinge[limb.middle : limb.middle + 2])
+    if len(hinges) != 1:
+        return np.asarray(np.cross(upper, lower) + 0.1 * usual)
+    axis = tree.axes[hinges[0]]
+    bent = np.arctan2(np.cross(upper, lower) @ axis, upper @ lower)
+    middle = np.clip(character.limits[hinges[0]] - tree.zeros[hinges[0]], -np.pi, np.pi).mean()
+    return np.asarray(axis * np.copysign(1, bent + middle + 1e-3 * np.sign(usual @ axis)))

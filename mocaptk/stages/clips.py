@@ -5,7 +5,6 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 import numpy as np
@@ -33,12 +32,12 @@ class Choice:
 
 def choose(store: Store, patterns: Sequence[str]) -> dict[str, Choice]:
     """By label: `NAME` or `NAME@START:STOP`. No patterns means every clip that can be trained on."""
-    usable = [name for name in store.versions if store.reference_frames(name) >= _LEAST_FRAMES]
+    usable = dict.fromkeys(n for n in store.versions if store.reference_frames(n) >= _LEAST_FRAMES)
     chosen = {} if patterns else {name: Choice(name, slice(None)) for name in usable}
     for pattern in patterns:
         timed = None if pattern in store.names else _RANGE.fullmatch(pattern)
         glob = timed["name"] if timed else pattern
-        names = [glob] if glob in store.names else [n for n in usable if fnmatchcase(n, glob)]
+        names = [name for name in store.matching(glob) if name in usable]
         for name in names or [glob]:
             length = store.reference_frames(name)
             frames = slice(None)

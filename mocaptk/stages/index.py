@@ -26,21 +26,22 @@ def build_index(store: StrPath) -> dict[str, Any]:
     path = Path(store)
     read_root(path)
     with editing(path) as root:
-        opened = Store(path)
-        if not opened.versions:
-            raise InputError.at(
-                path, "none of its clips is retargeted. Ingest a humanoid's motion."
-            )
-        changed = opened.index.changes(opened.versions) if opened.has_index else [*opened.versions]
-        if changed:
-            root.indexes[opened.character.name] = write_index(path, *_derive(opened))
-            commit(path, root)
-        clips = Store(path).index.clips
+        views = [view for name in root.characters if (view := Store(path, name)).versions]
+        if not views:
+            raise InputError.at(path, "it has no retargeted clips. Ingest a humanoid's motion.")
+        changed: dict[str, None] = {}
+        for view in views:
+            stale = view.index.changes(view.versions) if view.has_index else list(view.versions)
+            if stale:
+                root.indexes[view.character.name] = write_index(path, *_derive(view))
+                commit(path, root)
+            changed |= dict.fromkeys(stale)
+        clips = Store(path, views[-1].character.name).index.clips
     return {
         "clips": len(clips),
         "frames": max(clip.stop for clip in clips.values()),
         "loops": [name for name, clip in clips.items() if clip.loop],
-        "changed": changed,
+        "changed": list(changed),
     }
 
 

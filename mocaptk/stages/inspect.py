@@ -1,62 +1,88 @@
-"""Describes a motion file, a store or a run."""
+"""Describes a motion file, a character's MJCF, a store or a run."""
 
+import json
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from mocaptk.character.importer import import_character
 from mocaptk.formats import decode
 from mocaptk.formats.conventions import ReadOptions
 from mocaptk.formats.text import read_bytes
-from mocaptk.motion.anatomy import NotHumanoidError
-from mocaptk.retarget.source import Source
-from mocaptk.stages.kinds import StrPath, is_run, run_folder
+from mocaptk.retarget.quality import QUALITY_LIMITS
+from mocaptk.stages.kinds import is_run, run_folder
+from mocaptk.store.store import Store
 
 
-def inspect(path: StrPath) -> dict[str, Any]:
-    """What a file, store or run holds. `kind` says which it is."""
-    path = Path(path)
-    if not (path.is_dir() or run_folder(path)):
-        return {"kind": "file", **_file(path)}
-    return {"kind": "run", **_run(path)} if is_run(path) else {"kind": "store", **_store(path)}
+def inspect(path: Path, options: ReadOptions, character: str | None) -> dict[str, Any]:
+    """What a path holds. `kind` says whether it is a file, a character, a store or a run."""
+    if path.is_dir() or run_folder(path):
+        return _run(path) if is_run(path, character) else _store(Store(path, character))
+    return _character(path, options) if path.suffix.lower() == ".xml" else _file(path, options)
 
 
-def _file(path: Path) -> dict[str, Any]:
-    motion, saved_as = decode(path, read_bytes(path), ReadOptions())
+def _file(path: Path, options: ReadOptions) -> dict[str, Any]:
+    motion, found = decode(path, read_bytes(path), options)
     facts = {
+        "kind": "file",
         "frames": motion.frames,
         "fps": motion.fps,
         "seconds": (motion.frames - 1) / motion.fps,
         "joints": len(motion.joint_names),
-        **asdict(saved_as),
+        "unit": found.unit,
+        "up": found.up,
         "warnings": list(motion.warnings),
+        "joint_names": motion.joint_names,
     }
-    try:
-        source = Source.of(motion, motion.fps)
-    except NotHumanoidError as error:
-        return facts | {"humanoid": False, "reason": str(error)}
-    return facts | {"humanoid": True, "rig": source.anatomy.describe(source.motion.joint_names)}
+    if isinstance(found.anatomy, str):
+        return facts | {"humanoid": False, "reason": found.anatomy}
+    return facts | {
+        "humanoid": True,
+        "facing": found.facing,
+        "leg_length": found.anatomy.leg_length,
+        "rig": found.anatomy.describe(motion.sample(1).with_tips().joint_names),
+    }
 
 
-def _store(path: Path) -> dict[str, Any]:
-    from mocaptk.store.store import Store
+def _character(path: Path, options: ReadOptions) -> dict[str, Any]:
+    character, warnings = import_character(path, options.parts)
+    return {
+        "kind": "character",
+        "bodies": len(character.body_names),
+        "hinges": len(character.hinge_names),
+        "mass": float(character.model.body_mass.sum()),
+        "leg_length": character.anatomy.leg_length,
+        "warnings": warnings,
+        "rig": character.anatomy.describe(character.body_names),
+    }
 
-    store = Store(path)
-    indexed = store.index.clips if store.has_index else {}
-    index = "missing"
+
+def _store(store: Store) -> dict[str, Any]:
+    indexed, state = {}, "missing"
     if store.has_index:
-        index = "stale" if store.index.changes(store.versions) else "current"
-    clips = store.clips.to_dict("records")
+        indexed = store.index.clips
+        state = "stale" if store.index.changes(store.versions) else "current"
+    clips = json.loads(store.clips.to_json(orient="records"))
     for clip in clips:
         loop = indexed[clip["name"]].loop if clip["name"] in indexed else None
         clip["loop"] = loop and asdict(loop)
-    return {"clips": clips, "index": index}
+        clip["problems"] = [
+            f"{key} is {clip[key]:.3g}, above {limit:g}"
+            for key, limit in QUALITY_LIMITS.items()
+            if (clip[key] or 0) > limit
+        ]
+        if not (entry := store.entry(clip["name"])).references:
+            clip["problems"].append(entry.warnings[-1])
+    shown = store.character.name if store.characters else None
+    facts = {"character": shown, "characters": store.characters, "index": state}
+    return {"kind": "store", **facts, "clips": clips}
 
 
 def _run(path: Path) -> dict[str, Any]:
-    from mocaptk.stages.runs import LATEST, Run
+    from mocaptk.stages.runs import LATEST, Run  # torch is slow to import
 
     run = Run(path)
-    facts = asdict(run.plan) | {"clips": list(run.plan.clips)}
+    facts = {"kind": "run", **asdict(run.plan), "clips": list(run.plan.clips)}
     if not (run.folder / LATEST).exists():
         return facts | {"samples": 0, "train_seconds": 0.0}
     return facts | run.totals() | {"best": run.chosen.get("figures", {})}

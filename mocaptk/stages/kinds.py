@@ -16,9 +16,11 @@ def run_folder(path: Path) -> Path | None:
     return next((folder for folder in folders if (folder / PLAN).is_file()), None)
 
 
-def is_run(path: Path) -> bool:
-    """For a path that must be a run or a store."""
+def is_run(path: Path, character: str | None) -> bool:
+    """For a path that must be a run or a store. Only a store has characters to choose from."""
     if run_folder(path):
+        if character:
+            raise InputError.at(path, "a run has only its own character. Leave out --character.")
         return True
     if (path / "zarr.json").is_file():
         return False

@@ -8,19 +8,31 @@ from typing import Any
 
 from mocaptk.errors import InputError
 from mocaptk.formats.text import plain_text, read_bytes
-from mocaptk.settings import parse_toml, refuse_unknown
+from mocaptk.settings import parse_toml, refuse_unknown, updated
 from mocaptk.stages import progress
 from mocaptk.stages.evaluate import evaluate
 from mocaptk.stages.index import build_index
 from mocaptk.stages.ingest import ingest
 from mocaptk.stages.kinds import StrPath
+from mocaptk.stages.methods import method_named
 from mocaptk.stages.samples import write_samples
-from mocaptk.stages.train import train
-from mocaptk.stages.video import export_video
+from mocaptk.stages.train import check_budget, train
+from mocaptk.stages.video import check_seconds, export_video
+from mocaptk.store.store import Store
 
 _NUMBER = (int, float)
 _SCHEMA: dict[str, dict[str, type | tuple[type, ...]]] = {
-    "ingest": {"paths": list, "sample": str, "unit": (str, *_NUMBER), "up": str, "fps": _NUMBER},
+    "ingest": {
+        "paths": list,
+        "sample": str,
+        "unit": (str, *_NUMBER),
+        "up": str,
+        "fps": _NUMBER,
+        "rig": str,
+        "mirror": bool,
+        "character": str,
+        "body_map": str,
+    },
     "train": {
         "method": str,
         "clips": list,
@@ -50,8 +62,10 @@ def run_recipe(recipe: StrPath, out: StrPath, *, paths: Sequence[StrPath] = ()) 
     """
     loaded, folder = _load(str(recipe)), Path(out)
     store, run, video = folder / "store.zarr", folder / "run", folder / "video.mp4"
-    options = dict(loaded.ingest)
-    own = [loaded.path.parent / Path(path).expanduser() for path in options.pop("paths", [])]
+    options, beside = dict(loaded.ingest), loaded.path.parent
+    own = [beside / Path(path).expanduser() for path in options.pop("paths", [])]
+    for key in options.keys() & {"rig", "character", "body_map"}:
+        options[key] = beside / Path(options[key]).expanduser()
     sample = options.pop("sample", "walk")
     inputs = [*paths] or own or [write_samples(folder / "samples", sample)]
 
@@ -62,8 +76,10 @@ def run_recipe(recipe: StrPath, out: StrPath, *, paths: Sequence[StrPath] = ()) 
         raise InputError("\n".join(refusal["message"] for refusal in report["refused"]))
     build_index(store)
 
-    arguments = {"method": "track", "clips": sorted(report["stored"] + report["unchanged"])}
-    train(run=run, store=store, **arguments | loaded.train)
+    opened = Store(store)
+    names = sorted(report["stored"] + report["unchanged"])
+    arguments = {"method": "track", "clips": [n for n in names if n in opened.versions] or names}
+    train(run=run, store=store, character=opened.character.name, **arguments | loaded.train)
     evaluation = evaluate(run)
     export_video(run, video, **loaded.video)
     return {"store": str(store), "run": str(run), "evaluation": evaluation, "video": str(video)}
@@ -80,6 +96,12 @@ def _load(name: str) -> _Recipe:
     try:
         refuse_unknown(document, _SCHEMA, "table of a recipe")
         tables = {key: _checked(key, document.get(key, {})) for key in _SCHEMA}
+        training = tables["train"]
+        updated(
+            method_named(training.get("method", "track")).defaults, training.get("settings", {})
+        )
+        check_budget(training.get("samples"), training.get("minutes"))
+        check_seconds(tables["video"].get("seconds"))
     except InputError as error:
         raise InputError.at(path, str(error)) from None
     return _Recipe(path, **tables)
@@ -94,6 +116,6 @@ def _checked(name: str, table: Any) -> dict[str, Any]:
         if kind is list and isinstance(value, str):
             table[key] = value = [value]
         wrong_item = isinstance(value, list) and not all(isinstance(each, str) for each in value)
-        if not isinstance(value, kind) or isinstance(value, bool) or wrong_item:
+        if not isinstance(value, kind) or isinstance(value, bool) != (kind is bool) or wrong_item:
             raise InputError(f"[{name}] {key} cannot be {value!r}. See docs/commands.md, Recipes.")
     return table

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mocaptk import files
-from mocaptk.errors import InputError
+from mocaptk.errors import InputError, require_extra
 from mocaptk.settings import updated
 from mocaptk.stages import progress
 from mocaptk.stages.clips import choose, fetch, save_clips
@@ -26,6 +26,7 @@ class _Request:
 
     method: str
     store: Path | None
+    character: str | None
     patterns: list[str]
     seed: int | None
     settings: Mapping[str, Any]
@@ -38,6 +39,7 @@ def train(
     *,
     store: StrPath | None = None,
     clips: str | Sequence[str] = (),
+    character: str | None = None,
     init: StrPath | None = None,
     samples: int | None = None,
     minutes: float | None = None,
@@ -53,13 +55,12 @@ def train(
     folder = Path(run)
     patterns = [clips] if isinstance(clips, str) else list(clips)
     store_path, init_path = (None if path is None else Path(path) for path in (store, init))
-    request = _Request(method, store_path, patterns, seed, settings or {}, init_path)
-    budget = {k: v for k, v in {"samples": samples, "minutes": minutes}.items() if v is not None}
-    for key, value in [*budget.items(), ("checkpoint-every", checkpoint_every)]:
-        if value is not None and not 0 < value < 2**63:
-            raise InputError(f"--{key} must be a number above 0, not {value}.")
+    request = _Request(method, store_path, character, patterns, seed, settings or {}, init_path)
+    budget = check_budget(samples, minutes)
+    if checkpoint_every is not None and checkpoint_every < 1:
+        raise InputError(f"checkpoint_every must be at least 1, not {checkpoint_every}.")
     if tensorboard:
-        Trainer.require_tensorboard()
+        require_extra("tensorboard")
 
     # A new run is checked in full before its folder is made, so a mistake leaves nothing behind.
     fresh = None if (folder / PLAN).is_file() else _Fresh(request)
@@ -82,6 +83,15 @@ def train(
         )
 
 
+def check_budget(samples: float | None, minutes: float | None) -> dict[str, float]:
+    """The limits that were given."""
+    budget = {k: v for k, v in {"samples": samples, "minutes": minutes}.items() if v is not None}
+    for key, value in budget.items():
+        if not 0 < value < 2**63:
+            raise InputError(f"{key} must be a number above 0, not {value}.")
+    return budget
+
+
 class _Fresh:
     """A run that is yet to be written."""
 
@@ -91,7 +101,7 @@ class _Fresh:
         check_seed(request.seed or 0)
         if request.store is None:
             raise InputError("A new run needs clips. Give --store, made by `mocaptk ingest`.")
-        self._store = store = Store(request.store)
+        self._store = store = Store(request.store, request.character)
         current_index(store)
         chosen = choose(store, request.patterns)
         self._clips = [c if settings.loop else replace(c, loop=None) for c in fetch(store, chosen)]
@@ -128,7 +138,7 @@ class _Fresh:
             raise InputError.at(folder, "this folder holds other files. Choose an empty one.")
         files.write(folder / CHARACTER, self._store.character.mjcf)
         for clip in self._clips[:5]:
-            progress.say(f"Imitating {clip.describe()}.")
+            progress.say(f"Imitating {clip.describe()}, with the character {self._plan.character}.")
         save_clips(folder / CLIPS, self._clips, self._store.index.array("phase_basis"))
         replace(self._plan, budget=budget or self._plan.budget).save(folder)
 
@@ -142,6 +152,8 @@ def _check_same(run: Run, request: _Request) -> None:
         pairs |= {key: (value, asked[key]) for key, value in asdict(run.settings).items()}
     if request.seed is not None:
         pairs["seed"] = plan.seed, request.seed
+    if request.character:
+        pairs["character"] = plan.character, request.character
     if request.init:
         pairs["init"] = plan.init.get("run"), str(request.init.resolve())
     changes = [
@@ -168,7 +180,7 @@ def _changed_clips(plan: Plan, request: _Request) -> list[str]:
         return [f"clips was {plan.patterns} and is now {patterns}"] * reworded
     if not (request.store or reworded):
         return []
-    store = Store(path)
+    store = Store(path, plan.character)
     now = {label: store.versions[each.name] for label, each in choose(store, patterns).items()}
     added = [label for label in now if label not in plan.clips]
     if added and not reworded:

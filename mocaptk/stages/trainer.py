@@ -2,16 +2,15 @@
 
 import copy
 import csv
-import importlib.util
 import io
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 from mocaptk import files
 from mocaptk.envs.episodes import play
 from mocaptk.envs.metrics import measure
-from mocaptk.errors import MocaptkError
 from mocaptk.learn.threads import one_thread
 from mocaptk.render.curves import plot_curves
 from mocaptk.stages import progress
@@ -19,7 +18,7 @@ from mocaptk.stages.runs import BEST, LATEST, Run, save_tensors
 
 _CHECK_EPISODES = 16
 _CHECK_GAP = (20_000, 400_000)
-"""Samples between checks: a third of those so far, within these limits."""
+"""Samples between checks: half of those so far, within these limits."""
 _SAVE_SECONDS = 10.0
 _PLOT_SECONDS = 60.0
 
@@ -37,16 +36,21 @@ class _History:
     """The figures of `best.pt`, once a budget has been spent."""
 
 
+class _Every:
+    def __init__(self, seconds: float) -> None:
+        self._seconds, self._last = seconds, time.monotonic()
+
+    def is_due(self) -> bool:
+        if due := time.monotonic() - self._last > self._seconds:
+            self._last = time.monotonic()
+        return due
+
+
 class Trainer:
     def __init__(self, run: Run, checkpoint_every: int | None, tensorboard: bool) -> None:
         self.run, self.checkpoint_every, self.tensorboard = run, checkpoint_every, tensorboard
         self.learner = run.learner(run.task(run.settings.simulations, "training", run.plan.seed))
         self.history = _History()
-
-    @staticmethod
-    def require_tensorboard() -> None:
-        if importlib.util.find_spec("tensorboard") is None:
-            raise MocaptkError("--tensorboard needs an extra. Run: pip install tensorboard")
 
     def resume(self) -> None:
         saved = self.run.latest()
@@ -77,28 +81,26 @@ class Trainer:
             **(history.result or {}),
         }
 
-    def _loop(self, share: Any, interrupted: Any) -> None:
-        history, status = self.history, "survival -  pose error -"
+    def _loop(self, share: Callable[[], float], interrupted: Callable[[], bool]) -> None:
+        history, status = self.history, ""
         history.result = None
         events = self._open_events()
-        saved = plotted = clock = time.monotonic()
+        saves, plots = _Every(_SAVE_SECONDS), _Every(_PLOT_SECONDS)
+        origin = time.monotonic() - history.seconds
         with progress.bar(self.run.plan.method, share()) as show:
             while share() < 1 and not interrupted():
                 row = self._iterate()
-                history.seconds += -clock + (clock := time.monotonic())
-                history.rows.append(
-                    {"samples": self.learner.samples, "seconds": history.seconds} | row
-                )
+                samples, history.seconds = self.learner.samples, time.monotonic() - origin
+                history.rows.append({"samples": samples, "seconds": history.seconds} | row)
                 for key, value in row.items() if events else ():
-                    events.add_scalar(key, value, self.learner.samples)
+                    events.add_scalar(key, value, samples)
                 if "survival" in row:
-                    status = (
-                        f"survival {row['survival']:.0%}  pose error {row['pose_error_mm']:.0f} mm"
+                    status = "survival {survival:.0%}  pose error {pose_error_mm:.0f} mm".format(
+                        **row
                     )
-                show(share(), f"{self.learner.samples:,} samples  {status}")
-                if clock - saved > _SAVE_SECONDS:
-                    self._save(history.best, plot=clock - plotted > _PLOT_SECONDS)
-                    saved, plotted = clock, clock if clock - plotted > _PLOT_SECONDS else plotted
+                show(share(), f"{samples:,} samples  {status}")
+                if saves.is_due():
+                    self._save(history.best, plot=plots.is_due())
         if events:
             events.close()
         best = history.best
@@ -115,7 +117,7 @@ class Trainer:
             path = self.run.folder / "checkpoints" / f"{learner.samples:09}.pt"
             save_tensors(path, self._weights())
         if learner.samples >= history.next_check:
-            history.next_check += min(max(learner.samples // 3, _CHECK_GAP[0]), _CHECK_GAP[1])
+            history.next_check += min(max(learner.samples // 2, _CHECK_GAP[0]), _CHECK_GAP[1])
             checked = self._check()
             history.best = _better(history.best, checked)
             row |= {key: float(value) for key, value in checked["figures"].items()}

@@ -22,7 +22,12 @@ _LOOP_SECONDS = 6.0
 
 
 def export_video(
-    source: StrPath, out: StrPath, *, clip: str | None = None, seconds: float | None = None
+    source: StrPath,
+    out: StrPath,
+    *,
+    clip: str | None = None,
+    seconds: float | None = None,
+    character: str | None = None,
 ) -> dict[str, Any]:
     """Film a run's policy beside its reference, or a store's clip beside its recording.
 
@@ -33,9 +38,11 @@ def export_video(
     writer = WRITERS.get(out.suffix.lower())
     if writer is None:
         raise InputError.at(out, f"cannot film to this format. Use one of: {', '.join(WRITERS)}.")
-    if seconds is not None and not 0 < seconds <= MAX_SECONDS:
-        raise InputError(f"--seconds must be above 0 and at most {MAX_SECONDS}, not {seconds}.")
-    film = _of_run(path, clip, seconds) if is_run(path) else _of_clip(Store(path), clip, seconds)
+    check_seconds(seconds)
+    if is_run(path, character):
+        film = _of_run(path, clip, seconds)
+    else:
+        film = _of_clip(Store(path, character), clip, seconds)
 
     digest = hashlib.sha256(b"".join(figure.qpos.tobytes() for figure in film.figures))
     signature = f"mocaptk {version('mocaptk')} {digest.hexdigest()[:24]}"
@@ -47,6 +54,11 @@ def export_video(
                 partial, _shown(film.pictures(frames, writer.size), len(frames)), FPS, signature
             )
     return {"out": str(out), "seconds": len(film) / FPS, "unchanged": unchanged}
+
+
+def check_seconds(seconds: float | None) -> None:
+    if seconds is not None and not 0 < seconds <= MAX_SECONDS:
+        raise InputError(f"seconds must be above 0 and at most {MAX_SECONDS}, not {seconds}.")
 
 
 def _frames(seconds: float) -> int:

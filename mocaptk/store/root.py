@@ -3,7 +3,7 @@
 import json
 import shutil
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -28,9 +28,14 @@ class Root:
     segments: dict[str, list[str | None]] = field(default_factory=dict)
     """For each segment, its clips' names. None marks a clip that is no longer in the store."""
     characters: dict[str, str] = field(default_factory=dict)
-    """MJCF by name."""
+    """MJCF by name, with the one that was last ingested with at the end."""
     indexes: dict[str, str] = field(default_factory=dict)
     """The index group of each character."""
+
+    def drop(self, clips: Collection[str | None]) -> None:
+        """Unlist clips, and the segments that this leaves empty."""
+        kept = {key: [None if n in clips else n for n in old] for key, old in self.segments.items()}
+        self.segments = {key: names for key, names in kept.items() if any(names)}
 
 
 def is_store(path: Path) -> bool:

@@ -27,6 +27,7 @@ class Origin:
     unit: float
     """Metres per unit of the file."""
     up: str
+    mirrored: bool = False
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,8 @@ class Entry:
     skeleton: int
     first_pose: int
     """Its first row in `rotations` and `translations`, which have one per frame and joint."""
-    references: dict[str, list[int]]
-    """By character: its first row in that character's arrays, and the row after its last."""
+    references: dict[str, dict[str, Any]]
+    """By character: the `rows` from and up to which it lies in those arrays, and its `quality`."""
 
 
 def write_segment(store: Path, takes: Sequence[Take]) -> str:
@@ -74,7 +75,8 @@ def write_segment(store: Path, takes: Sequence[Take]) -> str:
         spans = {}
         for character, reference in take.references.items():
             for key in _REFERENCE_ARRAYS:
-                spans[character] = append(f"references/{character}/{key}", getattr(reference, key))
+                rows = append(f"references/{character}/{key}", getattr(reference, key))
+            spans[character] = {"rows": rows, "quality": reference.quality}
         place = skeletons.index(skeleton), first_pose, spans
         entries.append(Entry(take.origin, motion.fps, motion.frames, list(motion.warnings), *place))
     attributes = {"clips": [asdict(entry) for entry in entries], "skeletons": skeletons}
@@ -114,7 +116,7 @@ class Segment:
 
     def references(self, entries: Sequence[Entry], character: str) -> list[Reference]:
         """Several at once, since reading a chunk costs far more than slicing it."""
-        spans = np.array([entry.references[character] for entry in entries])
+        spans = np.array([entry.references[character]["rows"] for entry in entries])
         rows = slice(int(spans.min()), int(spans.max()))
         qpos, qvel, contacts = (
             read_array(self.store, self.name, f"references/{character}/{key}", rows)

@@ -5,16 +5,18 @@ import hashlib
 import json
 import shlex
 from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import groupby
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mocaptk.character.character import DEFAULT, Character
+from mocaptk.character.character import Character
 from mocaptk.character.reference import Reference
 from mocaptk.errors import InputError
 from mocaptk.motion.motion import Motion
+from mocaptk.retarget.quality import QUALITY_LIMITS
 from mocaptk.store.index import Index
 from mocaptk.store.root import read_root
 from mocaptk.store.segments import Entry, Segment
@@ -23,14 +25,17 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def open_store(path: str | PathLike[str]) -> "Store":
-    """Open a store that `ingest` wrote, as it is at this moment. Raises InputError."""
-    return Store(Path(path))
+def open_store(path: str | PathLike[str], *, character: str | None = None) -> "Store":
+    """Open a store that `ingest` wrote, as it is at this moment. Raises InputError.
+
+    References and the index are those of `character`: by default, the last one ingested with.
+    """
+    return Store(Path(path), character)
 
 
 class Store:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, character: str | None = None) -> None:
+        self.path, self._character = path, character
         self._root = read_root(path)
         self._places: dict[str, tuple[Segment, int]] = {}
         for name, clips in self._root.segments.items():
@@ -44,7 +49,8 @@ class Store:
 
         columns = ["name", "source", "frames", "fps", "seconds", "joints", "unit", "up"]
         rows = [self._describe(name) for name in self.names]
-        return pd.DataFrame(rows, columns=[*columns, "retargeted", "sha256"])
+        columns += ["mirrored", "retargeted", *QUALITY_LIMITS, "sha256"]
+        return pd.DataFrame(rows, columns=columns)
 
     def motion(self, name: str) -> Motion:
         """The clip as recorded, as `read_motion` gave it."""
@@ -64,7 +70,7 @@ class Store:
 
     @property
     def has_index(self) -> bool:
-        return self.character.name in self._root.indexes
+        return bool(self._root.indexes) and self.character.name in self._root.indexes
 
     @property
     def index_command(self) -> str:
@@ -76,16 +82,26 @@ class Store:
 
     @cached_property
     def character(self) -> Character:
-        if DEFAULT not in self._root.characters:
+        known = self._root.characters
+        if not known:
             raise InputError.at(self.path, "it holds no clips. Add some with `mocaptk ingest`.")
-        return Character(DEFAULT, self._root.characters[DEFAULT])
+        name = self._character or list(known)[-1]
+        if name not in known:
+            raise InputError.at(
+                self.path, f"it has no character {name!r}. Choose from: {', '.join(known)}."
+            )
+        return Character(name, known[name])
+
+    @property
+    def characters(self) -> list[str]:
+        return list(self._root.characters)
 
     @cached_property
     def versions(self) -> dict[str, str]:
         """For each retargeted clip, a hash that changes with its file or its settings."""
         entries = {name: self.entry(name) for name in self.names}
         return {
-            name: _hash([entry.origin.sha256, entry.origin.settings])
+            name: _hash([entry.origin.sha256, entry.origin.settings, entry.origin.mirrored])
             for name, entry in entries.items()
             if self.character.name in entry.references
         }
@@ -98,6 +114,12 @@ class Store:
         segment, row = self._places[name]
         return segment.entries[row]
 
+    def matching(self, pattern: str) -> list[str]:
+        """The clip of exactly this name, or else all that match it as a glob."""
+        if pattern in self._places:
+            return [pattern]
+        return [name for name in self._places if fnmatchcase(name, pattern)]
+
     def only_clip(self) -> str:
         """The clip that is meant when none is named."""
         if len(self.names) != 1:
@@ -109,10 +131,16 @@ class Store:
 
     def reference_frames(self, name: str) -> int:
         entry = self.entry(name)
-        if self.character.name not in entry.references:
+        if not entry.references:
             raise InputError.at(self.path, f"{name} was {entry.warnings[-1]}. Choose another clip.")
-        start, stop = entry.references[self.character.name]
-        return stop - start
+        if self.character.name not in entry.references:
+            raise InputError.at(
+                self.path,
+                f"{name} is not on the character {self.character.name}. Ingest it with that one, "
+                f"or give --character {next(iter(entry.references))}.",
+            )
+        start, stop = entry.references[self.character.name]["rows"]
+        return int(stop - start)
 
     def references(self, names: Sequence[str]) -> Iterator[Reference]:
         """In the order given. Neighbours in the store are read together."""
@@ -129,7 +157,8 @@ class Store:
             "fps": entry.fps,
             "seconds": (entry.frames - 1) / entry.fps,
             "joints": len(self._places[name][0].skeleton(entry).names),
-            "retargeted": bool(entry.references),
+            "retargeted": self.character.name in entry.references,
+            **entry.references.get(self.character.name, {}).get("quality", {}),
         }
 
 

@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+# The file's name reaches the shell only as a variable, so any character in it is safe.
+export DEMO_FILE := $(value BVH)
+unexport BVH
+
+.PHONY: install demo test lint smoke
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(PIP) --editable .
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	$(PIP) --editable '.[dev]'
+	touch $@
+
+demo: .venv/installed
+	@name=$$(basename -- "$${DEMO_FILE:-demo}"); \
+	$(BIN)/mocaptk run demo --out "out/$${name%.*}" -- $${DEMO_FILE:+"$$DEMO_FILE"}
+
+test: .venv/installed-dev
+	$(BIN)/pytest
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+smoke: .venv/installed-dev
+	bash .ci/smoke

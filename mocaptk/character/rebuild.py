@@ -1,0 +1,194 @@
+"""Writes a compiled model out again, as MJCF that stands alone and has a character's form.
+
+That is: a free root, hinges with a position servo each, every body's origin at its first joint and
+its axes along the world's at rest. Masses, shapes, limits and strengths stay as they are.
+"""
+
+import json
+from dataclasses import dataclass, field
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+import mujoco
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mocaptk.arrays import Floats
+from mocaptk.character.character import PARTS_KEY, colour_of
+from mocaptk.character.servos import Servo, servo_of
+from mocaptk.motion.anatomy import Parts
+from mocaptk.motion.rotations import to_quaternions, unit
+
+_SHAPES = {2: "sphere", 3: "capsule", 4: "ellipsoid", 5: "cylinder", 6: "box", 7: "mesh"}
+_FREE, _BALL, _SLIDE = 0, 1, 2
+_HULL_DIRECTIONS = unit(np.random.default_rng(0).normal(size=(400, 3)))
+
+
+class UnsupportedError(ValueError):
+    """The message says what the model has that a character cannot, and what to do."""
+
+
+@dataclass
+class Blueprint:
+    model: mujoco.MjModel
+    turn: Floats = field(default_factory=lambda: np.eye(3))
+    """Applied to the whole model."""
+    height: float = 0.0
+    """Of the root, at rest."""
+    parts: Parts | None = None
+    usual_gains: Floats | None = None
+    """(hinges,) for joints whose model gives none."""
+
+    def __post_init__(self) -> None:
+        model = self.model
+        if model.nbody < 2:
+            raise UnsupportedError("it has no bodies. Give the MJCF file of a humanoid")
+        root = np.bincount(model.body_rootid[1:]).argmax()
+        self.bodies = np.flatnonzero(model.body_rootid == root).tolist()
+        self._ends: dict[int, Floats] = {}
+        self._data = mujoco.MjData(model)
+        mujoco.mj_kinematics(model, self._data)
+        self._names = _distinct([model.body(b).name or f"body_{b}" for b in range(model.nbody)])
+        self._joint_names = _distinct(
+            [model.joint(j).name or f"joint_{j}" for j in range(model.njnt)]
+        )
+        left_out = {"tendons": model.ntendon, "equality constraints": model.neq}
+        left_out["actuators that drive no joint"] = np.sum(model.actuator_trntype > 1)
+        self.warnings = [f"its {what} were left out" for what, count in left_out.items() if count]
+
+    def add_end(self, body: int, offset: Floats) -> None:
+        """Put an empty body at this offset from one, numbered from the root."""
+        self._ends[self.bodies[body]] = offset
+
+    def mjcf(self) -> str:
+        document = Element("mujoco", model="character")
+        SubElement(document, "compiler", angle="radian")
+        if self.parts:
+            SubElement(
+                SubElement(document, "custom"), "text", name=PARTS_KEY, data=json.dumps(self.parts)
+            )
+        self._assets, world = SubElement(document, "asset"), SubElement(document, "worldbody")
+        self._actuators = SubElement(document, "actuator")
+        self._add_body(world, self.bodies[0])
+        contact = SubElement(document, "contact")
+        for signature in self.model.exclude_signature:
+            if set(pair := divmod(int(signature), 1 << 16)) <= set(self.bodies):
+                SubElement(
+                    contact, "exclude", body1=self._names[pair[0]], body2=self._names[pair[1]]
+                )
+        indent(document)
+        return tostring(document, "unicode")
+
+    def _origin(self, body: int) -> Floats:
+        has_joint = self.model.body_jntnum[body] and body != self.bodies[0]
+        point = (
+            self._data.xanchor[self.model.body_jntadr[body]] if has_joint else self._data.xpos[body]
+        )
+        return np.asarray(point)
+
+    def _place(self, body: int, position: Floats, matrix: Floats | None = None) -> dict[str, str]:
+        """`pos`, and `quat` if there is a matrix, of something in the world, within a body."""
+        place = {"pos": _text(self.turn @ (position - self._origin(body)))}
+        if matrix is not None:
+            place["quat"] = _text(to_quaternions((self.turn @ matrix.reshape(3, 3))[None]))
+        return place
+
+    def _add_body(self, parent: Element, body: int) -> None:
+        model, data = self.model, self._data
+        element = SubElement(parent, "body", name=self._names[body])
+        if body == self.bodies[0]:
+            element.set("pos", _text([0, 0, self.height]))
+            SubElement(element, "freejoint")
+        else:
+            element.attrib |= self._place(model.body_parentid[body], self._origin(body))
+            for joint in np.flatnonzero(model.jnt_bodyid == body):
+                self._add_joint(element, joint)
+        if model.body_mass[body]:
+            inertia = {
+                "mass": _text(model.body_mass[body]),
+                "diaginertia": _text(model.body_inertia[body]),
+            }
+            SubElement(
+                element, "inertial", self._place(body, data.xipos[body], data.ximat[body]) | inertia
+            )
+        for geom in np.flatnonzero(model.geom_bodyid == body):
+            self._add_geom(element, geom)
+        if body in self._ends:
+            offset = _text(self.turn @ self._ends[body])
+            SubElement(element, "body", name=f"{self._names[body]}_end", pos=offset)
+        for child in np.flatnonzero(model.body_parentid == body):
+            self._add_body(element, int(child))
+
+    def _add_joint(self, body: Element, joint: int) -> None:
+        model, data, name = self.model, self._data, self._joint_names[joint]
+        if model.jnt_type[joint] in (_FREE, _SLIDE):
+            raise UnsupportedError(
+                f"{name} slides, and only the root may. Make it a hinge, or remove it"
+            )
+        place = self._place(model.jnt_bodyid[joint], data.xanchor[joint])
+        limits = model.jnt_range[joint] if model.jnt_limited[joint] else None
+        if model.jnt_type[joint] != _BALL:
+            place["ref"] = _text(model.qpos0[model.jnt_qposadr[joint]])
+            self._add_hinge(body, name, self.turn @ data.xaxis[joint], limits, place, joint)
+            return
+        # The last axis lies along the bone, and the first is the one nearest to straight across.
+        bone = self.turn @ (data.xipos[model.jnt_bodyid[joint]] - data.xanchor[joint])
+        along = int(np.abs(bone + (0, 0, 1e-6)).argmax())
+        order = {0: (1, 2, 0), 1: (0, 2, 1), 2: (1, 0, 2)}[along]
+        for turn, axis in enumerate(order):
+            most = min(np.inf if limits is None else limits[1], 1.4 if turn == 1 else np.pi)
+            self._add_hinge(
+                body, f"{name}_{'xyz'[axis]}", np.eye(3)[axis], (-most, most), place, joint
+            )
+
+    def _add_hinge(
+        self,
+        body: Element,
+        name: str,
+        axis: Floats,
+        limits: ArrayLike | None,
+        place: dict[str, str],
+        joint: int,
+    ) -> None:
+        usual = 1.0 if self.usual_gains is None else self.usual_gains[len(self._actuators)]
+        servo: Servo = servo_of(self.model, joint, usual)
+        hinge = SubElement(body, "joint", place, name=name, axis=_text(axis))
+        hinge.attrib |= {key: _text(value) for key, value in servo.joint.items()}
+        if limits is not None:
+            hinge.set("range", _text(limits))
+        drive = {"kp": _text(servo.gain), "forcerange": _text(servo.torques)}
+        SubElement(self._actuators, "position", drive, name=name, joint=name)
+
+    def _add_geom(self, body: Element, geom: int) -> None:
+        model, data = self.model, self._data
+        shape = _SHAPES.get(int(model.geom_type[geom]))
+        in_pair = geom in model.pair_geom1 or geom in model.pair_geom2
+        bits = int(model.geom_contype[geom]), int(model.geom_conaffinity[geom])
+        is_solid = any(bits) or in_pair
+        if shape is None or not (is_solid or model.geom_group[geom] < 3):
+            return
+        place = self._place(model.geom_bodyid[geom], data.geom_xpos[geom], data.geom_xmat[geom])
+        element = SubElement(
+            body, "geom", place, type=shape, mass="0", rgba=_text(colour_of(model, geom))
+        )
+        element.set("contype", str(bits[0] if any(bits) else int(is_solid)))
+        element.attrib |= {"conaffinity": str(bits[1]), "group": str(model.geom_group[geom])}
+        element.attrib |= {
+            "condim": str(model.geom_condim[geom]),
+            "friction": _text(model.geom_friction[geom]),
+        }
+        if shape != "mesh":
+            element.set("size", _text(model.geom_size[geom]))
+            return
+        mesh = model.geom_dataid[geom]
+        vertices = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
+        outermost = np.unique([np.argmax(vertices @ direction) for direction in _HULL_DIRECTIONS])
+        element.set("mesh", f"mesh_{geom}")
+        SubElement(self._assets, "mesh", name=f"mesh_{geom}", vertex=_text(vertices[outermost]))
+
+
+def _text(values: ArrayLike) -> str:
+    return " ".join(f"{value:.9g}" for value in np.round(np.ravel(values).astype(float), 12) + 0.0)
+
+
+def _distinct(names: list[str]) -> list[str]:
+    return [name if names.index(name) == n else f"{name}_{n}" for n, name in enumerate(names)]

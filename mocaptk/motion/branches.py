@@ -1,0 +1,154 @@
+"""Finds limbs in a tree of bones: matching pairs of long, unforked branches."""
+
+import re
+from collections.abc import Sequence
+from itertools import combinations, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from mocaptk.motion.motion import Motion
+from mocaptk.motion.rotations import length, unit
+
+_TWIST = re.compile("twist|roll", re.IGNORECASE)
+_NO_DIGITS = str.maketrans("", "", "0123456789")
+_LEAF = 0.25
+"""How much a last bone counts. Exporters leave helpers and End Sites of any length on a rig."""
+
+
+class NotHumanoidError(ValueError):
+    """The message says what the skeleton lacks."""
+
+
+class Limb(NamedTuple):
+    """Joints of a leg (hip, knee, ankle, toe) or an arm (shoulder, elbow, wrist, hand)."""
+
+    upper: int
+    middle: int
+    end: int
+    tip: int
+    """The same as `end` if the limb stops there."""
+
+    @classmethod
+    def of(cls, chain: Sequence[int]) -> "Limb":
+        """From the first three or four joints of a chain."""
+        return cls(chain[0], chain[1], chain[2], chain[:4][-1])
+
+
+class Branches:
+    """A skeleton with its bone lengths."""
+
+    def __init__(self, motion: Motion) -> None:
+        self.names = motion.skeleton.names
+        self.positions = motion.positions
+        self.parents: list[int] = motion.parents.tolist()
+        self.bone: list[float] = length(motion.translations).mean(axis=0).tolist()
+        count = len(self.parents)
+        self.children: list[list[int]] = [[] for _ in range(count)]
+        self.depth = [0.0] * count  # distance from the root, along the bones
+        for joint in range(1, count):
+            self.children[self.parents[joint]].append(joint)
+            self.depth[joint] = self.depth[self.parents[joint]] + self.bone[joint]
+        self.reach = list(self.bone)  # the longest path down, from the joint's parent
+        self.fork = [0.0] * count  # the longest side branch anywhere below the joint
+        for joint in reversed(range(count)):
+            if children := self.children[joint]:
+                children.sort(key=self.reach.__getitem__, reverse=True)
+                self.reach[joint] += self.reach[children[0]]
+                forks = [self.fork[child] for child in children]
+                self.fork[joint] = max(forks + [self.reach[child] for child in children[1:2]])
+            elif joint:
+                self.reach[joint] = _LEAF * min(self.bone[joint], self.bone[self.parents[joint]])
+
+    def is_above(self, ancestor: int, joint: int) -> bool:
+        while joint > ancestor:
+            joint = self.parents[joint]
+        return joint == ancestor
+
+    def junction(self, one: int, other: int) -> int:
+        """The last joint above both."""
+        while one != other:
+            one, other = min(one, other), self.parents[max(one, other)]
+        return one
+
+    def limb_pairs(self) -> tuple[tuple[Limb, Limb], tuple[Limb, Limb]]:
+        """The legs and the arms, with their sides in no particular order."""
+        found = []
+        for children in self.children:
+            plain = [child for child in children[:8] if self.fork[child] < 0.4 * self.reach[child]]
+            for long, short in combinations(plain, 2):
+                if (likeness := self.reach[short] / self.reach[long]) > 0.7:
+                    found.append((self.reach[short] * likeness**3, long, short))
+        pairs: list[list[int]] = []
+        for _, *pair in sorted(found, reverse=True):
+            if not any(self.is_above(a, b) for taken in pairs for a in taken for b in pair):
+                pairs.append(pair)
+            if len(pairs) == 2:
+                legs, arms = pairs[::-1] if self._are_arms(*pairs) else pairs
+                return self._limbs(*legs), self._limbs(*arms)
+        raise NotHumanoidError("it does not have a pair of legs and a pair of arms")
+
+    def head(self, chest: int, limbs: Sequence[Limb]) -> int:
+        """The joint that turns the head, or the chest if there is none."""
+        necks = [
+            child
+            for child in self.children[chest]
+            if not any(self.is_above(child, limb.upper) for limb in limbs)
+        ]
+        chains = [self._path(neck) for neck in necks]
+        named = [
+            joint for chain in chains for joint in chain if "head" in self.names[joint].lower()
+        ]
+        return named[0] if named else chains[0][-2:][0] if chains else chest
+
+    def _are_arms(self, longer: list[int], shorter: list[int]) -> bool:
+        """Legs are the longer pair, unless it is close and the shorter is nearer to the root."""
+        close = self.reach[shorter[0]] > 0.75 * self.reach[longer[0]]
+        lower, upper = self.parents[shorter[0]], self.parents[longer[0]]
+        has_neck = len(self.children[upper]) > 2
+        return close and has_neck and lower != upper and self.is_above(lower, upper)
+
+    def _path(self, joint: int) -> list[int]:
+        """The longest chain down from a joint."""
+        chain = [joint]
+        while self.children[chain[-1]]:
+            chain.append(self.children[chain[-1]][0])
+        return chain
+
+    def _limbs(self, first: int, second: int) -> tuple[Limb, Limb]:
+        """Each branch's two long bones: the longest neighbours that start off the midline."""
+        one, other = self._path(first), self._path(second)
+        kept = self._true_joints(one[: len(other)])
+        one, other = [one[i] for i in kept], [other[i] for i in kept]
+        apart = length(self.positions[0, one] - self.positions[0, other])
+        bones = [self.depth[b] - self.depth[a] for a, b in pairwise(one)]
+        if len(bones) > 2:
+            bones[-1] = min(bones[-1], 0.9 * bones[-3])
+        starts = [i for i in range(len(one) - 2) if apart[i] > 0.1 * self.reach[first]]
+        if not starts:
+            raise NotHumanoidError(f"the limb at {self.names[first]} has no knee or elbow")
+        i = max(starts, key=lambda i: bones[i] * bones[i + 1])
+        return Limb.of(one[i:]), Limb.of(other[i:])
+
+    def _true_joints(self, chain: list[int]) -> list[int]:
+        """Places in a chain, less joints that sit on the one before or only split a bone."""
+        reach = self.reach[chain[0]]
+        places = [i for i, joint in enumerate(chain) if not i or self.bone[joint] > 0.02 * reach]
+        joints = [chain[i] for i in places]
+        if len(joints) < 4:
+            return places
+        directions = unit(np.diff(self.positions[:, joints], axis=1))
+        bends = np.arccos(np.clip(np.sum(directions[:, 1:] * directions[:, :-1], axis=-1), -1, 1))
+        most, is_moving = bends.max(axis=0), bool((np.ptp(bends, axis=0) > 0.2).any())
+        stems = [self.names[joint].translate(_NO_DIGITS) for joint in joints]
+        is_named = len(set(stems)) > 3
+
+        kept = places[:1]
+        for n in range(1, len(joints) - 1):
+            merged = self.depth[joints[n + 1]] - self.depth[chain[kept[-1]]]
+            by_name = _TWIST.search(stems[n]) or (is_named and stems[n] == stems[n - 1])
+            by_shape = is_moving and most[n - 1] < 0.02
+            is_helper = (by_name and most[n - 1] < 0.3) or by_shape
+            if not (is_helper and merged < 0.58 * reach):
+                kept.append(places[n])
+        return [*kept, places[-1]]

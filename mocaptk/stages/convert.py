@@ -1,0 +1,82 @@
+"""An ingest worker's job: read some files, retarget them, and write them as one segment."""
+
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from mocaptk.character.character import Character
+from mocaptk.errors import InputError
+from mocaptk.formats import NotMotionError, companions, decode
+from mocaptk.formats.conventions import ReadOptions
+from mocaptk.formats.text import read_bytes
+from mocaptk.retarget import retarget
+from mocaptk.store.segments import Origin, Take, write_segment
+
+
+@dataclass(frozen=True)
+class Job:
+    path: Path
+    is_named: bool
+    """By the user. A file that was merely in a folder may turn out to be no motion, unremarked."""
+    only_moved: bool
+    """It is written again only so that the store knows where it now is."""
+    names: dict[bool, str | None]
+    """The clips to make, by whether they are mirrored, with the names that they have already."""
+    characters: list[str]
+    size: int
+
+
+@dataclass(frozen=True)
+class Batch:
+    segment: str | None
+    """Written, and yet to be committed."""
+    jobs: list[Job]
+    """For each of its clips."""
+    refused: list[dict[str, str]]
+
+
+def identity(path: Path) -> str:
+    """Where a file is. A link keeps its own name, since that names the clip."""
+    return str(path.parent.resolve() / path.name)
+
+
+def content_hash(path: Path, content: bytes) -> str:
+    """SHA-256 of a file's content, followed by that of any files that it needs."""
+    digest = hashlib.sha256(content)
+    for companion in companions(path):
+        digest.update(read_bytes(companion))
+    return digest.hexdigest()
+
+
+def convert(
+    store: Path, options: ReadOptions, models: Mapping[str, str], jobs: Sequence[Job]
+) -> Batch:
+    """`models` has the MJCF of each character."""
+    characters = {name: Character(name, mjcf) for name, mjcf in models.items()}
+    takes, owners, refused = [], [], []
+    for job in jobs:
+        try:
+            made = list(_takes(job, options, [characters[name] for name in job.characters]))
+        except InputError as error:
+            if job.is_named or not isinstance(error, NotMotionError):
+                refused.append({"path": str(job.path), "message": str(error)})
+        else:
+            takes += made
+            owners += [job] * len(made)
+    return Batch(write_segment(store, takes) if takes else None, owners, refused)
+
+
+def _takes(job: Job, options: ReadOptions, characters: Sequence[Character]) -> Iterator[Take]:
+    content = read_bytes(job.path)
+    recorded, found = decode(job.path, content, options)
+    digest = content_hash(job.path, content)
+    origin = Origin(identity(job.path), digest, asdict(options), found.unit, found.up)
+    for mirrored in job.names:
+        motion, references = recorded.mirrored() if mirrored else recorded, {}
+        if isinstance(found.anatomy, str):
+            motion = motion.warn(f"stored, but not retargeted, because {found.anatomy}")
+        else:
+            anatomy = found.anatomy.mirrored() if mirrored else found.anatomy
+            references = {each.name: retarget(motion, anatomy, each) for each in characters}
+        yield Take(replace(origin, mirrored=mirrored), motion, references)

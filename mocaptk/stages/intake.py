@@ -1,0 +1,126 @@
+"""Decides which files an ingest must read: finds them, and compares them with the store."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from mocaptk.errors import InputError
+from mocaptk.formats import READERS
+from mocaptk.formats.conventions import ReadOptions
+from mocaptk.formats.text import read_bytes
+from mocaptk.stages.convert import Job, content_hash, identity
+from mocaptk.stages.kinds import StrPath
+from mocaptk.store.segments import Origin
+from mocaptk.store.store import Store
+
+
+@dataclass
+class Report:
+    stored: list[str] = field(default_factory=list)
+    unchanged: list[str] = field(default_factory=list)
+    refused: list[dict[str, str]] = field(default_factory=list)
+    warnings: list[dict[str, str]] = field(default_factory=list)
+
+    def refuse(self, path: Path, message: str) -> None:
+        self.refused.append({"path": str(path), "message": f"{path}: {message}"})
+
+    def warn(self, path: Path, message: str) -> None:
+        self.warnings.append({"path": str(path), "message": message})
+
+
+def find_files(paths: Iterable[StrPath], report: Report) -> dict[Path, bool]:
+    """Each file once, with whether it was named itself. Hidden files in folders are passed over."""
+    found: dict[str, tuple[Path, bool]] = {}
+    for path in map(Path, paths):
+        if not os.path.lexists(path):
+            report.refuse(path, "no such file or folder. Check the path.")
+        elif not path.is_dir():
+            found[identity(path)] = path, True
+        elif members := sorted(_members(path, report)):
+            for member in members:
+                found.setdefault(identity(member), (member, False))
+        else:
+            report.refuse(path, f"no motion files ({', '.join(READERS)}) here. Check the path.")
+    return dict(found.values())
+
+
+def _members(folder: Path, report: Report) -> Iterable[Path]:
+    def complain(error: OSError) -> None:
+        report.refuse(Path(error.filename), f"{error.strerror}. Check the folder's rights.")
+
+    seen = set()
+    for parent, folders, names in os.walk(folder, onerror=complain, followlinks=True):
+        real = os.path.realpath(parent)
+        folders[:] = [] if real in seen else sorted(n for n in folders if not n.startswith("."))
+        for name in () if real in seen else names:
+            suffix = "" if name.startswith(".") else Path(name).suffix.lower()
+            if suffix in READERS:
+                yield Path(parent, name)
+            elif suffix == ".fbx":
+                report.warn(Path(parent, name), "FBX is not read; export it as BVH or glTF")
+        seen.add(real)
+
+
+def plan_jobs(
+    paths: Mapping[Path, bool],
+    store: Store,
+    options: ReadOptions,
+    character: str,
+    mirror: bool,
+    report: Report,
+) -> list[Job]:
+    """A job for each file that is new, changed or moved, or that lacks this character or a mirror."""
+    entries = {name: store.entry(name) for name in store.names}
+    clips: dict[str, dict[bool, str]] = {}
+    for name, entry in entries.items():
+        clips.setdefault(entry.origin.source, {})[entry.origin.mirrored] = name
+    moved = {
+        (Path(entry.origin.source).name, entry.origin.sha256): entry.origin.source
+        for entry in entries.values()
+        if not os.path.lexists(entry.origin.source)
+    }
+
+    jobs = []
+    for path, is_named in paths.items():
+        known, digest = clips.get(identity(path), {}), None
+        if known or moved:
+            try:
+                digest = content_hash(path, read_bytes(path))
+            except InputError as error:
+                report.refused.append({"path": str(path), "message": str(error)})
+                continue
+            known = known or clips.get(moved.pop((path.name, digest), ""), {})
+        names: dict[bool, str | None] = dict.fromkeys((False, True)[:1 + mirror])
+        old = [entries[name] for name in known.values()]
+        characters = dict.fromkeys([*(c for entry in old for c in entry.references), character])
+        changes = _changes(old[0].origin, options, digest) if old else []
+        if changes:
+            report.warn(
+                path, f"changed since {min(known.values())} was stored: {', '.join(changes)}"
+            )
+        lacks_character = any(
+            entry.references and character not in entry.references for entry in old
+        )
+        is_current = not (changes or lacks_character) and names.keys() <= known.keys()
+        if is_current:
+            report.unchanged += known.values()
+        if not is_current or identity(path) not in clips:
+            jobs.append(
+                Job(path, is_named, is_current, names | known, list(characters), _size(path))
+            )
+    return jobs
+
+
+def _changes(origin: Origin, options: ReadOptions, digest: str | None) -> list[str]:
+    before = origin.settings
+    changes = [
+        f"{key} was {before[key] or 'detected'} and is now {value or 'detected'}"
+        for key, value in asdict(options).items()
+        if before[key] != value
+    ]
+    return changes + ["the file's content"] * (origin.sha256 != digest)
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.is_file() else 0

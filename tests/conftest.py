@@ -1,0 +1,71 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import mocaptk
+from mocaptk.character.character import default_character
+from mocaptk.stages.samples import write_samples
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real recordings."""
+    default = Path(__file__).parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("MOCAPTK_TEST_DATA", default))
+    if not folder.is_dir():
+        pytest.skip(f"no real recordings at {folder}; set MOCAPTK_TEST_DATA")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def character():
+    return default_character()
+
+
+@pytest.fixture(scope="session")
+def walk_file(tmp_path_factory):
+    """The synthetic walk, in a folder with the synthetic run."""
+    return write_samples(tmp_path_factory.mktemp("samples"), "walk")
+
+
+@pytest.fixture(scope="session")
+def walk(walk_file):
+    return mocaptk.read_motion(walk_file)
+
+
+@pytest.fixture(scope="session")
+def store(walk_file, tmp_path_factory):
+    """The path of an indexed store of both samples. Not to be changed."""
+    path = tmp_path_factory.mktemp("store") / "samples.zarr"
+    mocaptk.ingest(walk_file.parent, path)
+    mocaptk.build_index(path)
+    return path
+
+
+@pytest.fixture
+def own_store(store, tmp_path):
+    """A copy that a test may change."""
+    return shutil.copytree(store, tmp_path / "own.zarr")
+
+
+@pytest.fixture(scope="session")
+def walker(store, tmp_path_factory):
+    """The path of a run that has been trained to track the walk. Not to be changed."""
+    path = tmp_path_factory.mktemp("runs") / "walker"
+    mocaptk.train("track", path, store=store, clips="*walk", samples=300_000)
+    return path
+
+
+@pytest.fixture(scope="session")
+def cmu(data, tmp_path_factory):
+    """An opened and indexed store of the CMU and ACCAD clips."""
+    path = tmp_path_factory.mktemp("cmu") / "cmu.zarr"
+    assert not mocaptk.ingest([data / "cmu", data / "accad"], path)["refused"]
+    mocaptk.build_index(path)
+    return mocaptk.open_store(path)

@@ -1,0 +1,109 @@
+import mujoco
+import numpy as np
+import pytest
+import torch
+
+import mocaptk
+from mocaptk.envs.episodes import Episodes, play
+from mocaptk.envs.library import Library
+from mocaptk.envs.metrics import measure
+from mocaptk.envs.style import StyleEnv
+from mocaptk.envs.tracking import TrackingEnv, TrackingSettings
+from mocaptk.sim.cpu import CpuSimulator
+from mocaptk.sim.protocol import State
+from mocaptk.stages.clips import choose, fetch
+
+
+def library_of(store, pattern):
+    opened = mocaptk.open_store(store)
+    return Library(opened.character, fetch(opened, choose(opened, [pattern])))
+
+
+class Puppet(CpuSimulator):
+    """Plays a clip from its first frame, in place of physics."""
+
+    def __init__(self, character, clip):
+        super().__init__(character, 1)
+        self.reference, self.frame = clip.play(0, 400), 0
+
+    def step(self, targets):
+        self.frame += 1
+        return torch.tensor([False])
+
+    def state(self):
+        now = self.reference.take(slice(self.frame, self.frame + 1))
+        return State.of(self.character, now.qpos, now.qvel)
+
+
+def started(env):
+    env.start_at(torch.arange(1), torch.tensor([0]))
+    return env
+
+
+@pytest.mark.parametrize(("pattern", "steps"), [("*walk", 300), ("*walk@0.2:0.7", 15)])
+def test_a_perfect_imitation_earns_everything_until_time_is_up(character, store, pattern, steps):
+    library = library_of(store, pattern)
+    env = started(TrackingEnv(Puppet(character, library.clips[0]), library, TrackingSettings(), 0))
+    assert env.observe().shape == (1, sum(env.observation_layout.values()))
+    outcomes = [env.step(torch.zeros(1, 28)) for _ in range(steps)]
+    assert min(outcome.reward for outcome in outcomes) > 0.999
+    assert not any(outcome.terminated for outcome in outcomes)
+    assert [bool(outcome.truncated) for outcome in outcomes] == [False] * (steps - 1) + [True]
+
+
+def test_a_perfect_imitation_shows_the_discriminator_the_reference_itself(character, store):
+    library = library_of(store, "*walk")
+    env = started(StyleEnv(Puppet(character, library.clips[0]), library, 0))
+    for step in range(1, 70):
+        style = env.step(torch.zeros(1, 28)).style[0]
+        torch.testing.assert_close(style, env.reference_style[step % 33], atol=1e-4, rtol=0)
+
+
+def test_a_character_without_balance_falls(character, store):
+    env = StyleEnv(CpuSimulator(character, 4), library_of(store, "*walk"), 0)
+    episodes = play(env, lambda observations: torch.zeros(4, 28))
+    assert episodes.steps.max() < 90
+    figures = measure(env, episodes)
+    assert (figures["survival"], figures["learned"]) == (0, False)
+
+
+def measured(env, qpos, qvel):
+    one, steps = np.zeros(1, int), np.array([len(qpos) - 1])
+    return measure(
+        env, Episodes(one, one, steps, np.ones(1, bool), qpos[None], qvel[None], None, None)
+    )
+
+
+def test_figures_of_the_reference_and_of_a_frozen_pose(character, store):
+    library = library_of(store, "*walk")
+    reference, sim = library.clips[0].play(0, 301), CpuSimulator(character, 1)
+    own = measured(TrackingEnv(sim, library, TrackingSettings(), 0), reference.qpos, reference.qvel)
+    assert own["learned"]
+    assert own["pose_error_mm"] + own["coverage_error_mm"] + own["root_height_error_mm"] < 1e-6
+    assert own["reference_cadence"] == pytest.approx(2 / 1.1)
+    assert own["speed"] == pytest.approx(library.clips[0].loop.forward / 1.1, rel=0.02)
+
+    frozen = measured(
+        StyleEnv(sim, library, 0), np.tile(reference.qpos[0], (301, 1)), 0 * reference.qvel
+    )
+    assert frozen["pose_error_mm"] < 1e-6
+    assert frozen["coverage_error_mm"] > 80
+    assert (frozen["cadence"], frozen["learned"]) == (0, False)
+
+
+def test_foot_slide_is_the_speed_of_mujoco_s_contact_points(character, store, walker, tmp_path):
+    mocaptk.export(walker, tmp_path / "a.npz")
+    saved = np.load(tmp_path / "a.npz")
+    model = mujoco.MjModel.from_xml_string(str(saved["mjcf"]))
+    data, jacobian, speeds = mujoco.MjData(model), np.zeros((3, model.nv)), []
+    for data.qpos, data.qvel in zip(saved["qpos"], saved["qvel"], strict=True):
+        mujoco.mj_forward(model, data)
+        bodies = model.geom_bodyid[data.contact.geom2]
+        for body in set(bodies):
+            mujoco.mj_jac(
+                model, data, jacobian, None, data.contact.pos[bodies == body].mean(0), body
+            )
+            speeds.append(np.linalg.norm((jacobian @ data.qvel)[:2]))
+    env = StyleEnv(CpuSimulator(character, 1), library_of(store, "*walk"), 0)
+    ours = measured(env, saved["qpos"], saved["qvel"])["foot_slide"]
+    assert ours == pytest.approx(np.mean(speeds), rel=0.1)

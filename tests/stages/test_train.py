@@ -1,0 +1,145 @@
+import csv
+import shutil
+
+import pytest
+import torch
+
+import mocaptk
+from helpers import ROBOT, TINY, contents, saved
+from mocaptk import InputError
+
+
+def tiny(run, store, method="track", **options):
+    options = {"samples": 320, "settings": TINY} | options
+    return mocaptk.train(method, run, store=store, **options)
+
+
+def test_tracking_learns_a_walk(walker):
+    figures = mocaptk.evaluate(walker)
+    assert (figures["samples"], figures["learned"]) == (300_000, True)
+    assert figures["pose_error_mm"] < 30
+    assert mocaptk.evaluate(walker, episodes=8, strict=True)["survival"] == 1
+
+
+def test_tracking_learns_on_a_user_s_character(walk_file, tmp_path):
+    mocaptk.ingest(walk_file, tmp_path / "s", character=ROBOT)
+    mocaptk.build_index(tmp_path / "s")
+    assert mocaptk.train("track", tmp_path / "run", store=tmp_path / "s", samples=300_000)[
+        "learned"
+    ]
+
+
+def test_amp_learns_to_walk_from_the_discriminator_alone(store, tmp_path):
+    figures = mocaptk.train("amp", tmp_path / "run", store=store, clips="*walk", samples=700_000)
+    assert figures["survival"] > 0.9
+    assert figures["speed"] == pytest.approx(figures["reference_speed"], rel=0.25)
+    assert figures["coverage_error_mm"] < 30
+
+
+@pytest.mark.parametrize("method", ["track", "amp"])
+def test_a_resumed_run_matches_an_unbroken_one(store, tmp_path, method, monkeypatch):
+    monkeypatch.setattr("mocaptk.stages.trainer._CHECK_GAP", (800, 800))
+    for samples in (480, 2080, 4000):
+        tiny(tmp_path / "broken", store, method, samples=samples, seed=3)
+    tiny(tmp_path / "whole", store, method, samples=4000, seed=3)
+    tiny(tmp_path / "other", store, method, samples=4000, seed=4)
+
+    def state(name):
+        rows = csv.DictReader((tmp_path / name / "metrics.csv").read_text().splitlines())
+        latest, best = (torch.load(tmp_path / name / file) for file in ("checkpoint.pt", "best.pt"))
+        return [row | {"seconds": 0} for row in rows], (latest["learner"], best["networks"])
+
+    assert state("broken")[0] == state("whole")[0] != state("other")[0]
+    torch.testing.assert_close(state("broken")[1], state("whole")[1], rtol=0, atol=0)
+
+
+def test_a_finished_run_is_left_alone_even_when_its_store_has_gone(own_store, tmp_path):
+    tiny(tmp_path / "run", own_store)
+    before = contents(tmp_path / "run")
+    assert tiny(tmp_path / "run", own_store)["new_samples"] == 0
+    assert mocaptk.train("track", tmp_path / "run")["new_samples"] == 0
+    assert contents(tmp_path / "run") == before
+    shutil.rmtree(own_store)
+    assert tiny(tmp_path / "run", own_store, samples=480)["new_samples"] == 160
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"seed": 1}, "seed was 0 and is now 1"),
+        ({"method": "amp"}, "method was track"),
+        ({"settings": {"noise": "0.3"}}, "noise was 0.12 and is now 0.3"),
+        ({"clips": "*run"}, "synthetic_walk is no longer chosen"),
+    ],
+)
+def test_a_changed_command_is_refused_by_name(store, tmp_path, change, message):
+    tiny(tmp_path / "run", store)
+    with pytest.raises(InputError, match=message):
+        tiny(tmp_path / "run", store, **change)
+
+
+def test_a_store_may_grow_but_a_clip_may_not_change(own_store, walk, walk_file, tmp_path):
+    tiny(tmp_path / "run", own_store)
+    mocaptk.ingest(saved(walk, tmp_path / "new.bvh"), own_store)
+    assert tiny(tmp_path / "run", own_store, samples=480)["samples"] == 480
+    mocaptk.ingest(walk_file, own_store, fps=50)
+    with pytest.raises(InputError, match="clip synthetic_walk has changed"):
+        tiny(tmp_path / "run", own_store)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"settings": {"nois": 1}}, "Did you mean noise"),
+        ({"settings": {"steps": "2.5"}}, "steps must be a whole number"),
+        ({"settings": {"hidden": "64,x"}}, "list of whole numbers"),
+        ({"settings": {"kl": "nan"}}, "kl must be a number"),
+        ({"clips": "dance"}, "no clip named 'dance'"),
+        ({"clips": "*walk@9:10"}, "lasts 3.27 s"),
+        ({"minutes": -1}, "above 0"),
+        ({"method": "trak"}, "Did you mean track"),
+    ],
+)
+def test_a_mistake_leaves_no_folder(store, tmp_path, options, message):
+    with pytest.raises(InputError, match=message):
+        tiny(tmp_path / "run", store, **options)
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_store_with_no_index_says_what_to_run(walk_file, tmp_path):
+    mocaptk.ingest(walk_file, tmp_path / "my store")
+    with pytest.raises(InputError, match=r"Run: mocaptk build-index '.*my store'"):
+        tiny(tmp_path / "run", tmp_path / "my store")
+
+
+def test_minutes_numbered_checkpoints_and_events(store, tmp_path):
+    run = tmp_path / "run"
+    result = tiny(run, store, samples=None, minutes=0.01, checkpoint_every=320, tensorboard=True)
+    assert result["train_seconds"] >= 0.6
+    assert len(list(run.glob("checkpoints/*.pt"))) == result["samples"] // 320
+    assert (
+        mocaptk.evaluate(run / "checkpoints" / "000000320.pt", episodes=1)["checkpoint_samples"]
+        == 320
+    )
+    assert b"reward" in next(run.glob("tensorboard/events*")).read_bytes()
+    assert (run / "curves.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_init_starts_where_another_run_got_to(store, walker, tmp_path):
+    options = {"store": store, "clips": "*walk", "samples": 2000, "init": walker}
+    assert mocaptk.train("track", tmp_path / "run", **options)["learned"]
+    assert mocaptk.evaluate(tmp_path / "run", episodes=1)["init_samples"] > 100_000
+    with pytest.raises(InputError, match="same hidden"):
+        mocaptk.train("track", tmp_path / "other", settings=TINY, **options)
+
+
+def test_a_checkpoint_is_never_unpickled_freely(walker, tmp_path):
+    class Call:
+        def __reduce__(self):
+            return (tmp_path / "ran").touch, ()
+
+    run = shutil.copytree(walker, tmp_path / "run")
+    torch.save({"networks": Call()}, run / "best.pt")
+    with pytest.raises(InputError, match=r"best\.pt is missing or damaged"):
+        mocaptk.evaluate(run)
+    assert not (tmp_path / "ran").exists()
