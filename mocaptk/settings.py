@@ -56,7 +56,7 @@ def _checked(field: dataclasses.Field[Any], given: Any) -> Any:
     many = isinstance(default, tuple)
     if many and isinstance(value, str):
         value = value.strip("[]() ").split(",")
-    kind = type(default[0] if isinstance(default, tuple) else default)
+    kind: Any = type(default[0] if isinstance(default, tuple) else default)
     least, most = field.metadata["limits"]
     numbers = [
         _number(item) for item in (value if many and isinstance(value, list | tuple) else [value])

@@ -114,7 +114,8 @@ class Character:
         local[:, 0], moves[:, 0] = world[:, 0], bodies.positions[:, 0]
         rotations = np.stack([to_quaternions(joint) for joint in local.swapaxes(0, 1)], axis=1)
 
-        tips = np.zeros((len(parents), 3))
+        is_last = ~np.isin(np.arange(len(parents)), tree.parents)
+        tips = 2 * self.model.body_ipos[1:] * (is_last * (self.model.body_mass[1:] > 0))[:, None]
         for body in set(tree.hull_bodies) - set(tree.parents):
             centres = tree.hull_centres[tree.hull_bodies == body]
             reach = length(centres)

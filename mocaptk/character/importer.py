@@ -101,7 +101,7 @@ def _widen(character: Character, limb: Limb) -> Limb:
         return int(np.sum(moved_by[below] & ~moved_by[above]))
 
     def only_child(body: int) -> int | None:
-        children = [b for b in np.flatnonzero(tree.parents == body) if hinges(body, b)]
+        children = [b for b in np.flatnonzero(tree.parents == body).tolist() if hinges(body, b)]
         return int(children[0]) if len(children) == 1 else None
 
     thigh = tree.parents[limb.middle]

@@ -100,7 +100,7 @@ class Blueprint:
             SubElement(element, "freejoint")
         else:
             element.attrib |= self._place(model.body_parentid[body], self._origin(body))
-            for joint in np.flatnonzero(model.jnt_bodyid == body):
+            for joint in np.flatnonzero(model.jnt_bodyid == body).tolist():
                 self._add_joint(element, joint)
         if model.body_mass[body]:
             inertia = {
@@ -110,7 +110,7 @@ class Blueprint:
             SubElement(
                 element, "inertial", self._place(body, data.xipos[body], data.ximat[body]) | inertia
             )
-        for geom in np.flatnonzero(model.geom_bodyid == body):
+        for geom in np.flatnonzero(model.geom_bodyid == body).tolist():
             self._add_geom(element, geom)
         if body in self._ends:
             offset = _text(self.turn @ self._ends[body])
@@ -132,7 +132,7 @@ class Blueprint:
             return
         # The last axis lies along the bone, and the first is the one nearest to straight across.
         bone = self.turn @ (data.xipos[model.jnt_bodyid[joint]] - data.xanchor[joint])
-        along = int(np.abs(bone + (0, 0, 1e-6)).argmax())
+        along = int(np.argmax(np.abs(bone) + 1e-6 * np.arange(3)))
         order = {0: (1, 2, 0), 1: (0, 2, 1), 2: (1, 0, 2)}[along]
         for turn, axis in enumerate(order):
             most = min(np.inf if limits is None else limits[1], 1.4 if turn == 1 else np.pi)

@@ -24,7 +24,7 @@ class Servo:
 
 
 def servo_of(model: mujoco.MjModel, joint: int, usual_gain: float) -> Servo:
-    """A motor gets `usual_gain`, and a servo keeps its own. With no torque limit, a radian's pull."""
+    """A motor gets `usual_gain`, and a servo keeps its own. No limit means a radian's pull."""
     dof = model.jnt_dofadr[joint]
     passive = {
         "damping": model.dof_damping[dof],

@@ -13,7 +13,7 @@ def sole(character: Character, foot: int, position: Floats, orientation: Floats)
     """The points with which a foot at (..., 3) and (..., 3, 3) can touch: (..., points, 3)."""
     tree = character.tree
     mine = tree.hull_bodies == foot
-    points = position[..., None, :] + tree.hull_centres[mine] @ orientation.swapaxes(-1, -2)
+    points: Floats = position[..., None, :] + tree.hull_centres[mine] @ orientation.swapaxes(-1, -2)
     points[..., 2] -= tree.hull_radii[mine]
     return points
 

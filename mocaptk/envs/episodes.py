@@ -61,8 +61,6 @@ def play(
         qvel.append(env.state.qvel)
         targets.append(env.targets)
         snapshots.append(env.sim.snapshot()[0].clone())
-    return Episodes(
-        *(tensor.numpy() for tensor in (clips, first_frames, taken, ~fell)),
-        *(torch.stack(frames, dim=1).double().numpy() for frames in (qpos, qvel, targets)),
-        np.stack(snapshots),
-    )
+    counts = (tensor.numpy() for tensor in (clips, first_frames, taken, ~fell))
+    series = (torch.stack(frames, dim=1).double().numpy() for frames in (qpos, qvel, targets))
+    return Episodes(*(*counts, *series, np.stack(snapshots)))

@@ -74,7 +74,9 @@ class Library:
         phases = [c.phase[c.loop.start : c.loop.stop] if c.loop else c.phase for c in clips]
         self.phase = torch.from_numpy(np.concatenate(phases)[..., :2]).float().flatten(1)
 
-        lowest = torch.stack([part.amin(0) for part in state.clearance.split(lengths.tolist())])
+        lowest = torch.stack(
+            [part.amin(0) for part in torch.split(state.clearance, lengths.tolist())]
+        )
         may_touch = lowest < _TOUCH
         may_touch[:, character.feet] = True
         self.floor = torch.where(may_touch, -torch.inf, 0.0)[self.clip]

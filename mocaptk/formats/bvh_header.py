@@ -15,10 +15,10 @@ CHANNELS = [axis + kind for kind in ("position", "rotation", "scale") for axis i
 _CODES = {name.lower(): code for code, name in enumerate(CHANNELS)}
 
 _STATEMENT = re.compile(
-    rb"""\s*(?:
+    rb"""\s*+(?:
       (?P<open>\{) | (?P<close>\})
-    | OFFSET\b(?P<offset>(?:\s+(?!(?:CHANNELS|JOINT|END|MOTION)\b)[^\s{}\#]+){0,3})
-    | CHANNELS\b(?P<channels>(?:\s+(?!(?:OFFSET|JOINT|END|MOTION|ROOT))[^\s{}\#]+){0,16})
+    | OFFSET\b(?P<offset>(?:\s++(?:[-+.,\d][^\s{}\#]*+|nan|inf)){0,3}+)
+    | CHANNELS\b(?P<channels>(?:\s++(?!OFFSET|JOINT|END|MOTION|ROOT)[^\s{}\#]++){0,16}+)
     | (?:ROOT|JOINT)\b(?P<joint>[^\n{]*)
     | END[\s_]*SITE(?P<site>[^\n{]*)
     | (?P<motion>MOTION\b)

@@ -69,7 +69,7 @@ class ReadOptions:
 
 @dataclass(frozen=True)
 class Recording:
-    """What a reader gives: a motion in its file's unit and axes, and what the format says of them."""
+    """What a reader gives: a motion in its file's unit and axes, and what is known of those."""
 
     motion: Motion
     unit: float | None = None

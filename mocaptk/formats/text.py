@@ -153,21 +153,21 @@ def _scan(
         word = i
         sign = 1.0 - 2.0 * (c == 45)
         i += (c == 45) | (c == 43)
-        mantissa, digits, exponent, in_fraction = 0, 0, 0, 0
-        while i < size:
-            c = text[np.uintp(i)]
-            if 48 <= c <= 57:
-                if mantissa < 10**17:
-                    mantissa = mantissa * 10 + (c - 48)
-                    exponent -= in_fraction
-                else:
-                    exponent += 1 - in_fraction
-                digits += 1
-            elif c == mark and not in_fraction:
-                in_fraction = 1
-            else:
-                break
+        mantissa, first = 0.0, i
+        while i < size and 48 <= text[np.uintp(i)] <= 57:
+            mantissa = mantissa * 10 + (text[np.uintp(i)] - 48)
             i += 1
+        digits, exponent, c = i - first, 0, text[np.uintp(i)] if i < size else 32
+        if c == mark:
+            i += 1
+            first, fraction = i, 0
+            while i < size and i - first < 18 and 48 <= text[np.uintp(i)] <= 57:
+                fraction = fraction * 10 + (text[np.uintp(i)] - 48)
+                i += 1
+            mantissa, exponent = mantissa * powers[np.uintp(i - first)] + fraction, first - i
+            while i < size and 48 <= text[np.uintp(i)] <= 57:  # beyond any use
+                i += 1
+            digits, c = digits + i - first, text[np.uintp(i)] if i < size else 32
         if digits and i + 1 < size and (c | 32) == 101:  # e or E
             direction = -1 if text[i + 1] == 45 else 1
             i += 2 if text[i + 1] == 45 or text[i + 1] == 43 else 1

@@ -13,7 +13,7 @@ def mlp(sizes: Sequence[int], generator: torch.Generator, last_gain: float = 1.0
     """ReLU layers from the first size to the last, drawn from `generator` alone."""
     layers: list[nn.Module] = []
     for inputs, outputs in pairwise(sizes):
-        layer = nn.utils.skip_init(nn.Linear, inputs, outputs)
+        layer = nn.Linear(inputs, outputs, device="meta").to_empty(device="cpu")
         is_last = len(layers) == 2 * (len(sizes) - 2)
         bound = inputs**-0.5 * (last_gain if is_last else 1)
         for parameter in layer.parameters():

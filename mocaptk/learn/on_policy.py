@@ -29,7 +29,8 @@ class OnPolicy:
         deviation = ppo.deviation(self.samples)
         noise = torch.randn(ppo.settings.steps, env.count, len(deviation), generator=ppo.generator)
         rollout = collect(env, ppo.actor, noise * deviation)
-        outcome, figures = rollout.outcome, {}
+        outcome = rollout.outcome
+        figures: dict[str, float] = {}
         if self.discriminator and outcome.style is not None and not outcome.diverged.all():
             figures |= self.discriminator.update(outcome.style[~outcome.diverged])
         outcome = replace(outcome, reward=self.reward(outcome))

@@ -21,15 +21,18 @@ def to_onnx(actor: Actor, observations: Layout, actions: Layout) -> bytes:
         ("Clip", [torch.tensor(-INPUT_LIMIT), torch.tensor(INPUT_LIMIT)]),
     ]
     for layer in actor.network:
-        is_linear = isinstance(layer, nn.Linear)
-        steps.append(("Gemm", [layer.weight.T, layer.bias]) if is_linear else ("Relu", []))
+        if isinstance(layer, nn.Linear):
+            steps.append(("Gemm", [layer.weight.T, layer.bias]))
+        else:
+            steps.append(("Relu", []))
     steps.append(("Mul", [actor.unit]))
 
     values = ["observations", *(f"value_{n}" for n in range(1, len(steps))), "actions"]
     nodes, constants = [], []
     for n, (operator, tensors) in enumerate(steps):
         names = [f"constant_{n}_{k}" for k in range(len(tensors))]
-        constants += map(numpy_helper.from_array, (t.detach().numpy() for t in tensors), names)
+        for name, tensor in zip(names, tensors, strict=True):
+            constants.append(numpy_helper.from_array(tensor.detach().numpy(), name))
         nodes.append(helper.make_node(operator, [values[n], *names], [values[n + 1]]))
     layouts = {"observations": observations, "actions": actions}
     first, last = (

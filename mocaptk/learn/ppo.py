@@ -42,6 +42,12 @@ class PpoSettings:
     anneal_samples: int = within(1_000_000, 1, 1e12)
 
 
+def adapted_rate(rate: float, kl: float, wanted: float) -> float:
+    """The learning rate for the next update, given how far the last one moved the policy."""
+    change = min(max((wanted / max(kl, 1e-9)) ** 0.25, 0.7), 1.3)
+    return float(min(max(rate * change, _RATE_LIMITS[0]), _RATE_LIMITS[1]))
+
+
 class Ppo(nn.Module):
     def __init__(
         self, settings: PpoSettings, observations: int, scale: Tensor, generator: torch.Generator
@@ -92,9 +98,7 @@ class Ppo(nn.Module):
             lambda: self._fit_critic(batches, inputs, returns),
         )
         optimiser = self.optimisers["actor"]
-        change = (settings.kl * self._annealed(samples) / max(kl, 1e-9)) ** 0.25
-        rate = optimiser.rate * min(max(change, 0.7), 1.3)
-        optimiser.rate = min(max(rate, _RATE_LIMITS[0]), _RATE_LIMITS[1])
+        optimiser.rate = adapted_rate(optimiser.rate, kl, settings.kl * self._annealed(samples))
         for average, latest in zip(self.policy.parameters(), self.actor.parameters(), strict=True):
             average.lerp_(latest.detach(), _AVERAGING)
         return {"kl": kl, "value_loss": value_loss, "learning_rate": optimiser.rate}

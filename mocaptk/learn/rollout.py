@@ -21,7 +21,7 @@ class Rollout:
     outcome: Outcome
 
 
-@torch.no_grad()
+@torch.inference_mode()
 def collect(env: Env, policy: Callable[[Tensor], Tensor], noise: Tensor) -> Rollout:
     """Step once for each row of `noise` (steps, environments, actions), restarting what ends."""
     observations, means, outcomes = [env.observe()], [], []

@@ -12,6 +12,8 @@ from torch import Tensor
 _MOMENTUM, _MEMORY = 0.9, 0.95
 _REFRESH = 40
 """Steps between eigendecompositions."""
+_SAMPLING = 2
+"""Steps between the gradients that go into them."""
 
 
 class Soap:
@@ -41,6 +43,8 @@ class Soap:
                     weight.add_(step, alpha=-size)
 
     def _follow_axes(self, kept: dict[str, Tensor], gradient: Tensor) -> None:
+        if self.steps % _SAMPLING and self.steps > _SAMPLING:
+            return
         kept["rows"].addmm_(gradient, gradient.T)
         kept["columns"].addmm_(gradient.T, gradient)
         if self.steps % _REFRESH and self.steps not in (1, 4, 16):

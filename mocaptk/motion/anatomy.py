@@ -10,7 +10,7 @@ import numpy as np
 from mocaptk.arrays import Floats
 from mocaptk.motion.branches import Branches, Limb, NotHumanoidError
 from mocaptk.motion.motion import Motion
-from mocaptk.motion.rotations import length, unit
+from mocaptk.motion.rotations import cross, length, unit
 
 SAMPLE_FRAMES = 16
 """How many frames are enough to judge a skeleton by."""
@@ -72,7 +72,7 @@ class Anatomy:
     def forward(self, positions: Floats) -> Floats:
         """The unit vector along which the hips face."""
         left = positions[..., self.legs[0].upper, :] - positions[..., self.legs[1].upper, :]
-        return unit(np.cross(left, self.shoulders(positions) - self.hips(positions)))
+        return unit(cross(left, self.shoulders(positions) - self.hips(positions)))
 
     def straightness(self, positions: Floats) -> Floats:
         """(...) the cosine between the trunk and the thighs."""

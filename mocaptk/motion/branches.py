@@ -147,7 +147,7 @@ class Branches:
         for n in range(1, len(joints) - 1):
             merged = self.depth[joints[n + 1]] - self.depth[chain[kept[-1]]]
             by_name = _TWIST.search(stems[n]) or (is_named and stems[n] == stems[n - 1])
-            by_shape = is_moving and most[n - 1] < 0.02
+            by_shape = is_moving and most[n - 1] < 0.02 and n + 2 < len(joints)
             is_helper = (by_name and most[n - 1] < 0.3) or by_shape
             if not (is_helper and merged < 0.58 * reach):
                 kept.append(places[n])

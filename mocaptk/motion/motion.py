@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import median
 
 import numpy as np
 
@@ -114,26 +115,26 @@ class Motion:
 
     def at_rest(self) -> "Motion":
         """One frame with no rotations: a pose that many rigs do not stand in."""
-        still = np.broadcast_to(np.float32([1, 0, 0, 0]), self.rotations[:1].shape)
+        still = np.broadcast_to(np.array([1, 0, 0, 0], np.float32), self.rotations[:1].shape)
         return replace(self, translations=self.translations[:1], rotations=still)
 
     def leading_jump(self, within: int) -> int:
         """How many of the first frames come before a jump in the pose, if one comes that soon."""
         start = self.rotations[: within + 5]
         alike = np.abs(np.einsum("fji,fji->fj", start[1:], start[:-1]))
-        steps = np.linalg.norm(2 * np.arccos(np.minimum(alike, 1)), axis=1)
+        steps = np.linalg.norm(2 * np.arccos(np.minimum(alike, 1)), axis=1).tolist()
         for frame in reversed(range(min(within, len(steps) - 1))):
-            if steps[frame] > max(0.5, 4 * np.median(steps[frame + 1 :])):
+            if steps[frame] > max(0.5, 4 * median(steps[frame + 1 :])):
                 return frame + 1
         return 0
 
     def mirrored(self) -> "Motion":
         """Reflected in Y. Joints keep their places in the tree, and "left" and "right" swap."""
-        old, flip = self.skeleton, np.float32([1, -1, 1])
+        old, flip = self.skeleton, np.array([1, -1, 1], np.float32)
         others = [_SIDE.sub(lambda side: _OTHER_SIDE[side[0]], name) for name in old.names]
         names = tuple(b if b in old.names else a for a, b in zip(old.names, others, strict=True))
         skeleton = Skeleton(names, old.parents, old.offsets * flip, old.tips * flip)
-        rotations = self.rotations * np.float32([1, -1, 1, -1])
+        rotations = self.rotations * np.array([1, -1, 1, -1], np.float32)
         return Motion(skeleton, self.fps, self.translations * flip, rotations, self.warnings)
 
     def warn(self, message: str) -> "Motion":

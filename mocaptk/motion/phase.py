@@ -30,7 +30,7 @@ def phases(velocities: Floats, basis: Floats, loop: Loop | None, fps: float) -> 
     """(frames, CHANNELS, 3): A cos t, A sin t and Hz, from a band-passed Hilbert transform."""
     margin = round(_MARGIN * fps)
     signal = velocities @ basis
-    ramp = np.linspace(0, 1, margin)
+    ramp = np.linspace(0, 1 if loop else 0, margin)  # a clip with no loop is still beyond its ends
     fade = np.concatenate([ramp, np.ones(len(signal)), ramp[::-1]])
     signal = extend(signal, loop, margin, margin) * fade[:, None]
 

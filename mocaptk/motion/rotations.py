@@ -5,6 +5,8 @@ from scipy.spatial.transform import Rotation
 
 from mocaptk.arrays import Floats
 
+_NEXT, _LAST = np.array([1, 2, 0]), np.array([2, 0, 1])
+
 
 def to_matrix(quaternion: Floats) -> Floats:
     """(..., 4) to (..., 3, 3)."""
@@ -45,12 +47,12 @@ def wrap(angle: Floats) -> Floats:
 
 def rotate(matrix: Floats, vector: Floats) -> Floats:
     """Apply (..., 3, 3) to (..., 3)."""
-    return (matrix @ vector[..., None])[..., 0]
+    return np.asarray(np.einsum("...ij,...j->...i", matrix, vector))
 
 
 def unrotate(matrix: Floats, vector: Floats) -> Floats:
     """Apply the inverse of (..., 3, 3) to (..., 3)."""
-    return (vector[..., None, :] @ matrix)[..., 0, :]
+    return np.asarray(np.einsum("...ji,...j->...i", matrix, vector))
 
 
 def length(vector: Floats) -> Floats:
@@ -63,8 +65,15 @@ def unit(vector: Floats) -> Floats:
     return vector / np.maximum(length(vector), 1e-12)[..., None]
 
 
+def cross(a: Floats, b: Floats) -> Floats:
+    """As `np.cross`, in a third of its time on a clip's worth of vectors."""
+    return a.take(_NEXT, -1) * b.take(_LAST, -1) - a.take(_LAST, -1) * b.take(_NEXT, -1)
+
+
 def frame(up: Floats, left: Floats) -> Floats:
     """The orientation (..., 3, 3) whose Z axis is `up` and whose Y axis is nearest to `left`."""
-    z = unit(up)
-    x = unit(np.cross(left, z))
-    return np.stack([x, np.cross(z, x), z], axis=-1)
+    axes = np.empty((*np.broadcast_shapes(up.shape, left.shape), 3))
+    axes[..., 2] = z = unit(up)
+    axes[..., 0] = x = unit(cross(left, z))
+    axes[..., 1] = cross(z, x)
+    return axes

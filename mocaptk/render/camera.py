@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mocaptk.arrays import Floats
+from mocaptk.arrays import Floats, Ints
 from mocaptk.motion.rotations import unit
 
 
@@ -40,12 +40,12 @@ class Camera:
         """(3, 3) such that (column, row, 1) times it is the direction of a pixel's ray."""
         return np.linalg.inv(self.projection[:, :3]).T
 
-    def rays(self, pixels: Floats) -> Floats:
+    def rays(self, pixels: Floats | Ints) -> Floats:
         """Columns and rows (n, 2) to directions (n, 3), whose length along the view is one."""
         matrix = self.ray_matrix
         return np.asarray(pixels @ matrix[:2] + matrix[2])
 
-    def covered(self, centres: Floats, radii: Floats) -> tuple[Floats, Floats]:
+    def covered(self, centres: Floats, radii: Floats) -> tuple[Ints, Ints]:
         """The columns and the rows of the pixels where any of these spheres might show."""
         projected = centres @ self.projection[:, :3].T + self.projection[:, 3]
         depth = np.maximum(projected[:, 2:], 1e-3)

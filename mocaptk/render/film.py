@@ -81,7 +81,7 @@ def _carried(figure: Figure, start: Floats, turn: Floats, end: Floats) -> Figure
     flat, matrices = np.array([1.0, 1.0, 0.0]), about_z(turn)
 
     def moved(points: Floats) -> Floats:
-        return rotate(matrices, points - start * flat) + end * flat
+        return np.asarray(rotate(matrices, points - start * flat) + end * flat)
 
     qpos, model = figure.qpos.copy(), figure.model
     cos, sin = np.cos(turn / 2), np.sin(turn / 2)

@@ -30,11 +30,11 @@ class Posed:
         self.centre = self.figure.centres[frame]
         return self
 
-    def pixels(self, camera: Camera) -> tuple[Floats, Floats]:
+    def pixels(self, camera: Camera) -> tuple[Ints, Ints]:
         """The columns and rows where it might show."""
         return camera.covered(self._data.geom_xpos, self.figure.model.geom_rbound)
 
-    def cast(self, camera: Camera, pixels: Floats) -> tuple[Ints, Floats, Floats]:
+    def cast(self, camera: Camera, pixels: Floats | Ints) -> tuple[Ints, Floats, Floats]:
         """For columns and rows (n, 2): the geom hit or -1, its normal, and the ray."""
         rays, count = camera.rays(pixels), len(pixels)
         geoms, distances, normals = np.empty(count, np.int32), np.empty(count), np.empty(3 * count)

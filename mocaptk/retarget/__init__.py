@@ -23,7 +23,7 @@ def retarget(motion: Motion, anatomy: Anatomy, character: Character) -> Referenc
 
 
 def _settled(motion: Motion) -> Motion:
-    """Capture systems often find the arms a few frames late. Hold the first good pose over those."""
+    """Capture systems often find the arms a few frames late. The first good pose stands in."""
     first = motion.leading_jump(within=1 + round(0.05 * motion.fps))
     if not first:
         return motion

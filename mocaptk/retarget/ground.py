@@ -123,7 +123,7 @@ def pin(points: Floats, planted: Bools) -> Floats:
     if not planted.any():
         fix[:, 2] = np.maximum(-lowest, 0)
         return fix
-    slips = at_contact(heights[1:] + heights[:-1], np.diff(points, axis=0))
+    slips = at_contact((heights[1:] + heights[:-1]) / 2, np.diff(points, axis=0))
     fix[1:] = -np.cumsum(slips, axis=0)
     for start, stop in pairwise([0, *(np.flatnonzero(np.diff(planted)) + 1), len(planted)]):
         fix[start:stop] -= fix[start:stop].mean(axis=0)

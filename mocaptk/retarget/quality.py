@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from mocaptk.arrays import Floats
 from mocaptk.character.character import Character
 from mocaptk.character.reference import Reference
 from mocaptk.character.soles import at_contact, sole
@@ -28,7 +29,7 @@ def assess(character: Character, source: Source, reference: Reference) -> dict[s
         directions.append(unit(np.diff(joints, axis=2)))
     errors = np.arccos(np.clip(np.sum(directions[0] * directions[1], axis=-1), -1, 1))
 
-    slides = [np.zeros(0)]
+    slides: list[Floats] = [np.zeros(0)]
     for foot, planted in zip(character.feet, reference.contacts.T, strict=True):
         points = sole(character, foot, bodies.positions[:, foot], bodies.orientations[:, foot])
         if (stays := planted[1:] & planted[:-1]).any():

@@ -1,4 +1,4 @@
-"""Inverse kinematics: Gauss-Newton over the root's position and every hinge, within their limits."""
+"""Inverse kinematics: Gauss-Newton over the root's position and every hinge, within limits."""
 
 from typing import NamedTuple
 
@@ -10,14 +10,15 @@ from mocaptk.character.kinematics import Tree, place_one
 from mocaptk.motion.rotations import to_quaternions
 from mocaptk.retarget.targets import Targets
 
-# Weights of squared errors. A radian on a limb counts 1, and so do 2 cm at an ankle.
-_ANKLE, _FOOT_TURN, _PELVIS = 2500.0, 30.0, 100.0
+# Weights of squared errors. A radian on a limb counts 1, and so does 1 cm at an ankle.
+_ANKLE, _FOOT_TURN, _PELVIS = 10_000.0, 60.0, 100.0
+_CHEST_TURN, _HEAD_TURN = 5.0, 0.2
 _TOWARDS_REST = 2e-3
 _DAMPING = 0.02
 _MAX_STEP = 0.4  # radians
 _MAX_CHANGE = 0.8  # radians a frame: beyond people, and what gimbal lock would ask for
 _ITERATIONS = 25
-_TOLERANCE = 2e-3  # radians
+_TOLERANCE = 5e-3  # radians
 
 
 class _Goals(NamedTuple):
@@ -37,6 +38,8 @@ def solve(character: Character, targets: Targets) -> Floats:
     tree, bodies, pelvis = character.tree, list(targets.turns), character.anatomy.pelvis
     positions = np.zeros((len(targets.pelvis), len(bodies), 3))
     weights = np.tile([1.0, 0.0], (len(bodies), 1))
+    weights[bodies.index(character.anatomy.head), 0] = _HEAD_TURN
+    weights[bodies.index(character.anatomy.chest), 0] = _CHEST_TURN
     feet = [bodies.index(foot) for foot in character.feet]
     positions[:, feet], weights[feet] = targets.ankles, (_FOOT_TURN, _ANKLE)
     positions[:, bodies.index(pelvis)], weights[bodies.index(pelvis), 1] = targets.pelvis, _PELVIS

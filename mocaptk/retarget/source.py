@@ -15,7 +15,7 @@ from mocaptk.motion.anatomy import Anatomy
 from mocaptk.motion.branches import Limb
 from mocaptk.motion.motion import Motion
 from mocaptk.motion.resample import rate, resampler
-from mocaptk.motion.rotations import frame, length, rotate, to_matrix, unit, unrotate
+from mocaptk.motion.rotations import cross, frame, length, rotate, to_matrix, unit, unrotate
 
 _UP = np.array([0.0, 0.0, 1.0])
 _STANDING = np.cos(np.radians(25))
@@ -54,37 +54,45 @@ class Source:
         upper = unit(at[:, limb.upper] - at[:, limb.middle])
         lower = unit(at[:, limb.middle] - at[:, limb.end])
         # A bent limb shows its own axis. A straight one has it where the bent frames put it.
-        bend = np.cross(upper, lower)
+        bend = cross(upper, lower)
         bend *= length(bend)[:, None] ** 2
         is_leg = limb in self.anatomy.legs
-        usual = self.pelvis[..., 1] if is_leg else np.cross(self.chest[..., 0], upper)
-        joint = self._orientation(self.motion.parents[limb.middle])
+        usual = self.pelvis[..., 1] if is_leg else cross(self.chest[..., 0], upper)
+        joint = self._orientations[self.motion.parents[limb.middle]]
         own = unit(unrotate(joint, bend + 0.01 * usual).sum(axis=0))
         axis = bend + 0.05 * rotate(joint, own)
         return frame(upper, axis), frame(lower, axis)
 
     def foot(self, leg: Limb, shin: Floats) -> Floats:
-        """(frames, 3, 3). The sole is taken to be flat when ankle and toe are lowest and slowest."""
+        """(frames, 3, 3). The sole counts as flat when ankle and toe are lowest and slowest."""
         points = self.positions[:, [leg.end, leg.tip]] / self.anatomy.leg_length
         velocities = rate(points, self.fps)
         # On a treadmill a planted foot travels, but then it neither rises nor turns.
         unrest = np.abs(velocities[..., 2]).sum(1) + length(velocities[:, 0] - velocities[:, 1])
         leaning = 1 - shin[:, 2, 2]
         flat = softmax(-points[..., 2].sum(axis=1) / 0.03 - unrest / 0.1 - leaning / 0.1)
-        joint = self._orientation(leg.end)
+        joint = self._orientations[leg.end]
         forward = points[:, 1] - points[:, 0] + 0.01 * shin[..., 0]
         up, forward = flat @ unrotate(joint, _UP), flat @ unrotate(joint, forward)
-        return joint @ frame(up, np.cross(up, forward))
+        return joint @ frame(up, cross(up, forward))
 
     def _resample(self, values: Floats) -> Floats:
         return resampler(self.motion.frames, self.motion.fps, self.fps)(values)
 
-    def _orientation(self, joint: int) -> Floats:
-        return self._resample(to_matrix(self.motion.orientations[:, joint]))
+    @cached_property
+    def _orientations(self) -> dict[int, Floats]:
+        """(frames, 3, 3) of the joints that are needed."""
+        body, parents = self.anatomy, self.motion.parents
+        joints = [body.pelvis, body.chest, body.head, *(leg.end for leg in body.legs)]
+        joints += [int(parents[limb.middle]) for limb in body.limbs]
+        matrices = self._resample(to_matrix(self.motion.orientations[:, joints]))
+        return dict(zip(joints, matrices.swapaxes(0, 1), strict=True))
 
     def _trunk_part(self, joint: int, pair: tuple[Limb, Limb]) -> Floats:
         """A joint's orientation, corrected by what it is when the body stands straight."""
-        orientation, at = self._orientation(joint), self._rest
+        local: Floats
+        weights: Floats
+        orientation, at = self._orientations[joint], self._rest
         if self.anatomy.straightness(at)[0] > _STANDING:
             local, weights = np.eye(3)[None], np.ones(1)
         else:

@@ -31,7 +31,7 @@ class Choice:
 
 
 def choose(store: Store, patterns: Sequence[str]) -> dict[str, Choice]:
-    """By label: `NAME` or `NAME@START:STOP`. No patterns means every clip that can be trained on."""
+    """By label: `NAME` or `NAME@START:STOP`. No patterns means every usable clip."""
     usable = dict.fromkeys(n for n in store.versions if store.reference_frames(n) >= _LEAST_FRAMES)
     chosen = {} if patterns else {name: Choice(name, slice(None)) for name in usable}
     for pattern in patterns:

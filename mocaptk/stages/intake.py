@@ -70,7 +70,7 @@ def plan_jobs(
     mirror: bool,
     report: Report,
 ) -> list[Job]:
-    """A job for each file that is new, changed or moved, or that lacks this character or a mirror."""
+    """A job for each file that is new, changed or moved, or lacks this character or a mirror."""
     entries = {name: store.entry(name) for name in store.names}
     clips: dict[str, dict[bool, str]] = {}
     for name, entry in entries.items():
@@ -91,7 +91,7 @@ def plan_jobs(
                 report.refused.append({"path": str(path), "message": str(error)})
                 continue
             known = known or clips.get(moved.pop((path.name, digest), ""), {})
-        names: dict[bool, str | None] = dict.fromkeys((False, True)[:1 + mirror])
+        names: dict[bool, str | None] = dict.fromkeys((False, True)[: 1 + mirror])
         old = [entries[name] for name in known.values()]
         characters = dict.fromkeys([*(c for entry in old for c in entry.references), character])
         changes = _changes(old[0].origin, options, digest) if old else []

@@ -26,7 +26,7 @@ def bar(title: str, done: float = 0.0) -> Iterator[Callable[[float, str], None]]
     live = console.is_terminal and not console.quiet
     columns = TextColumn(title), BarColumn(20), TextColumn("{task.description}", markup=False)
     display = Progress(*columns, console=console, transient=True, refresh_per_second=2)
-    task = display.add_task("", total=1, completed=done)
+    task = display.add_task("", total=1)
 
     def update(share: float, figures: str) -> None:
         nonlocal spoken
@@ -49,7 +49,7 @@ def bar(title: str, done: float = 0.0) -> Iterator[Callable[[float, str], None]]
 
 @contextmanager
 def deferred_interrupt() -> Iterator[threading.Event]:
-    """Within this, Ctrl-C only sets the event, and is raised at the end. A second one is not held."""
+    """In here, Ctrl-C only sets the event, and is raised at the end. A second is not held."""
     pressed = threading.Event()
     if threading.current_thread() is not threading.main_thread():
         yield pressed

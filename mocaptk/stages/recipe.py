@@ -78,7 +78,10 @@ def run_recipe(recipe: StrPath, out: StrPath, *, paths: Sequence[StrPath] = ()) 
 
     opened = Store(store)
     names = sorted(report["stored"] + report["unchanged"])
-    arguments = {"method": "track", "clips": [n for n in names if n in opened.versions] or names}
+    arguments: dict[str, Any] = {
+        "method": "track",
+        "clips": [n for n in names if n in opened.versions] or names,
+    }
     train(run=run, store=store, character=opened.character.name, **arguments | loaded.train)
     evaluation = evaluate(run)
     export_video(run, video, **loaded.video)

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import zarr
 from numpy.typing import NDArray
+from zarr.codecs import BloscCodec
 
 from mocaptk import files
 from mocaptk.errors import InputError
@@ -20,6 +21,7 @@ FORMAT = "mocaptk store"
 VERSION = 1
 
 _CHUNK_BYTES = 1 << 20
+_COMPRESSOR = BloscCodec(cname="lz4", clevel=5, shuffle="shuffle")
 _PART_PREFIXES = ("segment-", "index-")
 
 
@@ -97,6 +99,7 @@ def write_part(
                 key,
                 data=array,
                 chunks=(int(rows), *array.shape[1:]),
+                compressors=_COMPRESSOR,
                 config={"write_empty_chunks": True},
             )
         for written in [*(path / name).rglob("*"), path / name]:

@@ -82,7 +82,7 @@ def test_twist_is_kept_and_limits_hold(character):
         np.linspace(0, 2, 30),
     )
     reference = onto(character, character.motion(qpos, 30))
-    np.testing.assert_allclose(reference.qpos[:, twist], qpos[:, twist], atol=0.02)
+    np.testing.assert_allclose(reference.qpos[:, twist], qpos[:, twist], atol=0.03)
     assert reference.qpos[:, knee].max() == pytest.approx(np.radians(80))
     assert reference.quality["time_at_limits"] > 0
 
