@@ -26,7 +26,8 @@ def peak_megabytes(*words: object) -> float:
     """Of one mocaptk command, as the system counts it."""
     # A child starts with its parent's high-water mark, so a small process stands in between.
     code = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], capture_output=True, check=True);"
+        "import resource, subprocess, sys;"
+        "subprocess.run(sys.argv[1:], capture_output=True, check=True);"
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
     program = Path(sys.executable).with_name("mocaptk")
@@ -82,10 +83,12 @@ def ingest(folder: Path) -> None:
     if allowed:
         os.sched_setaffinity(0, allowed)
     print(
-        f"ingest: {clips.frames.sum() / once:,.0f} frames/s on one core, {once / peer:.1f}x the time of pybvh's read"
+        f"ingest: {clips.frames.sum() / once:,.0f} frames/s on one core, "
+        f"{once / peer:.1f}x the time of pybvh's read"
     )
     print(
-        f"  ten times the files: {many / once:.1f}x the time; ten times the length: {long / short:.1f}x"
+        f"  ten times the files: {many / once:.1f}x the time; "
+        f"ten times the length: {long / short:.1f}x"
     )
     peaks = [
         peak_megabytes("ingest", path, "--store", folder / path.name / "s")
@@ -132,7 +135,8 @@ def video(folder: Path) -> None:
         for n in range(3)
     )
     print(
-        f"video: {300 / spent:.0f} frames/s at 640 x 480, simulated and encoded: {10 / spent:.1f}x real time"
+        f"video: {300 / spent:.0f} frames/s at 640 x 480, "
+        f"simulated and encoded: {10 / spent:.1f}x real time"
     )
 
 

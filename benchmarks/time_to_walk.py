@@ -159,6 +159,7 @@ if __name__ == "__main__":
     for name, runs in results.items():
         spent, samples, learned = zip(*runs, strict=True)
         print(
-            f"{name}: {median(spent):.1f} s ({median(spent) / base:.1f}x), {median(samples):,} samples, "
+            f"{name}: {median(spent):.1f} s ({median(spent) / base:.1f}x), "
+            f"{median(samples):,} samples, "
             f"{sum(samples) / sum(spent):,.0f} samples/s, {sum(learned)} of {len(runs)} learned"
         )

@@ -1,6 +1,7 @@
 """Reads BVH files. docs/formats.md lists what is repaired and what is refused."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,9 +10,10 @@ import numpy as np
 from mocaptk.arrays import Floats, Ints, compiled
 from mocaptk.errors import InputError
 from mocaptk.formats.bvh_header import Header, read_header
-from mocaptk.formats.checks import MAX_LENGTH, MAX_POSES, whole_rate
+from mocaptk.formats.checks import MAX_POSES, whole_rate
 from mocaptk.formats.conventions import FPS_RANGE, Recording
-from mocaptk.formats.text import Table, plain_text, read_table
+from mocaptk.formats.table import Table, read_table
+from mocaptk.formats.text import line_at, plain_text
 from mocaptk.motion.anatomy import SAMPLE_FRAMES
 from mocaptk.motion.motion import Motion
 from mocaptk.motion.rotations import length
@@ -26,30 +28,41 @@ def read_bvh(path: Path, content: bytes, fps: float | None) -> Recording:
     text = plain_text(content)
     header = read_header(path, text)
     declared = frame_time = None
-    start = header.end
+    start = declared_at = header.end
     while field := _FIELD.match(text, start):
         value = field["value"].decode(errors="replace")
         if field["frames"]:
             declared = int(value) if value.isdecimal() and len(value) < 12 else None
+            declared_at = field.end()
         else:
             frame_time = value
         start = field.end()
-    fps = fps or _frame_rate(path, frame_time, line=text.count(b"\n", 0, start) + 1)
+    fps = fps or _frame_rate(path, frame_time, line=line_at(text, start))
 
-    rows, warnings = _rows(path, read_table(text, start), header, declared)
+    def on_joint(joint: int) -> str:
+        return f"line {line_at(text, header.starts[joint])}: "
+
+    table = read_table(text, start)
+    rows, warnings = _rows(path, table, header, declared)
+    if declared not in (len(rows), len(rows) + len(warnings)):  # a cut row has been reported
+        said = "there is no usable Frames line" if declared is None else f"Frames says {declared}"
+        warnings.append(
+            f"line {line_at(text, declared_at)}: {said}; the {len(rows)} rows were read"
+        )
     joints, codes = np.array(header.channels).T.copy()
-    if np.any(np.abs(rows[:, codes >= 6] - 1) > 1e-3):
-        warnings.append("its scale channels were ignored: bones keep their OFFSET lengths")
+    if codes.max() >= 6 and np.any(np.abs(rows[:, codes >= 6] - 1) > 1e-3):
+        warnings.append(f"{on_joint(joints[codes.argmax()])}scale channels were ignored")
     translations = np.empty((len(rows), len(header.skeleton.names), 3), np.float32)
     rotations = np.empty((*translations.shape[:2], 4), np.float32)
-    halves = np.multiply(rows, np.pi / 360, dtype=np.float32)
+    halves = rows * np.float32(np.pi / 360)
     offsets = header.skeleton.offsets
     _compose(rows, np.sin(halves), np.cos(halves), joints, codes, offsets, translations, rotations)
     motion = Motion(header.skeleton, fps, translations, rotations, tuple(warnings))
 
     driven = np.zeros(offsets.shape, bool)
     driven[joints[codes < 3], codes[codes < 3]] = True
-    return Recording(_add_relative_offsets(motion, offsets * driven))
+    motion = _add_relative_offsets(motion, offsets * driven, on_joint)
+    return Recording(motion, first_line=int(table.lines[0]))
 
 
 def _frame_rate(path: Path, frame_time: str | None, line: int) -> float:
@@ -88,9 +101,8 @@ def _rows(
         cause = f"frame {row} has {counts[row]} values for {width} channels."
         raise InputError.at(path, f"{cause} {cure}", int(table.lines[row]))
 
-    if table.bad_word or max(table.values.max(), -table.values.min()) > MAX_LENGTH:
-        index = len(table.values) - 1 if table.bad_word else int(np.abs(table.values).argmax())
-        word = table.bad_word or f"{table.values[index]:g}"
+    if word := table.bad_word:
+        index = len(table.values) - 1
         if word not in ("-", "+") or frames == 0:  # a bare sign is where a cut file stops
             frame, column = divmod(index, width)
             line = table.lines[np.searchsorted(np.cumsum(counts), index, side="right")]
@@ -104,10 +116,6 @@ def _rows(
             f"line {table.lines[-1]}: the file stops inside frame {frames}, after {spare} of "
             f"{width} values; that frame was dropped"
         )
-    if declared is None:
-        warnings.append(f"there is no usable Frames line; all {frames} rows were read")
-    elif declared != frames + bool(spare):
-        warnings.append(f"Frames says {declared}, but there are {frames} rows; all were read")
     return table.values[: frames * width].reshape(frames, width), warnings
 
 
@@ -120,7 +128,9 @@ def _is_wrapped(counts: Ints, width: int, declared: int | None) -> bool:
     return frames > 0 and len(counts) != declared and np.count_nonzero(ends % width == 0) == frames
 
 
-def _add_relative_offsets(motion: Motion, replaced: Floats) -> Motion:
+def _add_relative_offsets(
+    motion: Motion, replaced: Floats, on_joint: Callable[[int], str]
+) -> Motion:
     """Position channels replace the OFFSET, but a few exporters mean them to be added to it.
 
     `replaced` (joints, 3) holds the parts of the offsets that a channel replaced.
@@ -133,7 +143,9 @@ def _add_relative_offsets(motion: Motion, replaced: Floats) -> Motion:
     kept = length(sample.translations[:, bones]).mean(axis=0) / length(replaced[bones])
     if len(bones) > 1 and np.median(kept) < 0.25:
         added[1:] = replaced[1:]
-        motion = motion.warn("its position channels would collapse the bones; OFFSETs were kept")
+        motion = motion.warn(
+            f"{on_joint(bones[0])}position channels would collapse the bones; OFFSETs were kept"
+        )
     for axis in (1, 2):
         height = replaced[0, axis]
         lowest = np.median(sample.positions[..., axis].min(axis=1))
@@ -141,7 +153,7 @@ def _add_relative_offsets(motion: Motion, replaced: Floats) -> Motion:
         if abs(lowest + height) < 0.25 * height and abs(root) < 0.25 * height:
             added[0] = replaced[0]
             motion = motion.warn(
-                "its feet would be far below the ground; the root OFFSET was added"
+                f"{on_joint(0)}the feet would be far below the ground; the root OFFSET was added"
             )
             break
     return replace(motion, translations=motion.translations + added.astype(np.float32))

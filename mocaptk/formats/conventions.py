@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mocaptk.arrays import Floats
+from mocaptk.arrays import Floats, Ints, compiled
 from mocaptk.errors import InputError
 from mocaptk.formats.rig import read_rig
 from mocaptk.motion.anatomy import SAMPLE_FRAMES, Anatomy, Parts, find_anatomy
@@ -77,6 +77,8 @@ class Recording:
     up: str | None = None
     faces_x: bool = False
     """Whether a Z-up file's characters face +X already, as in robotics, and not -Y."""
+    first_line: int | None = None
+    """Where the first frame is, in a text file."""
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,8 @@ def standardise(recording: Recording, options: ReadOptions) -> tuple[Motion, Con
     motion = recording.motion
     if motion.leading_jump(within=1):
         motion = motion.take(slice(1, None))
-        motion = motion.warn("frame 0 is a rest pose that the motion jumps away from; dropped")
+        where = f"line {recording.first_line}: " if recording.first_line else ""
+        motion = motion.warn(f"{where}frame 0 is a rest pose that the motion jumps from; dropped")
     sample = motion.sample(SAMPLE_FRAMES).with_tips()
     anatomy, reason = None, ""
     try:
@@ -148,7 +151,19 @@ def _convert(motion: Motion, scale: float, basis: Floats) -> Motion:
     skeleton = Skeleton(
         old.names, old.parents, old.offsets @ basis.T * scale, old.tips @ basis.T * scale
     )
-    turn = np.eye(4, dtype=np.float32)
-    turn[1:, 1:] = basis.T
-    translations = motion.translations @ np.ascontiguousarray(basis.T * np.float32(scale))
-    return Motion(skeleton, motion.fps, translations, motion.rotations @ turn, motion.warnings)
+    translations = np.empty(motion.translations.shape, np.float32)
+    rotations = np.empty(motion.rotations.shape, np.float32)
+    axes, signs = np.abs(basis).argmax(axis=1), basis.sum(axis=1)
+    _permute(motion.translations, axes, signs * np.float32(scale), translations)
+    _permute(motion.rotations, np.append(0, axes + 1), np.append(np.float32(1), signs), rotations)
+    return Motion(skeleton, motion.fps, translations, rotations, motion.warnings)
+
+
+@compiled
+def _permute(values: Floats, order: Ints, factors: Floats, out: Floats) -> None:
+    """`values[..., order] * factors`, which numpy is slow at on so short an axis."""
+    for f in range(values.shape[0]):
+        for k in range(len(order)):
+            source, factor = np.uintp(order[k]), factors[k]
+            for j in range(values.shape[1]):
+                out[f, j, k] = values[f, j, source] * factor

@@ -5,13 +5,9 @@ import json
 import os
 import re
 import stat
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from mocaptk.arrays import Bytes, Floats, Ints, compiled
 from mocaptk.errors import InputError
 from mocaptk.formats.refusals import FormatError, NotMotionError
 
@@ -30,7 +26,6 @@ _WIDE = {
     codecs.BOM_UTF16_BE: "utf-16",
 }
 _TYPESET = {"\N{MINUS SIGN}": "-", "\N{NO-BREAK SPACE}": " ", "\N{BYTE ORDER MARK}": ""}
-_POWERS = 10.0 ** np.arange(309)
 
 
 def read_bytes(path: Path) -> bytes:
@@ -98,91 +93,6 @@ def parse_json(text: bytes) -> Any:
         raise FormatError("its JSON is nested too deeply") from None
 
 
-@dataclass(frozen=True)
-class Table:
-    """The numbers in a stretch of text."""
-
-    values: Floats
-    counts: Ints
-    """How many values each line holds, for the lines that hold any."""
-    lines: Ints
-    """The numbers of those lines, from 1 at the start of the text."""
-    bad_word: str | None
-    """Reading stops at a word that is no finite number. It counts as the last value."""
-
-
-def read_table(text: bytes, start: int) -> Table:
-    """Read numbers from an offset on. A comma is a decimal mark unless points are used too."""
-    characters = np.frombuffer(text, np.uint8)[start:]
-    decimal_comma = text.find(b",", start) >= 0 and not re.compile(rb"\.\d").search(text, start)
-    # Room for the worst case costs nothing: pages that are never written are never mapped.
-    room = len(characters) // 2 + 2
-    values, counts = np.empty(room), np.empty(len(characters) + 1, np.int32)
-    mark = ord("," if decimal_comma else ".")
-    total, line_count, bad = _scan(characters, mark, _POWERS, values, counts)
-    word = text[start + bad : start + bad + 40].split()[0] if bad >= 0 else None
-    used = np.flatnonzero(counts[:line_count])
-    return Table(
-        values=values[:total],
-        counts=counts[used],
-        lines=used + text.count(b"\n", 0, start) + 1,
-        bad_word=None if word is None else word.decode(errors="replace"),
-    )
-
-
-@compiled
-def _scan(
-    text: Bytes, mark: int, powers: Floats, values: Floats, counts: Ints
-) -> tuple[int, int, int]:
-    """Returns the number of values and of lines, and the offset of a bad word or -1."""
-    size, i, total, line, line_start = len(text), 0, 0, 0, 0
-    while i < size:
-        c = text[np.uintp(i)]
-        if c == 10:  # line feed
-            counts[line] = total - line_start
-            i, line, line_start = i + 1, line + 1, total
-            continue
-        if c <= 32 or c == 59 or (c == 44 and mark != 44):  # control, space, semicolon, comma
-            i += 1
-            continue
-        if c == 35:  # a comment
-            while i < size and text[i] != 10:
-                i += 1
-            continue
-
-        word = i
-        sign = 1.0 - 2.0 * (c == 45)
-        i += (c == 45) | (c == 43)
-        mantissa, first = 0.0, i
-        while i < size and 48 <= text[np.uintp(i)] <= 57:
-            mantissa = mantissa * 10 + (text[np.uintp(i)] - 48)
-            i += 1
-        digits, exponent, c = i - first, 0, text[np.uintp(i)] if i < size else 32
-        if c == mark:
-            i += 1
-            first, fraction = i, 0
-            while i < size and i - first < 18 and 48 <= text[np.uintp(i)] <= 57:
-                fraction = fraction * 10 + (text[np.uintp(i)] - 48)
-                i += 1
-            mantissa, exponent = mantissa * powers[np.uintp(i - first)] + fraction, first - i
-            while i < size and 48 <= text[np.uintp(i)] <= 57:  # beyond any use
-                i += 1
-            digits, c = digits + i - first, text[np.uintp(i)] if i < size else 32
-        if digits and i + 1 < size and (c | 32) == 101:  # e or E
-            direction = -1 if text[i + 1] == 45 else 1
-            i += 2 if text[i + 1] == 45 or text[i + 1] == 43 else 1
-            power, digits = 0, 0
-            while i < size and 48 <= text[i] <= 57:
-                power = min(power * 10 + (text[i] - 48), 999)
-                i, digits = i + 1, digits + 1
-            exponent += direction * power
-        scale = powers[min(abs(exponent), 308)]
-        value = mantissa / scale if exponent < 0 else mantissa * scale
-        values[total] = sign * value
-        total += 1
-        c = text[np.uintp(i)] if i < size else 32
-        if not digits or value > 1e30 or not (c <= 32 or c == 59 or (c == 44 and mark != 44)):
-            counts[line] = total - line_start
-            return total, line + 1, word
-    counts[line] = total - line_start
-    return total, line + 1, -1
+def line_at(text: bytes, offset: int) -> int:
+    """The number of the line that an offset is on, from 1."""
+    return text.count(b"\n", 0, offset) + 1

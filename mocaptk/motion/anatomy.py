@@ -1,5 +1,6 @@
 """Which joints of a humanoid skeleton are which. Shape decides, and names only break ties."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +11,7 @@ import numpy as np
 from mocaptk.arrays import Floats
 from mocaptk.motion.branches import Branches, Limb, NotHumanoidError
 from mocaptk.motion.motion import Motion
-from mocaptk.motion.rotations import cross, length, unit
+from mocaptk.motion.rotations import cross, unit
 
 SAMPLE_FRAMES = 16
 """How many frames are enough to judge a skeleton by."""
@@ -87,7 +88,9 @@ def find_anatomy(motion: Motion, parts: Parts | None = None) -> Anatomy:
     Raises NotHumanoidError, or PartsError.
     """
     tree = Branches(motion)
-    given = _numbered(tree, parts or {})
+    if not parts:
+        return _detect(motion, tree)
+    given = _numbered(tree, parts)
     limbs = {part: Limb.of(given[part]) for part in LIMBS if part in given}
     if len(limbs) < len(LIMBS):
         found = _detect(motion, tree)
@@ -119,9 +122,8 @@ def _assemble(tree: Branches, *limbs: Limb) -> Anatomy:
     if len({limb.middle for limb in limbs}) < len(limbs):
         raise PartsError("two of the limbs that are given are the same")
     pelvis, chest = (tree.junction(a.upper, b.upper) for a, b in (legs, arms))
-    at = tree.positions[0]
-    bones = [at[a] - at[b] for leg in legs for a, b in (leg[:2], leg[1:3])]
-    leg_length = float(length(np.array(bones)).sum() / 2)
+    chains = tree.positions[0, [leg[:3] for leg in legs]].tolist()
+    leg_length = sum(math.dist(*bone) for chain in chains for bone in pairwise(chain)) / 2
     return Anatomy(pelvis, chest, tree.head(chest, limbs), legs, arms, leg_length)
 
 

@@ -1,11 +1,10 @@
 """Finds limbs in a tree of bones: matching pairs of long, unforked branches."""
 
+import math
 import re
 from collections.abc import Sequence
 from itertools import combinations, pairwise
 from typing import NamedTuple
-
-import numpy as np
 
 from mocaptk.motion.motion import Motion
 from mocaptk.motion.rotations import length, unit
@@ -42,7 +41,7 @@ class Branches:
         self.names = motion.skeleton.names
         self.positions = motion.positions
         self.parents: list[int] = motion.parents.tolist()
-        self.bone: list[float] = length(motion.translations).mean(axis=0).tolist()
+        self.bone: list[float] = (length(motion.translations).sum(0) / motion.frames).tolist()
         count = len(self.parents)
         self.children: list[list[int]] = [[] for _ in range(count)]
         self.depth = [0.0] * count  # distance from the root, along the bones
@@ -52,11 +51,13 @@ class Branches:
         self.reach = list(self.bone)  # the longest path down, from the joint's parent
         self.fork = [0.0] * count  # the longest side branch anywhere below the joint
         for joint in reversed(range(count)):
-            if children := self.children[joint]:
+            if len(children := self.children[joint]) == 1:
+                self.reach[joint] += self.reach[children[0]]
+                self.fork[joint] = self.fork[children[0]]
+            elif children:
                 children.sort(key=self.reach.__getitem__, reverse=True)
                 self.reach[joint] += self.reach[children[0]]
-                forks = [self.fork[child] for child in children]
-                self.fork[joint] = max(forks + [self.reach[child] for child in children[1:2]])
+                self.fork[joint] = max(self.reach[children[1]], *(self.fork[c] for c in children))
             elif joint:
                 self.reach[joint] = _LEAF * min(self.bone[joint], self.bone[self.parents[joint]])
 
@@ -74,7 +75,7 @@ class Branches:
     def limb_pairs(self) -> tuple[tuple[Limb, Limb], tuple[Limb, Limb]]:
         """The legs and the arms, with their sides in no particular order."""
         found = []
-        for children in self.children:
+        for children in (children for children in self.children if len(children) > 1):
             plain = [child for child in children[:8] if self.fork[child] < 0.4 * self.reach[child]]
             for long, short in combinations(plain, 2):
                 if (likeness := self.reach[short] / self.reach[long]) > 0.7:
@@ -120,7 +121,7 @@ class Branches:
         one, other = self._path(first), self._path(second)
         kept = self._true_joints(one[: len(other)])
         one, other = [one[i] for i in kept], [other[i] for i in kept]
-        apart = length(self.positions[0, one] - self.positions[0, other])
+        apart = list(map(math.dist, *self.positions[0, [one, other]].tolist()))
         bones = [self.depth[b] - self.depth[a] for a, b in pairwise(one)]
         if len(bones) > 2:
             bones[-1] = min(bones[-1], 0.9 * bones[-3])
@@ -137,9 +138,12 @@ class Branches:
         joints = [chain[i] for i in places]
         if len(joints) < 4:
             return places
-        directions = unit(np.diff(self.positions[:, joints], axis=1))
-        bends = np.arccos(np.clip(np.sum(directions[:, 1:] * directions[:, :-1], axis=-1), -1, 1))
-        most, is_moving = bends.max(axis=0), bool((np.ptp(bends, axis=0) > 0.2).any())
+        at = self.positions.take(joints, axis=1)
+        directions = unit(at[:, 1:] - at[:, :-1])
+        # For small angles, the distance between two directions is the angle between them.
+        bends = length(directions[:, 1:] - directions[:, :-1])
+        most, least = bends.max(axis=0).tolist(), bends.min(axis=0).tolist()
+        is_moving = any(high - low > 0.2 for high, low in zip(most, least, strict=True))
         stems = [self.names[joint].translate(_NO_DIGITS) for joint in joints]
         is_named = len(set(stems)) > 3
 

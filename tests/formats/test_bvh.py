@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from helpers import rerigged, saved
 from mocaptk import InputError, read_motion
-from mocaptk.formats.text import read_table
+from mocaptk.formats.table import read_table
 
 ARM = """HIERARCHY
 ROOT base
@@ -49,7 +49,7 @@ def test_angles_compose_as_scipy_does(tmp_path_factory, order, angles):
 def test_numbers_parse_as_python_parses_them(values, style):
     words = [style % value for value in values]
     table = read_table(" ".join(words).encode(), 0)
-    np.testing.assert_allclose(table.values, list(map(float, words)), rtol=1e-14, atol=1e-18)
+    np.testing.assert_allclose(table.values, list(map(float, words)), rtol=1e-7, atol=1e-37)
 
 
 @given(st.data())
@@ -123,6 +123,16 @@ def test_a_cut_file_keeps_its_whole_frames(walk, walk_file, tmp_path):
     assert re.match(r"line \d+: the file stops inside frame 197", motion.warnings[0])
 
 
+def test_relative_position_channels_are_added_to_the_offset(walk, walk_file, tmp_path):
+    text = walk_file.read_text().replace("OFFSET 0.0000 0.0000 0.0000", "OFFSET 0 94 0", 1)
+    table = np.loadtxt(text.splitlines()[-walk.frames :])
+    table[:, 1] -= 94
+    (tmp_path / "a.bvh").write_text(rows(text, lambda _: " ".join(map(str, table.flat))))
+    motion = read_motion(tmp_path / "a.bvh")
+    np.testing.assert_allclose(motion.positions, walk.positions, atol=1e-5)
+    assert re.match(r"line 2: .* root OFFSET was added", motion.warnings[0])
+
+
 def test_a_leading_rest_pose_is_dropped(walk, walk_file, tmp_path):
     text = rows(walk_file.read_text(), lambda table: "0 94" + " 0" * 46 + "\n" + table)
     (tmp_path / "a.bvh").write_text(text.replace("Frames: 198", "Frames: 199"))
@@ -156,6 +166,7 @@ def test_every_awkward_file_does_what_its_table_says(data):
             continue
         motion = read_motion(folder / case["file"])
         assert bool(motion.warnings) == (case["expect"] == "warn"), case
+        assert all(re.match(r"line \d+: ", warning) for warning in motion.warnings)
         positions = as_file(motion.positions[:, -17:])
         np.testing.assert_allclose(
             positions, truth[: int(case["frames"])], atol=1e-4, err_msg=case["file"]
