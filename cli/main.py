@@ -84,7 +84,7 @@ def remove(
 ) -> None:
     """Take clips out of a store."""
     with reporting(as_json):
-        from mocaptk.stages.ingest import remove
+        from mocaptk.stages.remove import remove
 
         result = remove(store, clips)
     emit(result, as_json, facts)
@@ -107,13 +107,14 @@ def search(
     clip: Annotated[str, Option(metavar="NAME", help="The clip to start from.")],
     time: Annotated[float, Option(help="Seconds into it.")],
     count: Annotated[int, Option(min=1, help="How many to list.")] = 10,
+    character: Character = None,
     as_json: Json = False,
 ) -> None:
     """List the moments that are most like one moment of a clip."""
     with reporting(as_json):
-        from mocaptk.stages.index import search
+        from mocaptk.stages.search import search
 
-        result = search(store, clip, time, count)
+        result = search(store, clip, time, count, character)
     emit(result, as_json, lambda r: table(r["matches"], ["clip", "time", "distance"]))
 
 
@@ -255,6 +256,8 @@ def _catalogue(store: Result) -> str:
     rows = [clip | {"loop": bool(clip["loop"])} for clip in store["clips"]]
     columns = ["name", "seconds", "fps", "joints", "retargeted", "loop", "limb_error_deg"]
     summary = f"{len(rows)} clips, character {store['character']}, index {store['index']}"
+    if len(store["characters"]) > 1:
+        summary += f"\ncharacters: {', '.join(store['characters'])}"
     problems = [
         f"check {row['name']}: {'; '.join(row['problems'])}" for row in rows if row["problems"]
     ]

@@ -8,21 +8,22 @@ from typing import Any
 
 import typer
 
-from mocaptk.errors import MocaptkError
+from mocaptk.errors import MocaptkError, UsageError
 
 Result = dict[str, Any]
 
 
 @contextmanager
 def reporting(as_json: bool) -> Iterator[None]:
-    """Show progress, and end with a message and status 1 if the work fails."""
+    """Show progress, and end with a message and an exit status if the work fails."""
     from mocaptk.stages import progress
 
     progress.console.quiet = False
+    status = 1
     try:
         yield
     except MocaptkError as error:
-        message = str(error)
+        message, status = str(error), 2 if isinstance(error, UsageError) else 1
     except OSError as error:
         message = f"{error}. Check the path and its rights."
     except MemoryError:
@@ -34,7 +35,7 @@ def reporting(as_json: bool) -> Iterator[None]:
     print(f"error: {message}", file=sys.stderr)
     if as_json:
         print(json.dumps({"error": message}))
-    raise typer.Exit(1)
+    raise typer.Exit(status)
 
 
 def emit(result: Result, as_json: bool, describe: Callable[[Result], str]) -> None:

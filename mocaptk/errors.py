@@ -17,6 +17,10 @@ class InputError(MocaptkError):
         return cls(f"{path}, line {line}: {message}" if line else f"{path}: {message}")
 
 
+class UsageError(InputError):
+    """An option has a value that it can never take."""
+
+
 def require_extra(name: str) -> None:
     """For an optional feature, whose extra and whose package share this name."""
     if importlib.util.find_spec(name) is None:

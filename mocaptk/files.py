@@ -1,15 +1,31 @@
-"""Writing that survives a crash, a full disk and a second writer."""
+"""Reading, and writing that survives a crash, a full disk and a second writer."""
 
 import errno
 import fcntl
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from mocaptk.errors import InputError, MocaptkError
 
+MAX_BYTES = 2**30
+
 _PARTIAL = ".partial-"
+
+
+def read_bytes(path: Path) -> bytes:
+    """A file's content, or an InputError that says why it cannot be had."""
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise InputError.at(path, "this is not a file. Give the path of a file.")
+        if status.st_size > MAX_BYTES:
+            raise InputError.at(path, f"larger than the limit of {MAX_BYTES >> 30} GiB. Split it.")
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError.at(path, f"{error.strerror}. Check the path and its rights.") from None
 
 
 @contextmanager

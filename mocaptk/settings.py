@@ -30,12 +30,14 @@ def updated(settings: _Settings, changes: Mapping[str, Any]) -> _Settings:
     return result
 
 
-def refuse_unknown(given: Collection[str], known: Collection[str], what: str) -> None:
+def refuse_unknown(
+    given: Collection[str], known: Collection[str], what: str, error: type[InputError] = InputError
+) -> None:
     for key in given:
         if key not in known:
             close = difflib.get_close_matches(key, list(known), n=1)
             hint = f"Did you mean {close[0]}? " if close else ""
-            raise InputError(f"{key!r} is not a {what}. {hint}Choose from: {', '.join(known)}.")
+            raise error(f"{key!r} is not a {what}. {hint}Choose from: {', '.join(known)}.")
 
 
 def parse_toml(path: Path, text: bytes) -> dict[str, Any]:

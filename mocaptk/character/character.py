@@ -27,6 +27,7 @@ class Character:
     """One tree of bodies on a free joint, whose other joints are hinges with a servo each.
 
     At rest it stands facing +X, with every body's axes along the world's.
+    In its MJCF, a body's geoms come before its children.
     Bodies are numbered from the root: one less than in MuJoCo, which counts the world.
     """
 

@@ -11,7 +11,8 @@ from mocaptk.arrays import Floats
 from mocaptk.character.character import Character
 from mocaptk.character.rebuild import Blueprint, UnsupportedError
 from mocaptk.errors import InputError
-from mocaptk.formats.text import plain_text, read_bytes
+from mocaptk.files import read_bytes
+from mocaptk.formats.text import plain_text
 from mocaptk.motion.anatomy import LIMBS, Anatomy, Parts, PartsError, find_anatomy
 from mocaptk.motion.branches import Limb, NotHumanoidError
 from mocaptk.motion.rotations import frame, length
@@ -39,16 +40,23 @@ def import_character(path: Path, parts: Parts | None = None) -> tuple[Character,
         anatomy = anatomy.with_limbs(
             [limb if part in (parts or ()) else _widen(draft, limb) for part, limb in pairs]
         )
+        for leg in anatomy.legs:
+            blueprint.gather(draft.body_names[leg.end])
         blueprint.parts = anatomy.describe(draft.body_names)
         draft = Character(name, blueprint.mjcf())
         if not set(draft.feet) <= set(draft.tree.hull_bodies):
-            raise UnsupportedError("its feet have no geom that collides. Give each foot one")
+            raise UnsupportedError(
+                "what were taken for its feet have no geom that collides. "
+                "Give them one, or name others with a body map"
+            )
         blueprint.usual_gains = _usual_gains(draft)
         blueprint.height = float(draft.rest.positions[0, 2] - draft.rest.clearance.min())
         character = Character(name, blueprint.mjcf())
     except (NotHumanoidError, PartsError) as error:
-        raise InputError.at(path, f"{error}. Name its bodies in a file, with --body-map.") from None
-    except UnsupportedError as error:
+        raise InputError.at(
+            path, f"{error}. Name its bodies in a body map: --body-map to ingest, --rig to inspect."
+        ) from None
+    except ValueError as error:  # UnsupportedError, or MuJoCo's own about the rebuilt model
         raise InputError.at(path, f"{error}.") from None
     return character, blueprint.warnings
 

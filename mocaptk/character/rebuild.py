@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from mocaptk.arrays import Floats
 from mocaptk.character.character import PARTS_KEY, colour_of
-from mocaptk.character.servos import Servo, servo_of
+from mocaptk.character.servos import servo_of
 from mocaptk.motion.anatomy import Parts
 from mocaptk.motion.rotations import to_quaternions, unit
 
@@ -42,8 +42,11 @@ class Blueprint:
         model = self.model
         if model.nbody < 2:
             raise UnsupportedError("it has no bodies. Give the MJCF file of a humanoid")
+        if model.nu and np.sum(model.actuator_trntype < 2) < model.nu / 2:
+            raise UnsupportedError("tendons or muscles drive it. Give its joints motors instead")
         root = np.bincount(model.body_rootid[1:]).argmax()
         self.bodies = np.flatnonzero(model.body_rootid == root).tolist()
+        self._owners = np.arange(model.nbody)  # which body takes each one's geoms
         self._ends: dict[int, Floats] = {}
         self._data = mujoco.MjData(model)
         mujoco.mj_kinematics(model, self._data)
@@ -58,6 +61,16 @@ class Blueprint:
     def add_end(self, body: int, offset: Floats) -> None:
         """Put an empty body at this offset from one, numbered from the root."""
         self._ends[self.bodies[body]] = offset
+
+    def gather(self, name: str) -> None:
+        """Give a body the geoms of those that are fixed below it, as a sole is to a foot."""
+        model = self.model
+        for body in range(
+            self._names.index(name) if name in self._names else model.nbody, model.nbody
+        ):
+            owner = self._owners[model.body_parentid[body]]
+            if self._names[owner] == name and not model.body_jntnum[body]:
+                self._owners[body] = owner
 
     def mjcf(self) -> str:
         document = Element("mujoco", model="character")
@@ -110,8 +123,8 @@ class Blueprint:
             SubElement(
                 element, "inertial", self._place(body, data.xipos[body], data.ximat[body]) | inertia
             )
-        for geom in np.flatnonzero(model.geom_bodyid == body).tolist():
-            self._add_geom(element, geom)
+        for geom in np.flatnonzero(self._owners[model.geom_bodyid] == body).tolist():
+            self._add_geom(element, body, geom)
         if body in self._ends:
             offset = _text(self.turn @ self._ends[body])
             SubElement(element, "body", name=f"{self._names[body]}_end", pos=offset)
@@ -150,7 +163,8 @@ class Blueprint:
         joint: int,
     ) -> None:
         usual = 1.0 if self.usual_gains is None else self.usual_gains[len(self._actuators)]
-        servo: Servo = servo_of(self.model, joint, usual)
+        own_axis = axis @ self.turn @ self._data.xmat[self.model.jnt_bodyid[joint]].reshape(3, 3)
+        servo = servo_of(self.model, joint, own_axis, usual)
         hinge = SubElement(body, "joint", place, name=name, axis=_text(axis))
         hinge.attrib |= {key: _text(value) for key, value in servo.joint.items()}
         if limits is not None:
@@ -158,7 +172,7 @@ class Blueprint:
         drive = {"kp": _text(servo.gain), "forcerange": _text(servo.torques)}
         SubElement(self._actuators, "position", drive, name=name, joint=name)
 
-    def _add_geom(self, body: Element, geom: int) -> None:
+    def _add_geom(self, body: Element, owner: int, geom: int) -> None:
         model, data = self.model, self._data
         shape = _SHAPES.get(int(model.geom_type[geom]))
         in_pair = geom in model.pair_geom1 or geom in model.pair_geom2
@@ -166,7 +180,10 @@ class Blueprint:
         is_solid = any(bits) or in_pair
         if shape is None or not (is_solid or model.geom_group[geom] < 3):
             return
-        place = self._place(model.geom_bodyid[geom], data.geom_xpos[geom], data.geom_xmat[geom])
+        corners = _outermost(model, model.geom_dataid[geom]) if shape == "mesh" else None
+        if corners is not None and np.linalg.matrix_rank(corners - corners[0], 1e-5) < 3:
+            return  # a decal, which has no hull
+        place = self._place(owner, data.geom_xpos[geom], data.geom_xmat[geom])
         element = SubElement(
             body, "geom", place, type=shape, mass="0", rgba=_text(colour_of(model, geom))
         )
@@ -176,14 +193,17 @@ class Blueprint:
             "condim": str(model.geom_condim[geom]),
             "friction": _text(model.geom_friction[geom]),
         }
-        if shape != "mesh":
+        if corners is None:
             element.set("size", _text(model.geom_size[geom]))
-            return
-        mesh = model.geom_dataid[geom]
-        vertices = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
-        outermost = np.unique([np.argmax(vertices @ direction) for direction in _HULL_DIRECTIONS])
-        element.set("mesh", f"mesh_{geom}")
-        SubElement(self._assets, "mesh", name=f"mesh_{geom}", vertex=_text(vertices[outermost]))
+        else:
+            element.set("mesh", f"mesh_{geom}")
+            SubElement(self._assets, "mesh", name=f"mesh_{geom}", vertex=_text(corners))
+
+
+def _outermost(model: mujoco.MjModel, mesh: int) -> Floats:
+    vertices = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
+    chosen = np.unique([np.argmax(vertices @ direction) for direction in _HULL_DIRECTIONS])
+    return np.asarray(vertices[chosen])
 
 
 def _text(values: ArrayLike) -> str:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import mujoco
 import numpy as np
 
+from mocaptk.arrays import Floats
+
 LAG = 0.08
 """Seconds: the least damping, over the gain. Less learns slowly, and far less is unstable."""
 _LEAST_ARMATURE = 4e-5
@@ -23,9 +25,12 @@ class Servo:
     """The joint's own attributes that go with it."""
 
 
-def servo_of(model: mujoco.MjModel, joint: int, usual_gain: float) -> Servo:
-    """A motor gets `usual_gain`, and a servo keeps its own. No limit means a radian's pull."""
-    dof = model.jnt_dofadr[joint]
+def servo_of(model: mujoco.MjModel, joint: int, axis: Floats, usual_gain: float) -> Servo:
+    """For a hinge, or for one axis of a ball joint, in its body's frame.
+
+    A motor gets `usual_gain`, and a servo keeps its own. No limit means a radian's pull.
+    """
+    dof, is_ball = model.jnt_dofadr[joint], int(model.jnt_type[joint]) == mujoco.mjtJoint.mjJNT_BALL
     passive = {
         "damping": model.dof_damping[dof],
         "armature": model.dof_armature[dof],
@@ -34,14 +39,18 @@ def servo_of(model: mujoco.MjModel, joint: int, usual_gain: float) -> Servo:
     drives = np.flatnonzero((model.actuator_trntype < 2) & (model.actuator_trnid[:, 0] == joint))
     if model.nu and not len(drives):
         spring = {"stiffness": model.jnt_stiffness[joint]}
-        spring["springref"] = model.qpos_spring[model.jnt_qposadr[joint]] * (
-            model.jnt_type[joint] > 1
-        )
+        spring["springref"] = 0 if is_ball else model.qpos_spring[model.jnt_qposadr[joint]]
         return Servo(usual_gain, (-_LIMP, _LIMP), passive | spring)
 
     gain, torques = usual_gain, np.array([-np.inf, np.inf])
-    for drive in drives[:1]:
-        gear = model.actuator_gear[drive, np.abs(model.actuator_gear[drive]).argmax()]
+    # Isaac Gym's models hold their PD gains in the joint's stiffness and damping.
+    if model.jnt_stiffness[joint] > 0.5 * usual_gain:
+        gain = model.jnt_stiffness[joint]
+    if len(drives):
+        gears = model.actuator_gear[drives, :3] @ (axis if is_ball else (1, 0, 0))
+        if not gears.any():  # one motor for a whole ball joint
+            gears = np.abs(model.actuator_gear[drives]).max(axis=1)
+        drive, gear = drives[np.abs(gears).argmax()], gears[np.abs(gears).argmax()]
         _, stiffness, damping = -model.actuator_biasprm[drive, :3] * bool(
             model.actuator_biastype[drive]
         )
@@ -58,9 +67,6 @@ def servo_of(model: mujoco.MjModel, joint: int, usual_gain: float) -> Servo:
         torques = np.clip(torques, *model.jnt_actfrcrange[joint])
     torques = np.where(np.isinf(torques), np.sign(torques) * gain, torques)
 
-    # Isaac Gym's models hold their PD gains in the joint's stiffness and damping.
-    if model.jnt_stiffness[joint] > 0.5 * gain:
-        passive["damping"] = 0
     passive["damping"] = max(passive["damping"], LAG * gain)
     passive["armature"] = max(passive["armature"], _LEAST_ARMATURE * gain)
     return Servo(float(gain), (float(torques[0]), float(torques[1])), passive)

@@ -35,7 +35,7 @@ class Clip:
         if not self.loop:
             return f"{self.name} from start to end"
         start, stop = self.loop.start / self.reference.fps, self.loop.stop / self.reference.fps
-        return f"the cycle of {self.name} from {start:.2f} to {stop:.2f} s"
+        return f"the cycle of {self.name} that lies {start:.2f} to {stop:.2f} s into it"
 
     def play(self, first: int, count: int) -> Reference:
         """Imitated frames from `first` on: round and round, or else up to the end."""

@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 
 from mocaptk.errors import InputError
+from mocaptk.files import read_bytes
 from mocaptk.formats.amass import read_amass
 from mocaptk.formats.amc import find_asf, read_amc
 from mocaptk.formats.bvh import read_bvh
@@ -16,7 +17,7 @@ from mocaptk.formats.gltf_file import buffer_files
 from mocaptk.formats.mimickit import read_mimickit
 from mocaptk.formats.poselib import read_poselib
 from mocaptk.formats.refusals import NotMotionError, refusing
-from mocaptk.formats.text import plain_text, read_bytes, refuse_foreign
+from mocaptk.formats.text import plain_text, refuse_foreign
 from mocaptk.motion.anatomy import PartsError
 from mocaptk.motion.motion import Motion
 

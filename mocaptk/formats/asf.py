@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from mocaptk.arrays import Floats
+from mocaptk.files import read_bytes
 from mocaptk.formats.checks import MAX_LENGTH, check_size, tree_order
 from mocaptk.formats.refusals import FormatError, refusing
-from mocaptk.formats.text import plain_text, read_bytes, refuse_foreign
+from mocaptk.formats.text import plain_text, refuse_foreign
 from mocaptk.motion.rotations import unit
 
 DOFS = ("tx", "ty", "tz", "rx", "ry", "rz", "l")

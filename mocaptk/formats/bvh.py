@@ -10,7 +10,7 @@ import numpy as np
 from mocaptk.arrays import Floats, Ints, compiled
 from mocaptk.errors import InputError
 from mocaptk.formats.bvh_header import Header, read_header
-from mocaptk.formats.checks import MAX_POSES, whole_rate
+from mocaptk.formats.checks import check_size, whole_rate
 from mocaptk.formats.conventions import FPS_RANGE, Recording
 from mocaptk.formats.table import Table, read_table
 from mocaptk.formats.text import line_at, plain_text
@@ -85,10 +85,7 @@ def _rows(
     width, counts = len(header.channels), table.counts
     frames, spare = divmod(len(table.values), width)
     cure = "Correct it, or export the file again."
-    if not len(counts):
-        raise InputError.at(path, "there are no frames. Export the file again, with animation.")
-    if frames * len(header.skeleton.names) > MAX_POSES:
-        raise InputError.at(path, f"frames x joints is over the limit of {MAX_POSES}. Split it.")
+    check_size(max(frames, bool(len(counts))), len(header.skeleton.names))
 
     # A frame may be wrapped over lines, but a short row must never pull later rows into its gap.
     wrong = np.flatnonzero(counts[:-1] != width)

@@ -8,19 +8,17 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from mocaptk.arrays import Floats
+from mocaptk.formats.axes import Y_UP, change_axes
 from mocaptk.motion.motion import Motion
-
-_AXES = [1, 2, 0]
-"""The file's X, Y and Z, among ours."""
 
 
 def write_bvh(motion: Motion) -> bytes:
     """Only the root, and joints that move within their parent, get position channels."""
+    motion = change_axes(motion, Y_UP, scale=100)
     skeleton = motion.skeleton
-    travels = np.abs(motion.translations - skeleton.offsets).max(axis=(0, 2)) > 1e-5
+    travels = np.abs(motion.translations - skeleton.offsets).max(axis=(0, 2)) > 1e-3
     travels[0] = True
-    quaternions = motion.rotations[..., [0, *(1 + axis for axis in _AXES)]].reshape(-1, 4)
-    rotations = Rotation.from_quat(quaternions, scalar_first=True)
+    rotations = Rotation.from_quat(motion.rotations.reshape(-1, 4), scalar_first=True)
     angles = rotations.as_euler("ZXY", suppress_warnings=True).reshape(motion.frames, -1, 3)
     angles = np.degrees(np.unwrap(angles, axis=0))
 
@@ -38,7 +36,7 @@ def write_bvh(motion: Motion) -> bytes:
         lines += [f"{indent}{'JOINT' if joint else 'ROOT'} {name}", indent + "{"]
         lines.append(f"{indent}\tOFFSET {_triple(skeleton.offsets[joint] * bool(joint))}")
         lines.append(f"{indent}\tCHANNELS {channels} Zrotation Xrotation Yrotation")
-        columns += [100 * motion.translations[:, joint, _AXES]] * int(travels[joint])
+        columns += [motion.translations[:, joint]] * int(travels[joint])
         columns.append(angles[:, joint])
     lines += ["MOTION", f"Frames: {motion.frames}", f"Frame Time: {1 / motion.fps:.8f}"]
     text = io.BytesIO()
@@ -62,4 +60,4 @@ def _walk(motion: Motion) -> Iterator[tuple[int, int, bool]]:
 
 
 def _triple(offset: Floats) -> str:
-    return " ".join(f"{value:.4f}" for value in 100 * offset[_AXES])
+    return " ".join(f"{value:.4f}" for value in offset)

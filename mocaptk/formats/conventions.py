@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from mocaptk.arrays import Floats, Ints, compiled
-from mocaptk.errors import InputError
+from mocaptk.errors import InputError, UsageError
+from mocaptk.formats.axes import Y_UP, change_axes
 from mocaptk.formats.rig import read_rig
 from mocaptk.motion.anatomy import SAMPLE_FRAMES, Anatomy, Parts, find_anatomy
 from mocaptk.motion.branches import NotHumanoidError
-from mocaptk.motion.motion import Motion, Skeleton
+from mocaptk.motion.motion import Motion
 from mocaptk.motion.rotations import unit
 
 UNITS = {"m": 1.0, "dm": 0.1, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
@@ -24,15 +25,15 @@ _LEG_LENGTH = 0.82
 _BODY_SIZE = 1.5
 
 # Rows are our X, Y and Z in the file's axes. The usual facing (+Z if Y is up, -Y if Z is) turns +X.
-_BASES = {
-    "y": ((0, 0, 1), (1, 0, 0), (0, 1, 0)),
+_BASES: dict[str, ArrayLike] = {
+    "y": Y_UP.T,
     "z": ((0, -1, 0), (1, 0, 0), (0, 0, 1)),
     "x": ((0, 1, 0), (0, 0, 1), (1, 0, 0)),
     "-y": ((0, 0, -1), (1, 0, 0), (0, -1, 0)),
     "-z": ((0, 1, 0), (1, 0, 0), (0, 0, -1)),
     "-x": ((0, -1, 0), (0, 0, 1), (-1, 0, 0)),
 }
-_UPS = np.array([basis[2] for basis in _BASES.values()], float)
+_UPS = np.array(list(_BASES.values()), float)[:, 2]
 _UP_PRIOR = np.array([0.3, 0.2, 0, -0.3, -0.3, -0.3])
 
 
@@ -61,9 +62,9 @@ class ReadOptions:
             return replace(base, **given, parts=parts or None)
         axis = None if up is None else up.lower().removeprefix("+")
         if axis is not None and axis not in _BASES:
-            raise InputError(f"{up!r} is not an up axis. Use one of: {', '.join(_BASES)}.")
+            raise UsageError(f"{up!r} is not an up axis. Use one of: {', '.join(_BASES)}.")
         if fps is not None and not FPS_RANGE[0] <= fps <= FPS_RANGE[1]:
-            raise InputError(f"fps must be from {FPS_RANGE[0]} to {FPS_RANGE[1]}, not {fps}.")
+            raise UsageError(f"fps must be from {FPS_RANGE[0]} to {FPS_RANGE[1]}, not {fps}.")
         return cls(None if unit is None else _metres(unit), axis, fps and float(fps))
 
 
@@ -101,7 +102,7 @@ def _metres(unit: str | float) -> float:
     except ValueError:
         metres = 0
     if not 1e-6 <= metres <= 1e3:
-        raise InputError(f"{unit!r} is not a unit. Use {', '.join(UNITS)}, or metres per unit.")
+        raise UsageError(f"{unit!r} is not a unit. Use {', '.join(UNITS)}, or metres per unit.")
     return metres
 
 
@@ -130,7 +131,7 @@ def standardise(recording: Recording, options: ReadOptions) -> tuple[Motion, Con
         )
     up = options.up or recording.up or (_find_up(sample, anatomy) if anatomy else "y")
     basis = np.eye(3) if up == "z" and recording.faces_x else _BASES[up]
-    converted = _convert(motion, scale, np.array(basis, np.float32))
+    converted = change_axes(motion, np.array(basis, float), scale)
     if anatomy is None:
         return converted, Conventions(scale, up, None, reason)
     facing = list(_BASES)[int(np.argmax(_UPS @ anatomy.forward(sample.positions[0])))]
@@ -144,26 +145,3 @@ def _find_up(sample: Motion, anatomy: Anatomy) -> str:
     lowest = (sample.positions @ _UPS.T).min(axis=1) / anatomy.leg_length
     on_floor = np.mean(np.abs(lowest) < 0.15, axis=0)
     return list(_BASES)[int(np.argmax(upright + on_floor + _UP_PRIOR))]
-
-
-def _convert(motion: Motion, scale: float, basis: Floats) -> Motion:
-    old = motion.skeleton
-    skeleton = Skeleton(
-        old.names, old.parents, old.offsets @ basis.T * scale, old.tips @ basis.T * scale
-    )
-    translations = np.empty(motion.translations.shape, np.float32)
-    rotations = np.empty(motion.rotations.shape, np.float32)
-    axes, signs = np.abs(basis).argmax(axis=1), basis.sum(axis=1)
-    _permute(motion.translations, axes, signs * np.float32(scale), translations)
-    _permute(motion.rotations, np.append(0, axes + 1), np.append(np.float32(1), signs), rotations)
-    return Motion(skeleton, motion.fps, translations, rotations, motion.warnings)
-
-
-@compiled
-def _permute(values: Floats, order: Ints, factors: Floats, out: Floats) -> None:
-    """`values[..., order] * factors`, which numpy is slow at on so short an axis."""
-    for f in range(values.shape[0]):
-        for k in range(len(order)):
-            source, factor = np.uintp(order[k]), factors[k]
-            for j in range(values.shape[1]):
-                out[f, j, k] = values[f, j, source] * factor

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from mocaptk.arrays import Floats
+from mocaptk.files import read_bytes
 from mocaptk.formats.axes import change_axes
 from mocaptk.formats.bodies import Body, Joint, built_in_body
 from mocaptk.formats.checks import check_size, frame_rate, numbers, whole_rate
 from mocaptk.formats.conventions import Recording
 from mocaptk.formats.keyframes import Track, even_rate, frame_count
 from mocaptk.formats.refusals import FormatError, NotMotionError, refusing
-from mocaptk.formats.text import files_in, parse_json, plain_text, read_bytes
+from mocaptk.formats.text import files_in, parse_json, plain_text
 from mocaptk.motion.motion import Motion
 
 _KINDS = {"spherical": "ball", "revolute": "hinge", "fixed": "fixed"}

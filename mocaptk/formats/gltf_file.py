@@ -13,9 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mocaptk.arrays import Floats
+from mocaptk.files import read_bytes
 from mocaptk.formats.checks import numbers
 from mocaptk.formats.refusals import FormatError
-from mocaptk.formats.text import parse_json, plain_text, read_bytes
+from mocaptk.formats.text import parse_json, plain_text
 
 COMPONENTS = {5120: "<i1", 5121: "<u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 WIDTHS = {"SCALAR": 1, "VEC3": 3, "VEC4": 4, "MAT4": 16}

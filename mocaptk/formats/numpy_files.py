@@ -13,9 +13,9 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
+from mocaptk.files import MAX_BYTES
 from mocaptk.formats.pickles import load_pickle
 from mocaptk.formats.refusals import FormatError
-from mocaptk.formats.text import MAX_BYTES
 
 _CURE = "Export or download it again."
 _MAX_RATIO = 100

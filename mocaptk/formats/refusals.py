@@ -23,6 +23,10 @@ class FormatError(Exception):
         self.line = line
 
 
+class ForeignError(FormatError):
+    """The content is some other program's, and no motion."""
+
+
 @contextmanager
 def refusing(path: Path) -> Iterator[None]:
     """Turn a fault in this file's content into an InputError that names the file.
@@ -34,7 +38,8 @@ def refusing(path: Path) -> Iterator[None]:
         with np.errstate(all="ignore"):
             yield
     except FormatError as error:
-        raise InputError.at(path, str(error), error.line) from None
+        kind = NotMotionError if isinstance(error, ForeignError) else InputError
+        raise kind.at(path, str(error), error.line) from None
     except KeyError as error:
         raise InputError.at(path, f"the field {error} is missing. {_CURE}") from error
     except (ArithmeticError, AttributeError, IndexError, TypeError, ValueError) as error:

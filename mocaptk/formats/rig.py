@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from mocaptk.errors import InputError
-from mocaptk.formats.text import plain_text, read_bytes
+from mocaptk.files import read_bytes
+from mocaptk.formats.text import plain_text
 from mocaptk.motion.anatomy import LIMBS, TRUNK
 from mocaptk.settings import parse_toml, refuse_unknown
 

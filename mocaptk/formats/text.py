@@ -4,14 +4,11 @@ import codecs
 import json
 import os
 import re
-import stat
 from pathlib import Path
 from typing import Any
 
 from mocaptk.errors import InputError
 from mocaptk.formats.refusals import FormatError, NotMotionError
-
-MAX_BYTES = 2**30
 
 _FOREIGN = {
     rb"Kaydara FBX|; FBX": "this is an FBX file. Export it as BVH or glTF, as Blender can.",
@@ -26,19 +23,6 @@ _WIDE = {
     codecs.BOM_UTF16_BE: "utf-16",
 }
 _TYPESET = {"\N{MINUS SIGN}": "-", "\N{NO-BREAK SPACE}": " ", "\N{BYTE ORDER MARK}": ""}
-
-
-def read_bytes(path: Path) -> bytes:
-    """A file's content, or an InputError that says why it cannot be had."""
-    try:
-        status = path.stat()
-        if not stat.S_ISREG(status.st_mode):
-            raise InputError.at(path, "this is not a file. Give the path of a file.")
-        if status.st_size > MAX_BYTES:
-            raise InputError.at(path, f"larger than the limit of {MAX_BYTES >> 30} GiB. Split it.")
-        return path.read_bytes()
-    except OSError as error:
-        raise InputError.at(path, f"{error.strerror}. Check the path and its rights.") from None
 
 
 def files_in(folder: Path, suffix: str) -> list[Path]:

@@ -97,6 +97,9 @@ def find_anatomy(motion: Motion, parts: Parts | None = None) -> Anatomy:
         limbs = dict(zip(LIMBS, found.limbs, strict=True)) | limbs
     anatomy = _assemble(tree, *limbs.values())
     pelvis, chest, head = (given.get(part, [getattr(anatomy, part)])[0] for part in TRUNK)
+    for part, joint in zip(TRUNK, (pelvis, chest, head), strict=True):
+        if any(tree.is_above(limb.upper, joint) for limb in anatomy.limbs):
+            raise PartsError(f"{tree.names[joint]} is part of a limb, so it cannot be the {part}")
     return replace(anatomy, pelvis=pelvis, chest=chest, head=head)
 
 
@@ -131,7 +134,9 @@ def _detect(motion: Motion, tree: Branches) -> Anatomy:
     legs, arms = tree.limb_pairs()
     at = motion.positions.swapaxes(0, 1)
     hips, shoulders = (at[pair[0].upper] - at[pair[1].upper] for pair in (legs, arms))
-    anatomy = _assemble(tree, *legs, *(arms[::-1] if np.sum(hips * shoulders) < 0 else arms))
+    leg_side, arm_side = (_named_side(tree, pair) for pair in (legs, arms))
+    is_crossed = (leg_side * arm_side or np.sum(hips * shoulders)) < 0
+    anatomy = _assemble(tree, *legs, *(arms[::-1] if is_crossed else arms))
     if all(anatomy.straightness(each.positions).max() < _STRAIGHT for each in _poses(motion)):
         raise NotHumanoidError("its trunk is never in line with its legs, as on four legs")
 
@@ -139,9 +144,14 @@ def _detect(motion: Motion, tree: Branches) -> Anatomy:
     hip, knee, ankle, toe = at[np.transpose(legs)]
     lead = (knee - (hip + ankle) / 2) + (toe - ankle)
     evidence = np.sum(lead * anatomy.forward(motion.positions), axis=-1).mean()
-    first, second = (bool(_LEFT.search(tree.names[leg.upper])) for leg in legs)
-    is_left = evidence / anatomy.leg_length + 0.025 * (first - second) >= 0
+    is_left = evidence / anatomy.leg_length + 0.08 * leg_side >= 0
     return anatomy if is_left else anatomy.mirrored()
+
+
+def _named_side(tree: Branches, pair: tuple[Limb, Limb]) -> int:
+    """1 if names say that the first limb is the left one, -1 if the second, and else 0."""
+    first, second = (bool(_LEFT.search(tree.names[limb.upper])) for limb in pair)
+    return first - second
 
 
 def _poses(motion: Motion) -> Iterator[Motion]:

@@ -3,13 +3,19 @@
 import math
 import re
 from collections.abc import Sequence
-from itertools import combinations, pairwise
+from itertools import combinations
 from typing import NamedTuple
+
+import numpy as np
 
 from mocaptk.motion.motion import Motion
 from mocaptk.motion.rotations import length, unit
 
 _TWIST = re.compile("twist|roll", re.IGNORECASE)
+_LIMB = re.compile(
+    "arm(?!or|our)|leg|thigh|knee|shin|calf|foot|ankle|elbow|wrist|hand", re.IGNORECASE
+)
+_DIGIT = re.compile("finger|thumb|index|middle|ring|pinky|toe", re.IGNORECASE)
 _NO_DIGITS = str.maketrans("", "", "0123456789")
 _LEAF = 0.25
 """How much a last bone counts. Exporters leave helpers and End Sites of any length on a rig."""
@@ -78,7 +84,11 @@ class Branches:
         for children in (children for children in self.children if len(children) > 1):
             plain = [child for child in children[:8] if self.fork[child] < 0.4 * self.reach[child]]
             for long, short in combinations(plain, 2):
-                if (likeness := self.reach[short] / self.reach[long]) > 0.7:
+                likeness = self.reach[short] / self.reach[long]
+                # Names outweigh a prop in one hand, or long hair.
+                if self._is_named_limb(short) and self._is_named_limb(long):
+                    found.append((10 * self.reach[short], long, short))
+                elif likeness > 0.7:
                     found.append((self.reach[short] * likeness**3, long, short))
         pairs: list[list[int]] = []
         for _, *pair in sorted(found, reverse=True):
@@ -102,12 +112,17 @@ class Branches:
         ]
         return named[0] if named else chains[0][-2:][0] if chains else chest
 
+    def _is_named_limb(self, branch: int) -> bool:
+        chain = self._path(branch)[:8]
+        named = [joint for joint in chain if _LIMB.search(self.names[joint])]
+        return len(named) > 1 and len(chain) > 2 and not _DIGIT.search(self.names[branch])
+
     def _are_arms(self, longer: list[int], shorter: list[int]) -> bool:
-        """Legs are the longer pair, unless it is close and the shorter is nearer to the root."""
-        close = self.reach[shorter[0]] > 0.75 * self.reach[longer[0]]
+        """Legs are the longer pair, unless that is further out and has a neck beside it."""
+        close = self.reach[shorter[0]] > 0.5 * self.reach[longer[0]]
         lower, upper = self.parents[shorter[0]], self.parents[longer[0]]
         has_neck = len(self.children[upper]) > 2
-        return close and has_neck and lower != upper and self.is_above(lower, upper)
+        return close and has_neck and self.depth[lower] < self.depth[upper]
 
     def _path(self, joint: int) -> list[int]:
         """The longest chain down from a joint."""
@@ -122,10 +137,14 @@ class Branches:
         kept = self._true_joints(one[: len(other)])
         one, other = [one[i] for i in kept], [other[i] for i in kept]
         apart = list(map(math.dist, *self.positions[0, [one, other]].tolist()))
-        bones = [self.depth[b] - self.depth[a] for a, b in pairwise(one)]
-        if len(bones) > 2:
-            bones[-1] = min(bones[-1], 0.9 * bones[-3])
-        starts = [i for i in range(len(one) - 2) if apart[i] > 0.1 * self.reach[first]]
+        bones = (
+            np.diff([[self.depth[joint] for joint in side] for side in (one, other)])
+            .min(0)
+            .tolist()
+        )
+        if len(bones) > 2 and bones[-1] > 1.5 * max(bones[:-1]):
+            bones[-1] = 0  # a prop, or a stray End Site
+        starts = [i for i in range(len(one) - 2) if apart[i] > 0.1 * self.reach[second]]
         if not starts:
             raise NotHumanoidError(f"the limb at {self.names[first]} has no knee or elbow")
         i = max(starts, key=lambda i: bones[i] * bones[i + 1])

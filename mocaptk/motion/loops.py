@@ -18,6 +18,7 @@ _LOOKAHEAD = 0.08  # seconds: turns a velocity into a length that can be added t
 _LEAST_SWING = 0.04  # metres: a clip that moves less is a held pose
 _SEAM = 0.7  # the largest gap at the seam, as a share of the cycle's swing
 _STRAY = 0.8  # how far the clip's frames may be from the cycle, likewise
+_SETTLING = 0.3  # seconds at the start of a recording, which are often garbled
 _LEAP = 0.045  # metres between the root's heights in two steps, beyond which one is a jump
 _STRAIGHT = np.radians(12)  # less turning a cycle than this is drift
 _CORNER = np.radians(45)
@@ -69,12 +70,13 @@ def find_loop(
     still[: places.shape[1]] = places[start:stop].mean(axis=0)
     sizes = np.array([0, 0.3, 0.6, 0.8, 1, 1.2])[:, None, None]
     versions = (still + sizes * (states[start:stop] - still)).reshape(-1, len(still))
-    stray = np.quantile(cdist(states, versions).min(axis=1), 0.95)
+    judged = slice(round(_SETTLING * fps), None)
+    stray = np.quantile(cdist(states[judged], versions).min(axis=1), 0.95)
 
     turn = float(headings[stop] - headings[start])
     turn = turn if abs(turn) > _STRAIGHT else 0.0
     course = headings - turn / period * np.arange(frames)
-    has_corner = np.ptp(course) > np.ptp(course[start:stop]) + _CORNER
+    has_corner = np.ptp(course[judged]) > np.ptp(course[start:stop]) + _CORNER
     has_corner |= bool(turn) and frames < 3 * period
     forward, leftward, _ = unrotate(about_z(headings[start]), root[stop] - root[start])
     wanders = frames > _WANDERING * period and np.hypot(forward, leftward) > 0.5 * period / fps

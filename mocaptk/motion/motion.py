@@ -122,10 +122,14 @@ class Motion:
         """How many of the first frames come before a jump in the pose, if one comes that soon."""
         start = self.rotations[: within + 5]
         alike = np.abs(np.einsum("fji,fji->fj", start[1:], start[:-1]))
-        steps = np.linalg.norm(2 * np.arccos(np.minimum(alike, 1)), axis=1).tolist()
-        for frame in reversed(range(min(within, len(steps) - 1))):
-            if steps[frame] > max(0.5, 4 * median(steps[frame + 1 :])):
-                return frame + 1
+        turns = np.linalg.norm(2 * np.arccos(np.minimum(alike, 1)), axis=1).tolist()
+        # A move of the root counts as a radian if it is as long as the longest bone.
+        moves = np.abs(np.diff(self.translations[: len(start)], axis=0)).max(axis=(1, 2))
+        moves = (moves / np.abs(self.skeleton.offsets[1:]).max(initial=1e-9)).tolist()
+        for frame in reversed(range(min(within, len(turns) - 1))):
+            for steps, least in ((turns, 0.5), (moves, 1.0)):
+                if steps[frame] > max(least, 4 * median(steps[frame + 1 :])):
+                    return frame + 1
         return 0
 
     def mirrored(self) -> "Motion":

@@ -11,6 +11,7 @@ from mocaptk.motion.motion import Motion
 from mocaptk.motion.resample import resampler
 from mocaptk.motion.rotations import frame, heading, length, to_quaternions
 
+_GIANT = 5.0  # metres: a larger skeleton is shown smaller, or the floor would be lost in the haze
 _BLUE = np.array([0.36, 0.6, 0.86])
 
 
@@ -81,6 +82,8 @@ def skeleton_figure(motion: Motion, fps: float, label: str) -> Figure:
         ends, lengths, bones = np.stack([positions[:, :1]] * 2), np.array([0.1]), np.array([0])
     ends[..., 2] += 0.02 - np.quantile(ends[..., 2].min(axis=(0, 2)), 0.1)
     size = max(float(np.median(np.ptp(ends, axis=(0, 2)).max(axis=1))), 0.2)
+    if size > _GIANT:
+        ends, lengths, size = ends / size, lengths / size, 1.0
 
     spec, qpos = mujoco.MjSpec(), []
     for number, bone in enumerate(bones):

@@ -14,6 +14,7 @@ from mocaptk.motion.rotations import length, rotate
 from mocaptk.retarget.targets import Targets
 
 _FLOOR_ERROR = 0.08  # metres: a still foot that is higher than this is not on the floor
+_FLOOR_DRIFT = 0.1  # m/s: less than stairs, and more than an inertial suit loses
 _CONTACT_HEIGHT = 0.03  # metres
 _SWING_CLEARANCE = 0.015  # metres: about what people keep
 _LEG_WIDTH = 0.137  # leg lengths between the middles of two lower legs that just pass
@@ -64,6 +65,11 @@ def _floor(heights: Floats, still: Bools, fps: float) -> Floats:
     if not np.isfinite(standing).any():
         return np.full(len(heights), heights.min())
     level = np.quantile(standing[np.isfinite(standing)], 0.2)
+    # The highest line under every standing foot that is never steeper than the drift.
+    rise = _FLOOR_DRIFT * np.arange(len(heights)) / fps
+    forwards = np.minimum.accumulate(standing - rise) + rise
+    backwards = np.minimum.accumulate((standing + rise)[::-1])[::-1] - rise
+    level = np.maximum(level, np.minimum(forwards, backwards))
     frames = np.flatnonzero(standing < level + _FLOOR_ERROR)
     floor = np.interp(np.arange(len(heights)), frames, standing[frames])
     return np.asarray(gaussian_filter1d(floor, 0.3 * fps))

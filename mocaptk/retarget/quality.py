@@ -14,10 +14,13 @@ QUALITY_LIMITS = {
     "foot_slide": 0.05,
     "penetration_mm": 10.0,
     "time_at_limits": 0.1,
+    "peak_acceleration": 200.0,
+    "longest_flight": 1.2,
 }
 """A clip with a figure above its limit is worth a look before training on it."""
 
 _AT_LIMIT = 1e-3  # radians
+_AIRBORNE = 0.05  # metres
 
 
 def assess(character: Character, source: Source, reference: Reference) -> dict[str, float]:
@@ -37,10 +40,14 @@ def assess(character: Character, source: Source, reference: Reference) -> dict[s
             slides.append(length(slips[stays, :2]) * reference.fps)
     slide = np.concatenate(slides)
 
+    accelerations = np.diff(reference.qpos[:, :3], 2, axis=0) * reference.fps**2
+    grounded = np.flatnonzero([True, *(bodies.clearance.min(axis=1) < _AIRBORNE), True])
     margins = np.minimum(angles - character.limits[:, 0], character.limits[:, 1] - angles)
     return {
         "limb_error_deg": float(np.degrees(errors.mean())),
         "foot_slide": float(slide.mean()) if len(slide) else 0.0,
         "penetration_mm": 1000 * max(0.0, -float(bodies.clearance.min())),
         "time_at_limits": float(np.mean(margins < _AT_LIMIT)),
+        "peak_acceleration": float(length(accelerations).max(initial=0)),
+        "longest_flight": float(np.diff(grounded).max() - 1) / reference.fps,
     }

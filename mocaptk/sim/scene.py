@@ -1,6 +1,7 @@
 """A character on a floor, with the physics options that it is simulated with."""
 
 from dataclasses import dataclass
+from xml.etree.ElementTree import SubElement, fromstring, tostring
 
 import mujoco
 
@@ -18,32 +19,31 @@ class Physics:
 
 
 FAST = Physics(substeps=2, solver="PGS", iterations=10, self_collision=False)
-STRICT = Physics(substeps=16, solver="NEWTON", iterations=100, self_collision=True)
-
-
-def build_scene(character: Character, physics: Physics) -> mujoco.MjSpec:
-    spec = mujoco.MjSpec.from_string(character.mjcf)
-    option = spec.option
-    option.timestep = 1 / (FPS * physics.substeps)
-    option.integrator = mujoco.mjtIntegrator.mjINT_DISCRETE
-    option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
-    option.solver = getattr(mujoco.mjtSolver, f"mjSOL_{physics.solver}")
-    option.iterations = physics.iterations
-    option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_ISLAND)
-
-    # Listing the floor's contacts as pairs spares the broad phase, a tenth of a step.
-    solid = [geom for geom in spec.geoms if geom.contype or geom.conaffinity]
-    floor = spec.worldbody.add_geom(
-        name="floor", type=mujoco.mjtGeom.mjGEOM_PLANE, size=(0, 0, 1), contype=0, conaffinity=0
-    )
-    for number, geom in enumerate(solid):
-        geom.name = geom.name or f"solid_{number}"
-        spec.add_pair(geomname1=floor.name, geomname2=geom.name, condim=3)
-        if not physics.self_collision:
-            geom.contype = geom.conaffinity = 0
-    return spec
+STRICT = Physics(substeps=16, solver="Newton", iterations=100, self_collision=True)
 
 
 def scene_mjcf(character: Character, physics: Physics) -> str:
-    """The scene as text that stands alone."""
-    return str(build_scene(character, physics).to_xml())
+    """As text, so that an export holds the very model that was simulated, to the last digit."""
+    document = fromstring(character.mjcf)
+    geoms = document.findall("worldbody//geom")
+    options = {"integrator": "discrete", "cone": "elliptic", "solver": physics.solver}
+    options |= {
+        "timestep": repr(1 / (FPS * physics.substeps)),
+        "iterations": str(physics.iterations),
+    }
+    SubElement(SubElement(document, "option", options), "flag", island="disable")
+    apart = {"contype": "0", "conaffinity": "0"}
+    floor = {"name": "floor", "type": "plane", "size": "0 0 1"}
+    SubElement(SubElement(document, "worldbody"), "geom", floor | apart)
+
+    # Listing the floor's contacts as pairs spares the broad phase, a tenth of a step.
+    contact, model = SubElement(document, "contact"), character.model
+    for number, geom in enumerate(geoms):
+        if model.geom_contype[number] or model.geom_conaffinity[number]:
+            geom.attrib |= {"name": f"solid_{number}"} | ({} if physics.self_collision else apart)
+            SubElement(contact, "pair", geom1="floor", geom2=f"solid_{number}", condim="3")
+    return tostring(document, "unicode")
+
+
+def build_scene(character: Character, physics: Physics) -> mujoco.MjSpec:
+    return mujoco.MjSpec.from_string(scene_mjcf(character, physics))

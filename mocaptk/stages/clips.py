@@ -30,14 +30,20 @@ class Choice:
     frames: slice
 
 
+def trainable(store: Store) -> list[str]:
+    return [name for name in store.versions if store.reference_frames(name) >= _LEAST_FRAMES]
+
+
 def choose(store: Store, patterns: Sequence[str]) -> dict[str, Choice]:
     """By label: `NAME` or `NAME@START:STOP`. No patterns means every usable clip."""
-    usable = dict.fromkeys(n for n in store.versions if store.reference_frames(n) >= _LEAST_FRAMES)
+    usable = dict.fromkeys(trainable(store))
     chosen = {} if patterns else {name: Choice(name, slice(None)) for name in usable}
     for pattern in patterns:
         timed = None if pattern in store.names else _RANGE.fullmatch(pattern)
         glob = timed["name"] if timed else pattern
         names = [name for name in store.matching(glob) if name in usable]
+        if not (names or timed) and "@" in pattern:
+            raise InputError(f"{pattern} names no clip. Write a time range as NAME@1.5:4.")
         for name in names or [glob]:
             length = store.reference_frames(name)
             frames = slice(None)
@@ -48,7 +54,8 @@ def choose(store: Store, patterns: Sequence[str]) -> dict[str, Choice]:
             if len(range(length)[frames]) < _LEAST_FRAMES:
                 raise InputError(
                     f"{pattern} holds too little motion to train on: {name} lasts "
-                    f"{(length - 1) / FPS:.2f} s. Choose at least {_LEAST_FRAMES / FPS:.2f} s."
+                    f"{(length - 1) / FPS:.2f} s. Choose at least {_LEAST_FRAMES / FPS:.2f} s "
+                    "of it, with the earlier time first."
                 )
             chosen[name + pattern[len(glob) :]] = Choice(name, frames)
     if not chosen:

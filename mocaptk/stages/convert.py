@@ -7,9 +7,9 @@ from pathlib import Path
 
 from mocaptk.character.character import Character
 from mocaptk.errors import InputError
+from mocaptk.files import read_bytes
 from mocaptk.formats import NotMotionError, companions, decode
 from mocaptk.formats.conventions import ReadOptions
-from mocaptk.formats.text import read_bytes
 from mocaptk.retarget import retarget
 from mocaptk.store.segments import Origin, Take, write_segment
 
@@ -18,7 +18,7 @@ from mocaptk.store.segments import Origin, Take, write_segment
 class Job:
     path: Path
     is_named: bool
-    """By the user. A file that was merely in a folder may turn out to be no motion, unremarked."""
+    """By the user. A file that was merely in a folder is skipped if it holds no motion."""
     only_moved: bool
     """It is written again only so that the store knows where it now is."""
     names: dict[bool, str | None]
@@ -34,6 +34,7 @@ class Batch:
     jobs: list[Job]
     """For each of its clips."""
     refused: list[dict[str, str]]
+    skipped: list[dict[str, str]]
 
 
 def identity(path: Path) -> str:
@@ -54,17 +55,21 @@ def convert(
 ) -> Batch:
     """`models` has the MJCF of each character."""
     characters = {name: Character(name, mjcf) for name, mjcf in models.items()}
-    takes, owners, refused = [], [], []
+    takes, owners = [], []
+    refused: list[dict[str, str]] = []
+    skipped: list[dict[str, str]] = []
     for job in jobs:
         try:
             made = list(_takes(job, options, [characters[name] for name in job.characters]))
         except InputError as error:
-            if job.is_named or not isinstance(error, NotMotionError):
-                refused.append({"path": str(job.path), "message": str(error)})
+            is_stray = isinstance(error, NotMotionError) and not job.is_named
+            (skipped if is_stray else refused).append(
+                {"path": str(job.path), "message": str(error)}
+            )
         else:
             takes += made
             owners += [job] * len(made)
-    return Batch(write_segment(store, takes) if takes else None, owners, refused)
+    return Batch(write_segment(store, takes) if takes else None, owners, refused, skipped)
 
 
 def _takes(job: Job, options: ReadOptions, characters: Sequence[Character]) -> Iterator[Take]:
@@ -75,7 +80,10 @@ def _takes(job: Job, options: ReadOptions, characters: Sequence[Character]) -> I
     for mirrored in job.names:
         motion, references = recorded.mirrored() if mirrored else recorded, {}
         if isinstance(found.anatomy, str):
-            motion = motion.warn(f"stored, but not retargeted, because {found.anatomy}")
+            motion = motion.warn(
+                f"stored, but not retargeted, because {found.anatomy} "
+                "(if it is a humanoid, name its joints with --rig)"
+            )
         else:
             anatomy = found.anatomy.mirrored() if mirrored else found.anatomy
             references = {each.name: retarget(motion, anatomy, each) for each in characters}

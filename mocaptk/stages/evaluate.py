@@ -5,14 +5,16 @@ from typing import Any
 
 import torch
 
+from mocaptk.character.reference import FPS
 from mocaptk.envs.episodes import Episodes, play
 from mocaptk.envs.imitation import EPISODE_STEPS
 from mocaptk.envs.library import Clip
 from mocaptk.envs.metrics import measure
-from mocaptk.errors import InputError
+from mocaptk.errors import UsageError
 from mocaptk.learn.threads import one_thread
 from mocaptk.settings import refuse_unknown
 from mocaptk.sim.scene import FAST, STRICT
+from mocaptk.stages import progress
 from mocaptk.stages.kinds import StrPath
 from mocaptk.stages.runs import Run
 
@@ -27,7 +29,7 @@ def evaluate(
     `strict` uses 480 Hz physics, a converged solver and self-collision.
     """
     if not 1 <= episodes <= MAX_EPISODES:
-        raise InputError(f"--episodes must be from 1 to {MAX_EPISODES}, not {episodes}.")
+        raise UsageError(f"--episodes must be from 1 to {MAX_EPISODES}, not {episodes}.")
     opened = Run(Path(run))
     env = opened.task(episodes, "evaluation", seed, STRICT if strict else FAST)
     with one_thread():
@@ -47,4 +49,8 @@ def one_episode(
     env = run.task(1, "evaluation", seed)
     with one_thread():
         played = play(env, run.trained(env).ppo.policy, torch.tensor([number]), steps)
+    if not played.survived[0]:
+        progress.say(
+            f"The character falls after {played.steps[0] / FPS:.1f} s, which ends the episode."
+        )
     return played, library.clips[number]

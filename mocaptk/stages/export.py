@@ -18,7 +18,7 @@ from mocaptk.formats.glb_writer import write_glb
 from mocaptk.formats.poselib_writer import write_poselib
 from mocaptk.motion.motion import Motion
 from mocaptk.sim.scene import FAST, scene_mjcf
-from mocaptk.stages.kinds import StrPath, is_run
+from mocaptk.stages.kinds import StrPath, check_output, is_run
 from mocaptk.store.store import Store
 
 WRITERS: dict[str, Callable[[Motion], bytes]] = {
@@ -57,6 +57,7 @@ def export(
     suffix, from_run = out.suffix.lower(), is_run(path, character)
     if suffix not in _SUFFIXES:
         raise InputError.at(out, f"cannot export this format. Use one of: {', '.join(_SUFFIXES)}.")
+    check_output(out)
     if suffix == ".onnx":
         contents = {out: _policy(path, from_run)}
     elif from_run:
@@ -79,7 +80,7 @@ def _encode(played: _Played, out: Path) -> dict[Path, bytes]:
     contents = {out: WRITERS[suffix](character.motion(played.qpos, FPS))}
     if suffix == ".npy":
         model = out.with_suffix(".xml")
-        if model.exists() and b"mocaptk_parts" not in model.read_bytes():
+        if model.exists() and model.read_bytes() != character.mjcf.encode():
             raise InputError.at(
                 model, "the character would replace this file. Choose another --out."
             )

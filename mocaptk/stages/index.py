@@ -1,4 +1,4 @@
-"""Builds a store's index, and searches it."""
+"""Builds a store's index."""
 
 from pathlib import Path
 from typing import Any
@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from mocaptk.arrays import Floats
-from mocaptk.character.reference import FPS, Reference, local_velocities, loop_of
+from mocaptk.character.reference import Reference, local_velocities, loop_of
 from mocaptk.errors import InputError
 from mocaptk.matching.features import phase_features, pose_features, pose_scale
-from mocaptk.matching.search import Search
 from mocaptk.motion.phase import fit_basis, phases
 from mocaptk.stages import progress
 from mocaptk.stages.kinds import StrPath
@@ -53,25 +52,6 @@ def current_index(store: Store) -> Index:
             store.path, f"its index is stale: {named} changed since. Run: {store.index_command}"
         )
     return store.index
-
-
-def search(store: StrPath, clip: str, time: float, count: int) -> dict[str, Any]:
-    """The moments most like one moment of a clip, by pose and future path."""
-    opened = Store(Path(store))
-    index, frames = current_index(opened), opened.reference(clip).frames
-    if not 0 <= time * FPS < frames:
-        raise InputError(f"{clip} lasts {(frames - 1) / FPS:.2f} s. Give a time within it.")
-    features = index.array("pose_features") * index.array("pose_scale")
-    own = index.rows(clip).start + min(round(time * FPS), frames - 1)
-    names, starts = list(index.clips), [entry.start for entry in index.clips.values()]
-    distances, rows = Search(features).nearest(features[own : own + 1], count + 1)
-    owners = np.searchsorted(starts, rows[0], side="right") - 1
-    matches = [
-        {"clip": names[owner], "time": int(row - starts[owner]) / FPS, "distance": float(distance)}
-        for owner, row, distance in zip(owners, rows[0], distances[0], strict=True)
-        if row != own
-    ]
-    return {"matches": matches[:count]}
 
 
 def _derive(store: Store) -> tuple[dict[str, Indexed], dict[str, Floats]]:

@@ -18,7 +18,7 @@ from mocaptk.stages.convert import Batch, Job, convert
 from mocaptk.stages.intake import Report, find_files, plan_jobs
 from mocaptk.stages.kinds import StrPath
 from mocaptk.stages.workers import in_order
-from mocaptk.store.root import Root, commit, editing, read_root
+from mocaptk.store.root import Root, commit, editing, is_store, read_root
 from mocaptk.store.segments import Segment
 from mocaptk.store.store import Store
 
@@ -49,14 +49,17 @@ def ingest(
     options = ReadOptions.parse(unit, up, fps, None if rig is None else Path(rig))
     if workers < 1:
         raise InputError(f"workers must be at least 1, not {workers}.")
-    target = _character(character, body_map, report)
-    found = find_files([paths] if isinstance(paths, str | os.PathLike) else paths, report)
+    target = _character(location, character, body_map, report)
+    paths = [paths] if isinstance(paths, str | os.PathLike) else paths
+    found = find_files(paths, report)
     if not found:
         return asdict(report)
 
     with editing(location) as root, progress.deferred_interrupt() as interrupted:
         before = list(root.characters)
         name = _enrol(root, target)
+        if before and name != before[-1]:
+            progress.say(f"The store now uses the character {name}; --character chooses another.")
         jobs = plan_jobs(found, Store(location), options, name, mirror, report)
         if not jobs and report.unchanged and list(root.characters) != before:
             commit(location, root)
@@ -66,37 +69,28 @@ def ingest(
         with progress.bar("ingest") as show:
             for done, batch in enumerate(in_order(work, wanted, min(workers, len(groups) or 1)), 1):
                 report.refused += batch.refused
+                for each in batch.skipped:
+                    cause = each["message"].removeprefix(f"{each['path']}: ")
+                    report.warn(Path(each["path"]), f"passed over: {cause}")
                 if batch.segment:
                     _enlist(root, Segment(location, batch.segment), batch, report)
                     commit(location, root)
                 show(done / len(groups), f"{len(report.stored)} clips from {len(jobs)} files")
     if not (report.stored or report.unchanged or report.refused):
-        report.refuse(
-            next(iter(found)).parent, "none of the files here holds motion. Check the path."
-        )
+        report.refuse(Path(paths[0]), "none of the files here holds motion. Check the path.")
     return asdict(report)
 
 
-def remove(store: StrPath, clips: Sequence[str]) -> dict[str, Any]:
-    """Take the clips that match any of these names or globs out of a store. Returns `removed`."""
-    path = Path(store)
-    read_root(path)
-    with editing(path) as root:
-        opened = Store(path)
-        for pattern in clips:
-            if not opened.matching(pattern):
-                opened.entry(pattern)
-        names = list(dict.fromkeys(name for pattern in clips for name in opened.matching(pattern)))
-        root.drop(set(names))
-        commit(path, root)
-    return {"removed": names}
-
-
-def _character(path: StrPath | None, body_map: StrPath | None, report: Report) -> Character:
-    if path is None or path == DEFAULT:
+def _character(
+    store: Path, path: StrPath | None, body_map: StrPath | None, report: Report
+) -> Character:
+    """From a file, or one that the store has by that name, or the default."""
+    known = read_root(store).characters if is_store(store) else {}
+    if path is None or (str(path) in (DEFAULT, *known) and not Path(path).is_file()):
         if body_map:
-            raise InputError("--body-map names the bodies of a --character. Give that too.")
-        return default_character()
+            raise InputError("--body-map names the bodies of a --character file. Give that too.")
+        name = str(path or DEFAULT)
+        return default_character() if name == DEFAULT else Character(name, known[name])
     parts = None if body_map is None else read_rig(Path(body_map))[1]
     character, warnings = import_character(Path(path), parts)
     for message in warnings:

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from mocaptk.character.importer import import_character
+from mocaptk.files import read_bytes
 from mocaptk.formats import decode
 from mocaptk.formats.conventions import ReadOptions
-from mocaptk.formats.text import read_bytes
 from mocaptk.retarget.quality import QUALITY_LIMITS
-from mocaptk.stages.kinds import is_run, run_folder
+from mocaptk.stages.kinds import BEST, is_run, run_folder
 from mocaptk.store.store import Store
 
 
@@ -73,16 +73,18 @@ def _store(store: Store) -> dict[str, Any]:
         ]
         if not (entry := store.entry(clip["name"])).references:
             clip["problems"].append(entry.warnings[-1])
+        elif not clip["retargeted"]:
+            clip["problems"].append(f"it is only on the character {', '.join(entry.references)}")
     shown = store.character.name if store.characters else None
     facts = {"character": shown, "characters": store.characters, "index": state}
     return {"kind": "store", **facts, "clips": clips}
 
 
 def _run(path: Path) -> dict[str, Any]:
-    from mocaptk.stages.runs import LATEST, Run  # torch is slow to import
+    from mocaptk.stages.runs import Run  # torch is slow to import
 
     run = Run(path)
     facts = {"kind": "run", **asdict(run.plan), "clips": list(run.plan.clips)}
-    if not (run.folder / LATEST).exists():
+    if not (run.folder / BEST).exists():
         return facts | {"samples": 0, "train_seconds": 0.0}
     return facts | run.totals() | {"best": run.chosen.get("figures", {})}

@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from mocaptk.errors import InputError
+from mocaptk.files import read_bytes
 from mocaptk.formats import READERS
 from mocaptk.formats.conventions import ReadOptions
-from mocaptk.formats.text import read_bytes
 from mocaptk.stages.convert import Job, content_hash, identity
 from mocaptk.stages.kinds import StrPath
 from mocaptk.store.segments import Origin

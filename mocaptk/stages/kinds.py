@@ -1,13 +1,15 @@
-"""Tells runs from stores without importing what either needs."""
+"""Tells runs from stores without importing torch."""
 
 import os
 from pathlib import Path
 
 from mocaptk.errors import InputError
+from mocaptk.store.root import is_store
 
 StrPath = str | os.PathLike[str]
 
-PLAN = "settings.toml"
+PLAN, CHARACTER, CLIPS = "settings.toml", "character.xml", "clips.npz"
+LATEST, BEST, METRICS, CURVES = "checkpoint.pt", "best.pt", "metrics.csv", "curves.png"
 
 
 def run_folder(path: Path) -> Path | None:
@@ -22,7 +24,12 @@ def is_run(path: Path, character: str | None) -> bool:
         if character:
             raise InputError.at(path, "a run has only its own character. Leave out --character.")
         return True
-    if (path / "zarr.json").is_file():
+    if is_store(path):
         return False
     cause = "neither a store nor a run" if path.exists() else "no such store or run"
     raise InputError.at(path, f"{cause}. Make one with `mocaptk ingest` or `mocaptk train`.")
+
+
+def check_output(out: Path) -> None:
+    if out.name in (CLIPS, CURVES) and run_folder(out.parent):
+        raise InputError.at(out, "this file is part of a run. Choose another --out.")

@@ -10,6 +10,7 @@ from mocaptk.envs.imitation import ImitationEnv
 from mocaptk.envs.library import Library
 from mocaptk.envs.style import StyleEnv
 from mocaptk.envs.tracking import TrackingEnv, TrackingSettings
+from mocaptk.errors import UsageError
 from mocaptk.learn.adversarial import AdversarialSettings, Discriminator
 from mocaptk.learn.on_policy import OnPolicy
 from mocaptk.learn.ppo import Ppo, PpoSettings
@@ -68,5 +69,5 @@ METHODS = {
 
 
 def method_named(name: str) -> Method:
-    refuse_unknown([name], METHODS, "method")
+    refuse_unknown([name], METHODS, "method", UsageError)
     return METHODS[name]

@@ -7,16 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from mocaptk.errors import InputError
-from mocaptk.formats.text import plain_text, read_bytes
+from mocaptk.files import read_bytes
+from mocaptk.formats.text import plain_text
 from mocaptk.settings import parse_toml, refuse_unknown, updated
 from mocaptk.stages import progress
+from mocaptk.stages.clips import choose, trainable
 from mocaptk.stages.evaluate import evaluate
 from mocaptk.stages.index import build_index
 from mocaptk.stages.ingest import ingest
 from mocaptk.stages.kinds import StrPath
 from mocaptk.stages.methods import method_named
+from mocaptk.stages.runs import check_budget
 from mocaptk.stages.samples import write_samples
-from mocaptk.stages.train import check_budget, train
+from mocaptk.stages.train import train
 from mocaptk.stages.video import check_seconds, export_video
 from mocaptk.store.store import Store
 
@@ -77,12 +80,15 @@ def run_recipe(recipe: StrPath, out: StrPath, *, paths: Sequence[StrPath] = ()) 
     build_index(store)
 
     opened = Store(store)
-    names = sorted(report["stored"] + report["unchanged"])
+    names = report["stored"] + report["unchanged"]
     arguments: dict[str, Any] = {
         "method": "track",
-        "clips": [n for n in names if n in opened.versions] or names,
+        "clips": sorted(set(names) & set(trainable(opened))) or names,
     }
-    train(run=run, store=store, character=opened.character.name, **arguments | loaded.train)
+    arguments |= loaded.train
+    if "clip" in loaded.video:
+        refuse_unknown([loaded.video["clip"]], choose(opened, arguments["clips"]), "clip to film")
+    train(run=run, store=store, character=opened.character.name, **arguments)
     evaluation = evaluate(run)
     export_video(run, video, **loaded.video)
     return {"store": str(store), "run": str(run), "evaluation": evaluation, "video": str(video)}

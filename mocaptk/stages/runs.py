@@ -18,19 +18,18 @@ from mocaptk import files
 from mocaptk.character.character import Character
 from mocaptk.envs.imitation import ImitationEnv
 from mocaptk.envs.library import Library
-from mocaptk.errors import InputError
-from mocaptk.formats.text import read_bytes
+from mocaptk.errors import InputError, UsageError
+from mocaptk.files import read_bytes
 from mocaptk.learn.on_policy import OnPolicy
 from mocaptk.settings import parse_toml, updated
 from mocaptk.sim.cpu import CpuSimulator
 from mocaptk.sim.scene import FAST, Physics
 from mocaptk.stages.clips import load_clips
-from mocaptk.stages.kinds import PLAN, run_folder
+from mocaptk.stages.kinds import BEST, CHARACTER, CLIPS, LATEST, PLAN, run_folder
 from mocaptk.stages.methods import method_named
 
 FORMAT = "mocaptk run"
 VERSION = 1
-CHARACTER, CLIPS, LATEST, BEST = "character.xml", "clips.npz", "checkpoint.pt", "best.pt"
 
 _STREAMS = ("training", "learner", "checks", "evaluation")
 
@@ -62,6 +61,15 @@ def stream_seed(stream: str, seed: int) -> int:
     return int(np.random.SeedSequence([_STREAMS.index(stream), seed]).generate_state(1)[0])
 
 
+def check_budget(samples: float | None = None, minutes: float | None = None) -> dict[str, float]:
+    """The limits that were given."""
+    budget = {k: v for k, v in {"samples": samples, "minutes": minutes}.items() if v is not None}
+    for key, value in budget.items():
+        if not 0 < value < 2**63:
+            raise UsageError(f"{key} must be a number above 0, not {value}.")
+    return budget
+
+
 def check_seed(seed: int) -> None:
     if not 0 <= seed < 2**63:
         raise InputError(f"The seed must be from 0 to 2^63 - 1, not {seed}.")
@@ -90,6 +98,7 @@ class Run:
                     path, f"its format version, {version}, is newer. Upgrade mocaptk."
                 )
             self.plan = Plan(**document)
+            check_budget(**self.plan.budget)
         self.method = method_named(self.plan.method)
         self.settings = updated(self.method.defaults, self.plan.settings)
 
@@ -133,8 +142,7 @@ class Run:
         return self._load(self.folder / LATEST)
 
     def totals(self) -> dict[str, Any]:
-        latest = self.latest()
-        totals = {"samples": latest["learner"]["samples"], "train_seconds": latest["seconds"]}
+        totals: dict[str, Any] = self._load(self.folder / BEST)["totals"]
         return totals | ({"init_samples": self.plan.init["samples"]} if self.plan.init else {})
 
     def _load(self, path: Path) -> dict[str, Any]:

@@ -12,9 +12,9 @@ from mocaptk.settings import updated
 from mocaptk.stages import progress
 from mocaptk.stages.clips import choose, fetch, save_clips
 from mocaptk.stages.index import current_index
-from mocaptk.stages.kinds import PLAN, StrPath
+from mocaptk.stages.kinds import BEST, CHARACTER, CLIPS, LATEST, PLAN, StrPath
 from mocaptk.stages.methods import method_named
-from mocaptk.stages.runs import CHARACTER, CLIPS, LATEST, Plan, Run, check_seed
+from mocaptk.stages.runs import Plan, Run, check_budget, check_seed
 from mocaptk.stages.trainer import Trainer
 from mocaptk.store.root import is_store
 from mocaptk.store.store import Store
@@ -69,27 +69,22 @@ def train(
             fresh.write(folder, budget)
         opened = Run(folder)
         _check_same(opened, request)
-        if budget and budget != opened.plan.budget:
-            opened.plan = replace(opened.plan, budget=budget)
-            opened.plan.save(folder)
         trainer = Trainer(opened, checkpoint_every, tensorboard)
         if (folder / LATEST).exists():
             trainer.resume()
-        elif opened.plan.init:
-            trainer.start_from(Run(Path(opened.plan.init["run"])))
-        limits = opened.plan.budget
-        return trainer.run_until(
-            limits.get("samples", math.inf), 60 * limits.get("minutes", math.inf)
-        )
-
-
-def check_budget(samples: float | None, minutes: float | None) -> dict[str, float]:
-    """The limits that were given."""
-    budget = {k: v for k, v in {"samples": samples, "minutes": minutes}.items() if v is not None}
-    for key, value in budget.items():
-        if not 0 < value < 2**63:
-            raise InputError(f"{key} must be a number above 0, not {value}.")
-    return budget
+        elif (folder / BEST).exists():
+            raise InputError.at(
+                folder,
+                f"it has no {LATEST} to resume from. Restore that, or train into a new folder "
+                "with --init to start from this run's weights.",
+            )
+        else:
+            trainer.begin()
+        budget = budget or opened.plan.budget
+        limits = budget.get("samples", math.inf), 60 * budget.get("minutes", math.inf)
+        if budget != opened.plan.budget and trainer.share(*limits) < 1:
+            replace(opened.plan, budget=budget).save(folder)
+        return trainer.run_until(*limits)
 
 
 class _Fresh:
@@ -162,8 +157,8 @@ def _check_same(run: Run, request: _Request) -> None:
     if changes := changes + _changed_clips(plan, request):
         raise InputError.at(
             run.folder,
-            f"it was started differently: {'; '.join(changes)}. Undo that to resume, or train "
-            "into a new folder, with --init to start from this run's weights.",
+            f"it was started differently: {'; '.join(changes)}. Undo that to resume, or use a new "
+            "folder. `mocaptk train --init` starts one from this run's weights.",
         )
 
 

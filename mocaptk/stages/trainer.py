@@ -6,6 +6,8 @@ import io
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from mocaptk import files
@@ -14,7 +16,8 @@ from mocaptk.envs.metrics import measure
 from mocaptk.learn.threads import one_thread
 from mocaptk.render.curves import plot_curves
 from mocaptk.stages import progress
-from mocaptk.stages.runs import BEST, LATEST, Run, save_tensors
+from mocaptk.stages.kinds import BEST, CURVES, LATEST, METRICS
+from mocaptk.stages.runs import Run, save_tensors
 
 _CHECK_EPISODES = 16
 _CHECK_GAP = (20_000, 400_000)
@@ -58,17 +61,21 @@ class Trainer:
             self.learner.load_state_dict(saved.pop("learner"))
             self.history = _History(**saved)
 
-    def start_from(self, parent: Run) -> None:
-        self.learner.networks.load_state_dict(parent.chosen["networks"])
+    def begin(self) -> None:
+        """Saves at once, so that a run never has a best policy and nothing to resume from."""
+        if self.run.plan.init:
+            parent = Run(Path(self.run.plan.init["run"]))
+            self.learner.networks.load_state_dict(parent.chosen["networks"])
+        self._save_latest()
+
+    def share(self, samples: float, seconds: float) -> float:
+        """How much of a budget is spent."""
+        return max(self.learner.samples / samples, self.history.seconds / seconds)
 
     def run_until(self, samples: float, seconds: float) -> dict[str, Any]:
         learner, history = self.learner, self.history
-        before = learner.samples
-
-        def share() -> float:
-            return max(learner.samples / samples, history.seconds / seconds)
-
-        if share() < 1 or history.result is None:
+        before, share = learner.samples, partial(self.share, samples, seconds)
+        if share() < 1 or history.result is None or not (self.run.folder / BEST).exists():
             if before:
                 progress.say(f"Resuming from {before:,} samples.")
             with one_thread(), progress.deferred_interrupt() as interrupted:
@@ -139,15 +146,20 @@ class Trainer:
     def _save(self, best: dict[str, Any] | None, plot: bool) -> None:
         """The checkpoint goes last. All else is written again after resuming from an older one."""
         folder, rows = self.run.folder, self.history.rows
-        save_tensors(folder / BEST, best or self._weights())
+        totals = {"samples": self.learner.samples, "train_seconds": self.history.seconds}
+        save_tensors(folder / BEST, (best or self._weights()) | {"totals": totals})
         table = io.StringIO()
         writer = csv.DictWriter(table, list(dict.fromkeys(key for row in rows for key in row)))
         writer.writeheader()
         writer.writerows(rows)
-        files.write(folder / "metrics.csv", table.getvalue())
+        files.write(folder / METRICS, table.getvalue())
         if plot and rows:
-            files.write(folder / "curves.png", plot_curves(rows))
-        save_tensors(folder / LATEST, {"learner": self.learner.state_dict(), **vars(self.history)})
+            files.write(folder / CURVES, plot_curves(rows))
+        self._save_latest()
+
+    def _save_latest(self) -> None:
+        state = {"learner": self.learner.state_dict(), **vars(self.history)}
+        save_tensors(self.run.folder / LATEST, state)
 
     def _open_events(self) -> Any:
         if not self.tensorboard:

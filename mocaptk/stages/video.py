@@ -9,12 +9,12 @@ from typing import Any
 from mocaptk import files
 from mocaptk.arrays import Bytes
 from mocaptk.character.reference import FPS
-from mocaptk.errors import InputError
+from mocaptk.errors import InputError, UsageError
 from mocaptk.render.figures import character_figure, skeleton_figure
 from mocaptk.render.film import Film
 from mocaptk.render.writers import WRITERS
 from mocaptk.stages import progress
-from mocaptk.stages.kinds import StrPath, is_run
+from mocaptk.stages.kinds import StrPath, check_output, is_run
 from mocaptk.store.store import Store
 
 MAX_SECONDS = 600
@@ -39,6 +39,7 @@ def export_video(
     if writer is None:
         raise InputError.at(out, f"cannot film to this format. Use one of: {', '.join(WRITERS)}.")
     check_seconds(seconds)
+    check_output(out)
     if is_run(path, character):
         film = _of_run(path, clip, seconds)
     else:
@@ -58,7 +59,7 @@ def export_video(
 
 def check_seconds(seconds: float | None) -> None:
     if seconds is not None and not 0 < seconds <= MAX_SECONDS:
-        raise InputError(f"seconds must be above 0 and at most {MAX_SECONDS}, not {seconds}.")
+        raise UsageError(f"seconds must be above 0 and at most {MAX_SECONDS}, not {seconds}.")
 
 
 def _frames(seconds: float) -> int:
@@ -72,10 +73,6 @@ def _of_run(path: Path, name: str | None, seconds: float | None) -> Film:
     run = Run(path)
     episode, clip = one_episode(run, name, 0, _frames(seconds or _LOOP_SECONDS) - 1)
     qpos = episode.qpos[0, : _frames(seconds or MAX_SECONDS)]
-    if not episode.survived[0] and len(qpos) > episode.steps[0]:
-        progress.say(
-            f"The character falls after {episode.steps[0] / FPS:.1f} s. The film ends there."
-        )
     reference = clip.play(episode.first_frames[0], len(qpos))
     imitated = character_figure(run.character, reference.qpos, "reference", blue=True)
     return Film(character_figure(run.character, qpos, "simulated"), imitated, FPS)

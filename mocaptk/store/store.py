@@ -122,7 +122,9 @@ class Store:
 
     def only_clip(self) -> str:
         """The clip that is meant when none is named."""
-        if len(self.names) != 1:
+        if not self.names:
+            raise InputError.at(self.path, "it holds no clips. Add some with `mocaptk ingest`.")
+        if len(self.names) > 1:
             some = ", ".join(self.names[:5]) + ", ..." * (len(self.names) > 5)
             raise InputError.at(
                 self.path, f"it has {len(self.names)} clips. Choose with --clip: {some}"

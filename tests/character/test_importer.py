@@ -97,3 +97,35 @@ def test_what_cannot_be_a_character_is_refused(tmp_path, change, message):
 def test_an_animal_is_pointed_to_the_body_map():
     with pytest.raises(InputError, match="--body-map"):
         import_character(GYMNASIUM / "half_cheetah.xml")
+
+
+def test_each_axis_of_a_ball_joint_keeps_its_own_motor(tmp_path):
+    motors = "".join(
+        f'<motor joint="waist" gear="{gear}"/>' for gear in ("20 0 0", "0 200 0", "0 0 60")
+    )
+    ball = 'axis="0 0 1" range="-90 90"', 'type="ball"'
+    robot, _ = import_character(
+        variant(tmp_path, ball, ('<motor joint="waist" gear="80"/>', motors))
+    )
+    assert [robot.model.actuator(f"waist_{a}").forcerange[1] for a in "xyz"] == [20, 200, 60]
+
+
+def test_isaac_gym_s_stiffness_and_damping_become_the_servo_s(tmp_path):
+    robot, _ = import_character(
+        variant(tmp_path, ('damping="0.5"', 'damping="50" stiffness="500"'))
+    )
+    knee = robot.model.joint("left_knee")
+    assert (robot.model.actuator("left_knee").gainprm[0], knee.damping[0]) == (500, 50)
+    assert not knee.stiffness.any()
+
+
+def test_a_sole_in_a_fixed_child_and_a_flat_decal(tmp_path):
+    sole = '<geom class="motor" type="box" pos="0.035 0 -0.03" size="0.09 0.038 0.012" mass="0.5"/>'
+    flat = '<mesh name="logo" inertia="shell" vertex="0 0 0 1 0 0 0 1 0 1 1 0" face="0 1 2 2 1 3"/>'
+    path = variant(
+        tmp_path,
+        (sole, f'<geom type="mesh" mesh="logo" contype="0" mass="0"/><body>{sole}</body>'),
+        ("<worldbody>", f"<asset>{flat}</asset><worldbody>"),
+    )
+    robot, _ = import_character(path)
+    np.testing.assert_allclose(robot.rest.clearance[robot.feet], 0, atol=1e-6)

@@ -8,7 +8,7 @@ from mocaptk.character.reference import Reference
 from mocaptk.matching.features import pose_features
 from mocaptk.matching.search import Search
 from mocaptk.motion.loops import Loop
-from mocaptk.stages.index import search
+from mocaptk.stages.search import search
 
 
 @given(st.integers(0, 1000), st.integers(1, 400))

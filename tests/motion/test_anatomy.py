@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -85,3 +86,38 @@ def test_real_rigs(data, file, leg):
     assert (
         anatomy_of(motion).describe(motion.with_tips().joint_names)["left_leg"][:3] == leg.split()
     )
+
+
+def test_a_collarbone_is_no_upper_arm_even_without_end_sites(walk):
+    motion = replace(walk, skeleton=replace(walk.skeleton, tips=0 * walk.skeleton.tips))
+    for arm, side in ((6, -1), (3, 1)):
+        motion = with_joint(
+            motion, arm, f"collar{arm}", 1, (0, 0.06 * side, 0.33), adopting=arm + 1
+        )
+    described = anatomy_of(motion).describe(motion.joint_names)
+    assert described["left_arm"] == ["left_upper_arm", "left_lower_arm", "left_hand"]
+
+
+def test_names_outweigh_a_sword_and_long_hair(walk, character):
+    motion = walk
+    for parent, side in ((5, 1), (2, 1), (2, -1)):
+        for link in range(4):
+            end = len(motion.parents)
+            motion = with_joint(
+                motion, end, "extra", end - 1 if link else parent, (0, 0.3 * side, 0)
+            )
+    assert joints(anatomy_of(motion)) == joints(character.anatomy)
+
+
+def test_every_real_rig_s_limbs_are_the_ones_that_its_names_say(data):
+    knee, elbow = "knee|shin|(left|right|lower|lo)leg", "elbow|(fore|lower|lo)arm"
+    for path in sorted(data.glob("bvh/*/*.bvh")):
+        if path.parent.name in ("dog_tencent", "truebones"):
+            continue
+        whole = read_motion(path)
+        bare = replace(whole, skeleton=replace(whole.skeleton, tips=0 * whole.skeleton.tips))
+        for motion in [whole] if "woody" in path.name else [whole, bare]:
+            parts = anatomy_of(motion).describe(motion.with_tips().joint_names)
+            for name, kind in ((parts["left_leg"][1], knee), (parts["left_arm"][1], elbow)):
+                assert re.search(kind, name.lower()), (path, name)
+                assert re.search("[Ll]eft|^l[A-Z]|[._]L$", name), (path, name)

@@ -52,6 +52,11 @@ def test_a_sloping_floor_and_sliding_feet_are_put_right(character, walk):
     assert reference.quality["foot_slide"] < 0.01
 
 
+def test_a_floor_that_drifts_far_is_followed(character, walk):
+    reference = onto(character, with_root(walk, shift=walk.positions[:, 0, :1] * (0, 0, 0.06)))
+    assert reference.contacts.any(axis=1).mean() > 0.9
+
+
 def test_a_treadmill_walk_travels(character, walk):
     speed = np.diff(walk.positions[:, 0, 0]).mean() * walk.fps
     in_place = with_root(walk, shift=-walk.positions[:, 0] * (1, 0, 0))
@@ -121,5 +126,16 @@ def test_every_exporter_s_humanoid_retargets_with_no_options(data, tmp_path):
     clips = mocaptk.open_store(tmp_path / "s").clips.set_index("name")
     animals = {"dog_quad_walkrun_007", "Chicken_TPOSE", "Chicken_Walk"}
     assert set(clips.index[~clips.retargeted]) == animals
-    for key, limit in QUALITY_LIMITS.items():
-        assert clips[key].max() < limit, clips[key].idxmax()
+    # These recordings have faults of their own: a glitch, a back-to-front pelvis, a floating dancer.
+    flagged = clips.index[(clips[list(QUALITY_LIMITS)] > list(QUALITY_LIMITS.values())).any(axis=1)]
+    assert set(flagged) == {"Jump", "milad", "jesse_dance"}
+    assert clips.limb_error_deg.max() < 5
+
+
+def test_a_glitch_and_a_walk_in_the_air_are_pointed_out(character, walk):
+    shift = np.zeros((walk.frames, 3))
+    shift[100] = -walk.positions[100, 0]
+    glitch = onto(character, with_root(walk, shift=shift)).quality
+    stairs = onto(character, with_root(walk, shift=walk.positions[:, 0, :1] * (0, 0, 0.4))).quality
+    assert glitch["peak_acceleration"] > QUALITY_LIMITS["peak_acceleration"]
+    assert stairs["longest_flight"] > QUALITY_LIMITS["longest_flight"]

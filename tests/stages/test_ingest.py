@@ -6,7 +6,7 @@ import pytest
 import mocaptk
 from helpers import ROBOT, contents, on_all_fours, saved
 from mocaptk import InputError, MocaptkError, files
-from mocaptk.stages.ingest import remove
+from mocaptk.stages.remove import remove
 
 
 def test_repeating_does_nothing(own_store, walk_file):

@@ -39,7 +39,7 @@ def test_plain_mujoco_replays_an_exported_episode(episode):
         assert not data.qfrc_applied.any()
         for data.ctrl in controls:
             mujoco.mj_step(model, data)
-        np.testing.assert_allclose(data.qpos, episode["qpos"][t + 1], rtol=0, atol=1e-6)
+        np.testing.assert_allclose(data.qpos, episode["qpos"][t + 1], rtol=0, atol=1e-9)
 
 
 def test_pybvh_reads_an_exported_episode_to_a_millimetre(walker, positions, tmp_path):
@@ -57,11 +57,12 @@ def test_an_export_can_be_read_back(walker, positions, tmp_path, suffix):
         assert mujoco.MjModel.from_xml_path(written[1]).body(15).name == motion.joint_names[14]
 
 
-def test_poselib_s_model_never_replaces_a_user_s_file(store, tmp_path):
-    (tmp_path / "robot.xml").write_text("mine")
+def test_poselib_s_model_never_replaces_a_user_s_file(character, store, tmp_path):
+    edited = character.mjcf + "<!-- mine -->"
+    (tmp_path / "robot.xml").write_text(edited)
     with pytest.raises(InputError, match="would replace"):
         mocaptk.export(store, tmp_path / "robot.npy", clip="synthetic_walk")
-    assert (tmp_path / "robot.xml").read_text() == "mine"
+    assert (tmp_path / "robot.xml").read_text() == edited
 
 
 def test_the_policy_walks_in_gymnasium_and_onnx_agrees(walker, tmp_path):

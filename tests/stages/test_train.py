@@ -143,3 +143,15 @@ def test_a_checkpoint_is_never_unpickled_freely(walker, tmp_path):
     with pytest.raises(InputError, match=r"best\.pt is missing or damaged"):
         mocaptk.evaluate(run)
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_run_without_its_checkpoint_works_and_is_never_trained_over(walker, tmp_path):
+    run = shutil.copytree(walker, tmp_path / "run")
+    (run / "checkpoint.pt").rename(tmp_path / "kept.pt")
+    with pytest.raises(InputError, match="--init"):
+        mocaptk.train("track", run, samples=400_000)
+    assert mocaptk.evaluate(run, episodes=4)["learned"]
+    (tmp_path / "kept.pt").rename(run / "checkpoint.pt")
+    (run / "best.pt").unlink()
+    assert mocaptk.train("track", run)["new_samples"] == 0
+    assert mocaptk.evaluate(run, episodes=4)["learned"]
