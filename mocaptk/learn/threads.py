@@ -5,9 +5,11 @@ So torch gets one, and independent work runs side by side instead. That also mak
 on any number of cores.
 """
 
+import os
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from functools import cache
 from typing import TypeVar
 
 import torch
@@ -30,6 +32,14 @@ def side_by_side(
     first: Callable[[], _First], second: Callable[[], _Second]
 ) -> tuple[_First, _Second]:
     """Run two functions that share nothing which they change, generators included."""
-    with ThreadPoolExecutor(1, initializer=torch.set_num_threads, initargs=(1,)) as pool:
-        pending = pool.submit(second)
+    pending = _helper(os.getpid()).submit(second)
+    try:
         return first(), pending.result()
+    finally:
+        wait([pending])
+
+
+@cache
+def _helper(process: int) -> ThreadPoolExecutor:
+    """One for each process, since a forked one has none of its parent's threads."""
+    return ThreadPoolExecutor(1, initializer=torch.set_num_threads, initargs=(1,))

@@ -142,7 +142,8 @@ class Run:
         return self._load(self.folder / LATEST)
 
     def totals(self) -> dict[str, Any]:
-        totals: dict[str, Any] = self._load(self.folder / BEST)["totals"]
+        with self.reading(BEST):
+            totals: dict[str, Any] = self._load(self.folder / BEST)["totals"]
         return totals | ({"init_samples": self.plan.init["samples"]} if self.plan.init else {})
 
     def _load(self, path: Path) -> dict[str, Any]:
