@@ -19,9 +19,11 @@ install: .venv/installed
 	$(PIP) --editable '.[dev]'
 	touch $@
 
+# Each recording gets a folder of its own, named by its checksum too, so an edited one starts afresh.
 demo: .venv/installed
-	@name=$$(basename -- "$${DEMO_FILE:-demo}"); \
-	$(BIN)/mocaptk run demo --out "out/$${name%.*}" -- $${DEMO_FILE:+"$$DEMO_FILE"}
+	@name=$$(basename -- "$${DEMO_FILE:-synthetic}"); \
+	sum=$$([ -f "$$DEMO_FILE" ] && cksum < "$$DEMO_FILE" | cut -d ' ' -f 1); \
+	$(BIN)/mocaptk run demo --out "out/$${name%.*}$${sum:+-$$sum}" -- $${DEMO_FILE:+"$$DEMO_FILE"}
 
 test: .venv/installed-dev
 	$(BIN)/pytest

@@ -15,7 +15,7 @@ _TWIST = re.compile("twist|roll", re.IGNORECASE)
 _LIMB = re.compile(
     "arm(?!or|our)|leg|thigh|knee|shin|calf|foot|ankle|elbow|wrist|hand", re.IGNORECASE
 )
-_DIGIT = re.compile("finger|thumb|index|middle|ring|pinky|toe", re.IGNORECASE)
+_FINGER = re.compile("finger|thumb|index|middle|ring|pinky|toe", re.IGNORECASE)
 _NO_DIGITS = str.maketrans("", "", "0123456789")
 _LEAF = 0.25
 """How much a last bone counts. Exporters leave helpers and End Sites of any length on a rig."""
@@ -115,7 +115,7 @@ class Branches:
     def _is_named_limb(self, branch: int) -> bool:
         chain = self._path(branch)[:8]
         named = [joint for joint in chain if _LIMB.search(self.names[joint])]
-        return len(named) > 1 and len(chain) > 2 and not _DIGIT.search(self.names[branch])
+        return len(named) > 1 and len(chain) > 2 and not _FINGER.search(self.names[branch])
 
     def _are_arms(self, longer: list[int], shorter: list[int]) -> bool:
         """Legs are the longer pair, unless that is further out and has a neck beside it."""
@@ -137,11 +137,8 @@ class Branches:
         kept = self._true_joints(one[: len(other)])
         one, other = [one[i] for i in kept], [other[i] for i in kept]
         apart = list(map(math.dist, *self.positions[0, [one, other]].tolist()))
-        bones = (
-            np.diff([[self.depth[joint] for joint in side] for side in (one, other)])
-            .min(0)
-            .tolist()
-        )
+        depths = [[self.depth[joint] for joint in side] for side in (one, other)]
+        bones = np.diff(depths).min(axis=0).tolist()
         if len(bones) > 2 and bones[-1] > 1.5 * max(bones[:-1]):
             bones[-1] = 0  # a prop, or a stray End Site
         starts = [i for i in range(len(one) - 2) if apart[i] > 0.1 * self.reach[second]]

@@ -70,7 +70,11 @@ def run_recipe(recipe: StrPath, out: StrPath, *, paths: Sequence[StrPath] = ()) 
     for key in options.keys() & {"rig", "character", "body_map"}:
         options[key] = beside / Path(options[key]).expanduser()
     sample = options.pop("sample", "walk")
-    inputs = [*paths] or own or [write_samples(folder / "samples", sample)]
+    inputs = (
+        [Path(path).expanduser() for path in paths]
+        or own
+        or [write_samples(folder / "samples", sample)]
+    )
 
     report = ingest(inputs, store, **options)
     for warning in report["warnings"]:

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
 from typing import TypeVar
 
 from mocaptk.errors import MocaptkError
@@ -27,7 +28,8 @@ def in_order(
     try:
         with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start) as pool:
             for job in jobs:
-                running.append(pool.submit(function, job))
+                with _interrupts_held():
+                    running.append(pool.submit(function, job))
                 if len(running) > workers:
                     yield running.popleft().result()
             while running:
@@ -39,8 +41,17 @@ def in_order(
         ) from None
 
 
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """A worker that starts in here keeps the mask, and so leaves Ctrl-C to its parent."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def _start() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_follow_parent, daemon=True).start()
 
 

@@ -72,7 +72,9 @@ def test_training_finishes_the_same_after_a_kill_at_any_write(store, tmp_path, m
 
 
 def start(words, ready):
-    process = subprocess.Popen([MOCAPTK, *map(str, words)], stderr=subprocess.PIPE, text=True)
+    process = subprocess.Popen(
+        [MOCAPTK, *map(str, words)], stderr=subprocess.PIPE, text=True, start_new_session=True
+    )
     while not ready():
         assert process.poll() is None, process.stderr.read()
         time.sleep(0.01)
@@ -98,11 +100,16 @@ def test_ctrl_c_saves_and_a_kill_frees_the_lock(store, tmp_path):
     torch.testing.assert_close(latest(run), latest(tmp_path / "whole"), rtol=0, atol=0)
 
 
-def test_workers_end_with_a_killed_ingest(walk, tmp_path):
+def test_workers_end_with_an_interrupted_or_killed_ingest(walk, tmp_path):
     path = saved(walk.take(slice(20)), tmp_path / "in" / "0.bvh")
     for number in range(1, 600):
         shutil.copy(path, path.with_stem(str(number)))
     words = ["ingest", path.parent, "--store", tmp_path / "s", "--workers", 2]
+    process = start(words, (tmp_path / "s" / "zarr.json").exists)
+    time.sleep(0.3)
+    os.killpg(process.pid, signal.SIGINT)  # as a terminal does, while the workers are starting
+    assert "Traceback" not in process.communicate()[1]
+    shutil.rmtree(tmp_path / "s")
     process = start(words, lambda: any(tmp_path.glob("s/segment-*")))
     process.kill()
     process.communicate(timeout=60)  # the workers hold this pipe for as long as they live
