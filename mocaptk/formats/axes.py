@@ -21,16 +21,22 @@ def change_axes(motion: Motion, basis: Floats, scale: float = 1.0) -> Motion:
     translations = np.empty(motion.translations.shape, np.float32)
     rotations = np.empty(motion.rotations.shape, np.float32)
     axes, signs = np.abs(basis).argmax(axis=1), basis.sum(axis=1, dtype=np.float32)
-    _permute(motion.translations, axes, signs * np.float32(scale), translations)
-    _permute(motion.rotations, np.append(0, axes + 1), np.append(np.float32(1), signs), rotations)
+    for old_values, new, factors in (
+        (motion.translations, translations, signs * np.float32(scale)),
+        (motion.rotations, rotations, signs),
+    ):
+        _permute(old_values.reshape(-1, new.shape[2]), axes, factors, new.reshape(-1, new.shape[2]))
     return replace(motion, skeleton=skeleton, translations=translations, rotations=rotations)
 
 
 @compiled
-def _permute(values: Floats, order: Ints, factors: Floats, out: Floats) -> None:
-    """`values[..., order] * factors`, which numpy is slow at on so short an axis."""
-    for f in range(values.shape[0]):
-        for k in range(len(order)):
-            source, factor = np.uintp(order[k]), factors[k]
-            for j in range(values.shape[1]):
-                out[f, j, k] = values[f, j, source] * factor
+def _permute(rows: Floats, axes: Ints, factors: Floats, out: Floats) -> None:
+    """Reorder and scale the last three columns, which numpy is slow at on so short an axis."""
+    first = rows.shape[1] - 3
+    x, y, z = np.uintp(first + axes[0]), np.uintp(first + axes[1]), np.uintp(first + axes[2])
+    a, b, c, at = factors[0], factors[1], factors[2], np.uintp(first)
+    for n in range(len(rows)):
+        out[n, 0] = rows[n, 0]
+        out[n, at] = rows[n, x] * a
+        out[n, np.uintp(first + 1)] = rows[n, y] * b
+        out[n, np.uintp(first + 2)] = rows[n, z] * c

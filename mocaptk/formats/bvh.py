@@ -55,8 +55,10 @@ def read_bvh(path: Path, content: bytes, fps: float | None) -> Recording:
     translations = np.empty((len(rows), len(header.skeleton.names), 3), np.float32)
     rotations = np.empty((*translations.shape[:2], 4), np.float32)
     halves = rows * np.float32(np.pi / 360)
+    sines, cosines = np.sin(halves), np.cos(halves, out=halves)
     offsets = header.skeleton.offsets
-    _compose(rows, np.sin(halves), np.cos(halves), joints, codes, offsets, translations, rotations)
+    spans = np.array(header.spans)
+    _compose(rows, sines, cosines, spans, codes, offsets, translations, rotations)
     motion = Motion(header.skeleton, fps, translations, rotations, tuple(warnings))
 
     driven = np.zeros(offsets.shape, bool)
@@ -161,32 +163,29 @@ def _compose(
     rows: Floats,
     sines: Floats,
     cosines: Floats,
-    joints: Ints,
+    spans: Ints,
     codes: Ints,
     offsets: Floats,
     translations: Floats,
     rotations: Floats,
 ) -> None:
-    """Apply each column to its joint in turn. Sines and cosines are of half the angle."""
+    """Apply each joint's span of columns in turn. Sines and cosines are of half the angle."""
+    one, zero = np.float32(1), np.float32(0)
     for f in range(len(rows)):
         for j in range(len(offsets)):
-            rotations[f, j, 0] = 1
+            w, x, y, z = one, zero, zero, zero
             for axis in range(3):
-                rotations[f, j, axis + 1] = 0
                 translations[f, j, axis] = offsets[j, axis]
-        for column in range(len(codes)):
-            k, code = np.uintp(joints[column]), codes[column]
-            if code < 3:
-                translations[f, k, code] = rows[f, column]
-            elif code < 6:
-                s, c = sines[f, column], cosines[f, column]
-                w, x = rotations[f, k, 0], rotations[f, k, 1]
-                y, z = rotations[f, k, 2], rotations[f, k, 3]
-                if code == 3:
+            for column in range(spans[j, 0], spans[j, 1]):
+                k = np.uintp(column)
+                code, s, c = codes[k], sines[f, k], cosines[f, k]
+                if code < 3:
+                    translations[f, j, code] = rows[f, k]
+                elif code == 3:
                     w, x, y, z = w * c - x * s, x * c + w * s, y * c + z * s, z * c - y * s
                 elif code == 4:
                     w, x, y, z = w * c - y * s, x * c - z * s, y * c + w * s, z * c + x * s
-                else:
+                elif code == 5:
                     w, x, y, z = w * c - z * s, x * c + y * s, y * c - x * s, z * c + w * s
-                rotations[f, k, 0], rotations[f, k, 1] = w, x
-                rotations[f, k, 2], rotations[f, k, 3] = y, z
+            rotations[f, j, 0], rotations[f, j, 1] = w, x
+            rotations[f, j, 2], rotations[f, j, 3] = y, z

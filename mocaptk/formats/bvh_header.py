@@ -36,6 +36,8 @@ class Header:
     skeleton: Skeleton
     channels: list[tuple[int, int]]
     """For each column of the table: its joint, and its place in CHANNELS."""
+    spans: list[tuple[int, int]]
+    """For each joint: its first column, and the one after its last."""
     starts: list[int]
     """Offset in the text of each joint's name."""
     end: int
@@ -54,7 +56,7 @@ def read_header(path: Path, text: bytes) -> Header:
         kind = match.lastgroup or "skip"
         try:
             if kind == "motion":
-                return Header(parser.finish(), parser.channels, starts, match.end())
+                return Header(parser.finish(), parser.channels, parser.spans, starts, match.end())
             if kind == "joint":
                 starts.append(match.start(kind))
             parser.take(kind, match[kind])
@@ -73,6 +75,7 @@ class _Parser:
         self.offsets: list[tuple[float, ...]] = []
         self.tips: list[tuple[float, ...]] = []
         self.channels: list[tuple[int, int]] = []
+        self.spans: list[tuple[int, int]] = []
         self.open: list[tuple[int, bool]] = []  # blocks: their joint, and whether an End Site
 
     def take(self, kind: str, content: bytes) -> None:
@@ -92,11 +95,17 @@ class _Parser:
         elif kind == "site":
             self.open.append((self.open[-1][0], True))
         else:
-            joint = self.open[-1][0]
-            try:
-                self.channels += [(joint, code) for code in _codes(content)]
-            except ValueError as error:
-                raise ValueError(f"{self.names[joint]} {error}.") from None
+            self._add_channels(self.open[-1][0], content)
+
+    def _add_channels(self, joint: int, text: bytes) -> None:
+        first = len(self.channels)
+        try:
+            if self.spans[joint][1]:
+                raise ValueError("has CHANNELS twice")
+            self.channels += [(joint, code) for code in _codes(text)]
+        except ValueError as error:
+            raise ValueError(f"{self.names[joint]} {error}.") from None
+        self.spans[joint] = first, len(self.channels)
 
     def _add_joint(self, name: str) -> None:
         if self.names and not self.open:
@@ -108,6 +117,7 @@ class _Parser:
         self.names.append(name)
         self.offsets.append((0.0, 0.0, 0.0))
         self.tips.append((0.0, 0.0, 0.0))
+        self.spans.append((0, 0))
 
     def _set_offset(self, text: bytes) -> None:
         joint, is_site = self.open[-1]

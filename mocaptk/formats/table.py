@@ -71,17 +71,18 @@ def _scan(text: Bytes, mark: int, values: Floats, counts: Ints) -> tuple[int, in
         i += (c == _MINUS) | (c == _PLUS)
         first, whole, decimals = i, 0, 0
         while _ZERO <= text[np.uintp(i)] <= _NINE:
-            whole, i = min(whole * 10 + (text[np.uintp(i)] - _ZERO), 10**17), i + 1
+            whole, i = whole * 10 + (text[np.uintp(i)] - _ZERO), i + 1
         digits = i - first
         if text[np.uintp(i)] == mark:
             i += 1
-            first = i
             while _ZERO <= text[np.uintp(i)] <= _NINE:
-                if whole < 10**16:
-                    whole, decimals = whole * 10 + (text[np.uintp(i)] - _ZERO), decimals + 1
-                i += 1
-            digits += i - first
-        value, c = whole / _POWERS[np.uintp(min(decimals, 308))], text[np.uintp(i)]
+                whole, i, decimals = whole * 10 + (text[np.uintp(i)] - _ZERO), i + 1, decimals + 1
+        value, digits, c = float(whole), digits + decimals, text[np.uintp(i)]
+        if digits > 18:  # the integer has overflowed, so go through them again
+            value = 0.0
+            for k in range(first, i):
+                value = value if text[k] == mark else value * 10 + (text[k] - _ZERO)
+        value /= _POWERS[np.uintp(min(decimals, 308))]
         if c | 32 == _E and digits:
             negative = text[i + 1] == _MINUS
             i += 2 if negative or text[i + 1] == _PLUS else 1
@@ -89,7 +90,7 @@ def _scan(text: Bytes, mark: int, values: Floats, counts: Ints) -> tuple[int, in
             while _ZERO <= text[i] <= _NINE:
                 power, i = min(power * 10 + (text[i] - _ZERO), 308), i + 1
             value = value / _POWERS[power] if negative else value * _POWERS[power]
-            digits, c = (i - first) * (whole < 10**17), text[i]
+            digits, c = i - first, text[i]
         values[np.uintp(total)] = sign * value
         total += 1
         if not (digits and value <= MAX_LENGTH and (c <= _SPACE or c in (_SEMICOLON, comma))):

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
 
@@ -19,6 +20,11 @@ _FINGER = re.compile("finger|thumb|index|middle|ring|pinky|toe", re.IGNORECASE)
 _NO_DIGITS = str.maketrans("", "", "0123456789")
 _LEAF = 0.25
 """How much a last bone counts. Exporters leave helpers and End Sites of any length on a rig."""
+
+
+@lru_cache(maxsize=4096)
+def _names_a_limb(name: str) -> bool:
+    return bool(_LIMB.search(name))
 
 
 class NotHumanoidError(ValueError):
@@ -114,8 +120,9 @@ class Branches:
 
     def _is_named_limb(self, branch: int) -> bool:
         chain = self._path(branch)[:8]
-        named = [joint for joint in chain if _LIMB.search(self.names[joint])]
-        return len(named) > 1 and len(chain) > 2 and not _FINGER.search(self.names[branch])
+        if len(chain) < 3 or _FINGER.search(self.names[branch]):
+            return False
+        return sum(_names_a_limb(self.names[joint]) for joint in chain) > 1
 
     def _are_arms(self, longer: list[int], shorter: list[int]) -> bool:
         """Legs are the longer pair, unless that is further out and has a neck beside it."""

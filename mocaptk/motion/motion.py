@@ -8,6 +8,7 @@ from statistics import median
 import numpy as np
 
 from mocaptk.arrays import Floats, Ints, compiled
+from mocaptk.motion.rotations import length
 
 _SIDES = [("left", "right"), ("Left", "Right"), ("LEFT", "RIGHT"), ("l", "r"), ("L", "R")]
 _OTHER_SIDE = dict(_SIDES) | {right: left for left, right in _SIDES}
@@ -30,7 +31,7 @@ class Skeleton:
         joints = len(self.names)
         if self.offsets.shape != (joints, 3) or self.tips.shape != (joints, 3):
             raise ValueError("a skeleton needs one offset and one tip per joint")
-        if self.parents.shape != (joints,) or np.any(self.parents >= np.arange(joints)):
+        if self.parents.shape != (joints,) or (self.parents >= np.arange(joints)).any():
             raise ValueError("each joint needs a parent that comes before it")
 
 
@@ -121,10 +122,11 @@ class Motion:
     def leading_jump(self, within: int) -> int:
         """How many of the first frames come before a jump in the pose, if one comes that soon."""
         start = self.rotations[: within + 5]
-        alike = np.abs(np.einsum("fji,fji->fj", start[1:], start[:-1]))
-        turns = np.linalg.norm(2 * np.arccos(np.minimum(alike, 1)), axis=1).tolist()
+        alike = np.abs(np.vecdot(start[1:], start[:-1]))
+        turns = length(2 * np.arccos(np.minimum(alike, 1))).tolist()
         # A move of the root counts as a radian if it is as long as the longest bone.
-        moves = np.abs(np.diff(self.translations[: len(start)], axis=0)).max(axis=(1, 2))
+        places = self.translations[: len(start)]
+        moves = np.abs(places[1:] - places[:-1]).max(axis=(1, 2))
         moves = (moves / np.abs(self.skeleton.offsets[1:]).max(initial=1e-9)).tolist()
         for frame in reversed(range(min(within, len(turns) - 1))):
             for steps, least in ((turns, 0.5), (moves, 1.0)):
@@ -151,9 +153,9 @@ def _chain(
 ) -> None:
     for f in range(rotations.shape[0]):
         for j in range(len(parents)):
-            p = parents[j]
+            p = np.uintp(max(parents[j], 0))
             w, x, y, z, px, py, pz = 1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
-            if p >= 0:
+            if parents[j] >= 0:
                 w, x = orientations[f, p, 0], orientations[f, p, 1]
                 y, z = orientations[f, p, 2], orientations[f, p, 3]
                 px, py, pz = positions[f, p, 0], positions[f, p, 1], positions[f, p, 2]

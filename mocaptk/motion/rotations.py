@@ -57,7 +57,7 @@ def unrotate(matrix: Floats, vector: Floats) -> Floats:
 
 def length(vector: Floats) -> Floats:
     """(..., n) to (...)."""
-    return np.asarray(np.sqrt(np.einsum("...i,...i", vector, vector)))
+    return np.asarray(np.sqrt(np.vecdot(vector, vector)))
 
 
 def unit(vector: Floats) -> Floats:

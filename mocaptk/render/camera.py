@@ -42,8 +42,8 @@ class Camera:
 
     def rays(self, pixels: Floats | Ints) -> Floats:
         """Columns and rows (n, 2) to directions (n, 3), whose length along the view is one."""
-        matrix = self.ray_matrix
-        return np.asarray(pixels @ matrix[:2] + matrix[2])
+        columns, rows = pixels.T.astype(float)
+        return np.stack([a * columns + b * rows + c for a, b, c in self.ray_matrix.T], axis=1)
 
     def covered(self, centres: Floats, radii: Floats) -> tuple[Ints, Ints]:
         """The columns and the rows of the pixels where any of these spheres might show."""
@@ -52,7 +52,9 @@ class Camera:
         reach = 1.1 * self.focal * radii[:, None] / depth + 2
         corners = projected[:, :2] / depth + np.stack([-reach, reach + 1])
         mask = np.zeros((self.height, self.width), bool)
-        for (left, top), (right, bottom) in zip(*np.clip(corners, 0, 1e5).astype(int), strict=True):
+        for (left, top), (right, bottom) in zip(
+            *np.clip(corners, 0, 1e5).astype(int).tolist(), strict=True
+        ):
             mask[top:bottom, left:right] = True
         rows, columns = np.divmod(np.flatnonzero(mask), self.width)
         return columns, rows

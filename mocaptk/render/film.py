@@ -1,7 +1,9 @@
 """Stages figures side by side, and follows them with a camera."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -19,6 +21,10 @@ _EYE = np.array([2.9, 0.0, 0.55])
 _SUN = np.array([0.45, -0.55, 1.0])
 _SPAN = 1.42
 _APART = 0.72
+
+_THREADS = 2
+_BURST = 16
+"""Pictures drawn ahead of the writer."""
 
 
 class Film:
@@ -43,17 +49,19 @@ class Film:
 
     def pictures(self, frames: Sequence[int], size: tuple[int, int]) -> Iterator[Bytes]:
         """(height, width, 3) for each frame asked for."""
-        posed, legend = [Posed(figure) for figure in self.figures], self._legend(size)
-        ink = legend[..., 3:] / 255
-        for frame in frames:
-            target, turn = self._targets[frame], self._turns[frame]
-            camera = Camera.looking(
-                target + turn @ _EYE * self.size, target, _SPAN * self.size, size
-            )
-            picture = draw([each.pose(frame) for each in posed], camera, turn @ _SUN)
-            corner = picture[: legend.shape[0], : legend.shape[1]]
-            corner[:] = corner * (1 - ink) + legend[..., :3] * ink
-            yield picture
+        legend = self._legend(size)
+        draw_one = partial(self._picture, size=size, legend=legend)
+        with ThreadPoolExecutor(_THREADS) as pool:
+            for first in range(0, len(frames), _BURST):
+                yield from pool.map(draw_one, frames[first : first + _BURST])
+
+    def _picture(self, frame: int, size: tuple[int, int], legend: Bytes) -> Bytes:
+        target, turn = self._targets[frame], self._turns[frame]
+        camera = Camera.looking(target + turn @ _EYE * self.size, target, _SPAN * self.size, size)
+        picture = draw([Posed(figure, frame) for figure in self.figures], camera, turn @ _SUN)
+        corner, ink = picture[: legend.shape[0], : legend.shape[1]], legend[..., 3:] / 255
+        corner[:] = corner * (1 - ink) + legend[..., :3] * ink
+        return picture
 
     def _legend(self, size: tuple[int, int]) -> Bytes:
         """RGBA, for the top left corner."""

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from mocaptk.arrays import Bytes, Floats, Ints
-from mocaptk.motion.rotations import unit
+from mocaptk.motion.rotations import length, unit
 from mocaptk.render.camera import Camera
 from mocaptk.render.figures import Figure
 from mocaptk.render.shading import paint_floor, shade
@@ -20,19 +20,22 @@ _VISIBLE_GROUPS = np.array([1, 1, 1, 0, 0, 0], np.uint8)
 class Posed:
     """A figure at one moment."""
 
-    def __init__(self, figure: Figure) -> None:
-        self.figure, self._data = figure, mujoco.MjData(figure.model)
-
-    def pose(self, frame: int) -> "Posed":
-        self._data.qpos = self.figure.qpos[frame]
-        mujoco.mj_kinematics(self.figure.model, self._data)
-        mujoco.mj_comPos(self.figure.model, self._data)
-        self.centre = self.figure.centres[frame]
-        return self
+    def __init__(self, figure: Figure, frame: int) -> None:
+        self.figure, self.centre = figure, figure.centres[frame]
+        self._data = mujoco.MjData(figure.model)
+        self._data.qpos = figure.qpos[frame]
+        mujoco.mj_kinematics(figure.model, self._data)
+        mujoco.mj_comPos(figure.model, self._data)
 
     def pixels(self, camera: Camera) -> tuple[Ints, Ints]:
         """The columns and rows where it might show."""
-        return camera.covered(self._data.geom_xpos, self.figure.model.geom_rbound)
+        # A long geom is covered far more tightly by a row of small spheres than by one large one.
+        model, data = self.figure.model, self._data
+        halves, centres = model.geom_aabb[:, 3:], model.geom_aabb[:, :3]
+        along = np.eye(3)[halves.argmax(axis=1)] * halves
+        offsets = centres[:, None] + along[:, None] * np.array([-0.75, -0.25, 0.25, 0.75])[:, None]
+        points = data.geom_xpos[:, None] + offsets @ data.geom_xmat.reshape(-1, 3, 3).swapaxes(1, 2)
+        return camera.covered(points.reshape(-1, 3), length(halves - 0.75 * along).repeat(4))
 
     def cast(self, camera: Camera, pixels: Floats | Ints) -> tuple[Ints, Floats, Floats]:
         """For columns and rows (n, 2): the geom hit or -1, its normal, and the ray."""

@@ -18,7 +18,7 @@ def paint_floor(
 
     `shadows` (figures, n, n) are outlines, and `projections` (figures, 3, 4) lead into them.
     """
-    limit = shadows.shape[1] - 1
+    limit, p = shadows.shape[1] - 1, projections
     for row in range(image.shape[0]):
         start = row * ray_matrix[1] + ray_matrix[2]
         depth = min(origin[2] / max(-start[2], 1e-6), 1e4)
@@ -31,10 +31,9 @@ def paint_floor(
             y = origin[1] + depth * start[1] + column * step_y
             light = 1 + 0.045 * _stripe(x / _TILE, sharpness) * _stripe(y / _TILE, sharpness)
             for n in range(len(shadows)):
-                p = projections[n]
-                w = p[2, 0] * x + p[2, 1] * y + p[2, 3]
-                u = p[0, 0] * x + p[0, 1] * y + p[0, 3]
-                v = p[1, 0] * x + p[1, 1] * y + p[1, 3]
+                w = p[n, 2, 0] * x + p[n, 2, 1] * y + p[n, 2, 3]
+                u = p[n, 0, 0] * x + p[n, 0, 1] * y + p[n, 0, 3]
+                v = p[n, 1, 0] * x + p[n, 1, 1] * y + p[n, 1, 3]
                 if 0 <= u < limit * w and 0 <= v < limit * w:
                     u, v = u / w, v / w
                     i, j = min(int(v), limit - 1), min(int(u), limit - 1)

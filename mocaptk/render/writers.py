@@ -32,7 +32,7 @@ def _write_mp4(path: Path, pictures: Iterable[Bytes], fps: float, comment: str) 
     width, height = WRITERS[".mp4"].size
     command = [imageio_ffmpeg.get_ffmpeg_exe(), "-y", "-loglevel", "error"]
     command += f"-f rawvideo -pix_fmt rgb24 -s {width}x{height} -r {fps} -i -".split()
-    command += ["-c:v", "libx264", "-preset", "veryfast", "-crf", "19", "-pix_fmt", "yuv420p"]
+    command += ["-c:v", "libx264", "-preset", "superfast", "-crf", "21", "-pix_fmt", "yuv420p"]
     command += ["-metadata", f"comment={comment}", "-movflags", "+faststart", "-f", "mp4"]
     pipe = subprocess.PIPE
     with subprocess.Popen([*command, f"file:{path}"], 0, stdin=pipe, stderr=pipe) as encoder:

@@ -15,7 +15,7 @@ def test_a_ball_and_its_shadow_are_where_geometry_puts_them():
         "ball", mujoco.MjModel.from_xml_string(xml), red, qpos, centre[None], np.zeros(1), 1
     )
     camera = Camera.looking(np.array([4.0, 0, 4]), centre, 4, (320, 240))
-    image = draw([Posed(ball).pose(0)], camera, sun).astype(int)
+    image = draw([Posed(ball, 0)], camera, sun).astype(int)
 
     rows, columns = np.nonzero(image[..., 0] > image[..., 2] + 60)
     radius = camera.focal * np.tan(np.arcsin(0.3 / 5))
