@@ -1,6 +1,6 @@
 """The quick benchmarks, each beside a peer in the same run. Use a quiet machine.
 
-python benchmarks/speed.py [reading] [ingest] [training] [video]
+python benchmarks/speed.py [demo] [reading] [ingest] [training] [video]
 """
 
 import os
@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -19,6 +20,7 @@ from common import DATA, indexed_store, seconds
 import mocaptk
 from mocaptk.stages.runs import Run
 
+PROGRAM = Path(sys.executable).with_name("mocaptk")
 CMU = sorted((DATA / "cmu").glob("*.bvh"))
 
 
@@ -30,9 +32,22 @@ def peak_megabytes(*words: object) -> float:
         "subprocess.run(sys.argv[1:], capture_output=True, check=True);"
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
-    program = Path(sys.executable).with_name("mocaptk")
-    peak = int(subprocess.check_output([sys.executable, "-c", code, program, *map(str, words)]))
+    peak = int(subprocess.check_output([sys.executable, "-c", code, PROGRAM, *map(str, words)]))
     return peak / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def demo(folder: Path) -> None:
+    words = [PROGRAM, "run", "demo", DATA / "cmu" / "35_01.bvh", "--out"]
+    fresh = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")}
+    first, again = (
+        seconds(
+            partial(
+                subprocess.run, [*words, folder / out], env=fresh, capture_output=True, check=True
+            )
+        )
+        for out in ("first", "again")
+    )
+    print(f"demo: {again:.0f} s from file to video, and {first:.0f} s the first time, compiling")
 
 
 def reading(_: Path) -> None:
@@ -141,7 +156,7 @@ def video(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    benchmarks = {each.__name__: each for each in (reading, ingest, training, video)}
+    benchmarks = {each.__name__: each for each in (demo, reading, ingest, training, video)}
     for name in sys.argv[1:] or benchmarks:
         with tempfile.TemporaryDirectory() as scratch:
             benchmarks[name](Path(scratch))
