@@ -27,6 +27,7 @@ class PlainTracking(gymnasium.Env):
         self.headings, self.bodies, self.features = (
             t.numpy() for t in vars(library.sensed).values()
         )
+        self.twist = np.zeros(4)
         self.may_touch = {0, *(np.flatnonzero(library.floor[0].isinf()) + 1)}
         self.observation_space = gymnasium.spaces.Box(-np.inf, np.inf, task.observe().shape[1:])
         self.action_space = gymnasium.spaces.Box(-100, 100, scale.shape)
@@ -61,7 +62,8 @@ class PlainTracking(gymnasium.Env):
         mujoco.mj_kinematics(self.model, data)
         mujoco.mj_collision(self.model, data)
         qpos, qvel = data.qpos, data.qvel
-        heading = 2 * np.arctan2(qpos[6], qpos[3])
+        mujoco.mju_mulQuat(self.twist, qpos[3:7], self.qpos[self.row, 3:7] * (1, -1, -1, -1))
+        heading = self.headings[self.row] + 2 * np.arctan2(self.twist[3], self.twist[0])
         self.relative, back = (data.xpos[1:] - qpos[:3]).T, _about_z(-heading)
         ends = (back @ self.relative[:, self.ends]).ravel()
         own = np.concatenate(

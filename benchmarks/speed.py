@@ -15,25 +15,12 @@ from statistics import median
 import numpy as np
 import pybvh
 import torch
-from common import DATA, indexed_store, seconds
+from common import DATA, PROGRAM, indexed_store, peak_megabytes, seconds
 
 import mocaptk
 from mocaptk.stages.runs import Run
 
-PROGRAM = Path(sys.executable).with_name("mocaptk")
 CMU = sorted((DATA / "cmu").glob("*.bvh"))
-
-
-def peak_megabytes(*words: object) -> float:
-    """Of one mocaptk command, as the system counts it."""
-    # A child starts with its parent's high-water mark, so a small process stands in between.
-    code = (
-        "import resource, subprocess, sys;"
-        "subprocess.run(sys.argv[1:], capture_output=True, check=True);"
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    peak = int(subprocess.check_output([sys.executable, "-c", code, PROGRAM, *map(str, words)]))
-    return peak / (1e6 if sys.platform == "darwin" else 1e3)
 
 
 def demo(folder: Path) -> None:

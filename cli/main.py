@@ -8,7 +8,25 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from .output import Result, emit, facts, reporting, table
+from .options import (
+    COURSE,
+    Changes,
+    Character,
+    Clip,
+    Clips,
+    ClipStore,
+    Fps,
+    Json,
+    Rig,
+    Seed,
+    Source,
+    Speed,
+    Store,
+    Unit,
+    Up,
+    parsed,
+)
+from .output import catalogue, emit, evaluation, facts, reporting, table
 
 app = typer.Typer(
     help="From motion capture to a physically simulated character.",
@@ -16,20 +34,6 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-
-Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
-Store = Annotated[Path, Argument(help="The store's folder.")]
-Source = Annotated[Path, Argument(metavar="STORE|RUN", help="A store, or a trained run.")]
-Clip = Annotated[str | None, Option(metavar="NAME", help="Which clip, if there are several.")]
-Character = Annotated[
-    str | None,
-    Option(metavar="NAME", help="Which of the store's. Default: the last ingested with."),
-]
-Unit = Annotated[str | None, Option(help="m, cm, mm, in, ... or metres per unit.")]
-Up = Annotated[str | None, Option(metavar="AXIS", help="y, z, -y, ...")]
-Fps = Annotated[float | None, Option(help="The true frame rate.")]
-Rig = Annotated[Path | None, Option(metavar="FILE", help="TOML that names the joints.")]
-Seed = Annotated[int, Option(min=0, help="Chooses the episodes.")]
 
 
 @app.command()
@@ -91,12 +95,13 @@ def remove(
 
 
 @app.command()
-def build_index(store: Store, as_json: Json = False) -> None:
+def build_index(store: Store, changes: Changes = None, as_json: Json = False) -> None:
     """Find a store's loops, phases and motion-matching features."""
+    settings = parsed(changes)
     with reporting(as_json):
         from mocaptk.stages.index import build_index
 
-        result = build_index(store)
+        result = build_index(store, settings=settings)
     state = "built" if result["changed"] else "already up to date"
     emit(result, as_json, lambda r: f"Index {state}: {r['clips']} clips, {len(r['loops'])} loop")
 
@@ -107,6 +112,7 @@ def search(
     clip: Annotated[str, Option(metavar="NAME", help="The clip to start from.")],
     time: Annotated[float, Option(help="Seconds into it.")],
     count: Annotated[int, Option(min=1, help="How many to list.")] = 10,
+    features: Annotated[str, Option(help="pose or phase.")] = "pose",
     character: Character = None,
     as_json: Json = False,
 ) -> None:
@@ -114,26 +120,44 @@ def search(
     with reporting(as_json):
         from mocaptk.stages.search import search
 
-        result = search(store, clip, time, count, character)
+        result = search(store, clip, time, count, features, character)
     emit(result, as_json, lambda r: table(r["matches"], ["clip", "time", "distance"]))
 
 
 @app.command()
+def match(
+    store: Store,
+    path: Annotated[str, COURSE],
+    out: Annotated[Path, Option(help=".bvh, .glb, .npy, .npz, or a video: .mp4, .gif, .png.")],
+    clips: Clips = None,
+    speed: Speed = None,
+    changes: Changes = None,
+    character: Character = None,
+    as_json: Json = False,
+) -> None:
+    """Follow waypoints or timed commands by motion matching, with no physics."""
+    settings = parsed(changes)
+    with reporting(as_json):
+        from mocaptk.stages.match import match
+
+        result = match(
+            store, path, out, clips=clips or (), speed=speed, settings=settings, character=character
+        )
+    emit(result, as_json, lambda r: facts({k: v for k, v in r.items() if k != "out"}))
+
+
+@app.command()
 def train(
-    method: Annotated[str, Argument(help="track or amp.")],
+    method: Annotated[str, Argument(help="track, amp, matching or steer.")],
     run: Annotated[Path, Option(help="The run's folder. If it exists, training resumes.")],
     store: Annotated[Path | None, Option(help="Where the clips are.")] = None,
-    clips: Annotated[
-        list[str] | None, Option(metavar="GLOB", help="Clips, or NAME@1.5:4. Default: all.")
-    ] = None,
+    clips: Clips = None,
     character: Character = None,
     init: Annotated[Path | None, Option(metavar="RUN", help="Start from its weights.")] = None,
     samples: Annotated[int | None, Option(min=1, help="The run's total samples.")] = None,
     minutes: Annotated[float | None, Option(help="The run's total time.")] = None,
     seed: Annotated[int | None, Option(min=0, help="Default: 0.")] = None,
-    changes: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting.")
-    ] = None,
+    changes: Changes = None,
     checkpoint_every: Annotated[
         int | None, Option(min=1, metavar="SAMPLES", help="Keep numbered checkpoints.")
     ] = None,
@@ -141,9 +165,7 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Train a controller, or resume training it."""
-    if any("=" not in change for change in changes or ()):
-        raise typer.BadParameter("write each as KEY=VALUE", param_hint="--set")
-    pairs = (change.split("=", 1) for change in changes or ())
+    settings = parsed(changes)
     with reporting(as_json):
         from mocaptk.stages.train import train
 
@@ -157,7 +179,7 @@ def train(
             samples=samples,
             minutes=minutes,
             seed=seed,
-            settings={key.strip(): value.strip() for key, value in pairs},
+            settings=settings,
             checkpoint_every=checkpoint_every,
             tensorboard=tensorboard,
         )
@@ -169,19 +191,23 @@ def train(
 @app.command()
 def evaluate(
     run: Annotated[Path, Argument(help="A run's folder, or one of its numbered checkpoints.")],
-    episodes: Annotated[int, Option(min=1, help="How many to play.")] = 64,
+    episodes: Annotated[int | None, Option(min=1, help="How many to play. Default: 64.")] = None,
     seed: Seed = 0,
     strict: Annotated[
         bool, Option("--strict", help="480 Hz physics, a converged solver, self-collision.")
     ] = False,
+    store: Annotated[Path | None, Option(help="Use its clips in place of the run's.")] = None,
+    clips: Annotated[list[str] | None, Option(metavar="GLOB", help="Use these clips.")] = None,
     as_json: Json = False,
 ) -> None:
     """Measure a run's best policy."""
     with reporting(as_json):
         from mocaptk.stages.evaluate import evaluate
 
-        result = evaluate(run, episodes=episodes, seed=seed, strict=strict)
-    emit(result, as_json, facts)
+        result = evaluate(
+            run, episodes=episodes, seed=seed, strict=strict, store=store, clips=clips or ()
+        )
+    emit(result, as_json, evaluation)
 
 
 @app.command()
@@ -189,6 +215,9 @@ def export_video(
     source: Source,
     out: Annotated[Path, Option(help="An .mp4, a .gif, or a .png strip of frames.")],
     clip: Clip = None,
+    store: ClipStore = None,
+    path: Annotated[str | None, COURSE] = None,
+    speed: Speed = None,
     seconds: Annotated[float | None, Option(help="How long to film.")] = None,
     character: Character = None,
     as_json: Json = False,
@@ -197,7 +226,16 @@ def export_video(
     with reporting(as_json):
         from mocaptk.stages.video import export_video
 
-        result = export_video(source, out, clip=clip, seconds=seconds, character=character)
+        result = export_video(
+            source,
+            out,
+            clip=clip,
+            store=store,
+            path=path,
+            speed=speed,
+            seconds=seconds,
+            character=character,
+        )
     emit(result, as_json, lambda r: str(r["out"]))
 
 
@@ -206,6 +244,9 @@ def export(
     source: Source,
     out: Annotated[Path, Option(help=".bvh, .glb, .npy (poselib), .npz, or .onnx for a policy.")],
     clip: Clip = None,
+    store: ClipStore = None,
+    path: Annotated[str | None, COURSE] = None,
+    speed: Speed = None,
     seed: Seed = 0,
     character: Character = None,
     as_json: Json = False,
@@ -214,7 +255,16 @@ def export(
     with reporting(as_json):
         from mocaptk.stages.export import export
 
-        result = export(source, out, clip=clip, seed=seed, character=character)
+        result = export(
+            source,
+            out,
+            clip=clip,
+            store=store,
+            path=path,
+            speed=speed,
+            seed=seed,
+            character=character,
+        )
     emit(result, as_json, lambda r: "\n".join(r["files"]))
 
 
@@ -234,7 +284,7 @@ def inspect(
         from mocaptk.stages.inspect import inspect
 
         result = inspect(path, ReadOptions.parse(unit, up, fps, rig), character)
-    emit(result, as_json, _catalogue if result["kind"] == "store" else facts)
+    emit(result, as_json, catalogue if result["kind"] == "store" else facts)
 
 
 @app.command()
@@ -249,19 +299,7 @@ def run(
         from mocaptk.stages.recipe import run_recipe
 
         result = run_recipe(recipe, out, paths=paths or ())
-    emit(result, as_json, lambda r: f"{facts(r['evaluation'])}\n\n{r['video']}")
-
-
-def _catalogue(store: Result) -> str:
-    rows = [clip | {"loop": bool(clip["loop"])} for clip in store["clips"]]
-    columns = ["name", "seconds", "fps", "joints", "retargeted", "loop", "limb_error_deg"]
-    summary = f"{len(rows)} clips, character {store['character']}, index {store['index']}"
-    if len(store["characters"]) > 1:
-        summary += f"\ncharacters: {', '.join(store['characters'])}"
-    problems = [
-        f"check {row['name']}: {'; '.join(row['problems'])}" for row in rows if row["problems"]
-    ]
-    return "\n".join([table(rows, columns), summary, *problems])
+    emit(result, as_json, lambda r: f"{evaluation(r['evaluation'])}\n\n{r['video']}")
 
 
 def main() -> None:

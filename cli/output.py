@@ -60,6 +60,24 @@ def table(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> str:
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
 
+def evaluation(figures: Result) -> str:
+    overall = facts({key: value for key, value in figures.items() if key != "clips"})
+    columns = ["clip", "seen", "episodes", "survival", "speed", "reference_speed", "pose_error_mm"]
+    return f"{table(figures['clips'], columns)}\n\n{overall}" if "clips" in figures else overall
+
+
+def catalogue(store: Result) -> str:
+    rows = [clip | {"loop": bool(clip["loop"])} for clip in store["clips"]]
+    columns = ["name", "seconds", "fps", "joints", "retargeted", "loop", "limb_error_deg"]
+    summary = f"{len(rows)} clips, character {store['character']}, index {store['index']}"
+    if len(store["characters"]) > 1:
+        summary += f"\ncharacters: {', '.join(store['characters'])}"
+    problems = [
+        f"check {row['name']}: {'; '.join(row['problems'])}" for row in rows if row["problems"]
+    ]
+    return "\n".join([table(rows, columns), summary, *problems])
+
+
 def _text(value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"

@@ -20,6 +20,11 @@ def within(default: _Value, least: float, most: float) -> _Value:
     return dataclasses.field(default=default, metadata={"limits": (least, most)})
 
 
+def one_of(*choices: str) -> str:
+    """A field for a word. The first is the default."""
+    return dataclasses.field(default=choices[0], metadata={"choices": choices})
+
+
 def updated(settings: _Settings, changes: Mapping[str, Any]) -> _Settings:
     """A copy with changes, whose values may be text as typed after `--set KEY=`."""
     original: Any = settings
@@ -54,6 +59,11 @@ def _checked(field: dataclasses.Field[Any], given: Any) -> Any:
         if str(value).lower() not in ("true", "false"):
             raise InputError(f"{field.name} must be true or false, not {given!r}.")
         return str(value).lower() == "true"
+
+    if isinstance(default, str):
+        if value not in (choices := field.metadata["choices"]):
+            raise InputError(f"{field.name} must be one of {', '.join(choices)}, not {given!r}.")
+        return value
 
     many = isinstance(default, tuple)
     if many and isinstance(value, str):

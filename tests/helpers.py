@@ -14,7 +14,7 @@ from mocaptk.motion.motion import Motion, Skeleton
 
 ROBOT = Path(__file__).parents[1] / "docs" / "examples" / "robot.xml"
 MOCAPTK = str(Path(sys.executable).with_name("mocaptk"))
-TINY = {"simulations": 20, "minibatch": 80, "hidden": [16]}
+TINY = {"simulations": 20, "steps": 8, "minibatch": 80, "hidden": [16]}
 """Settings under which an iteration is 160 samples."""
 
 
@@ -70,6 +70,16 @@ def with_root(motion, turn=None, shift=0.0):
 def standing(character, frames, fps=30):
     """Poses to vary, and their times."""
     return np.tile(character.model.qpos0, (frames, 1)), np.arange(frames) / fps
+
+
+def somersault(character, gravity):
+    """A rigid body that stands, is thrown up at 4 m/s, turns over once and stands again."""
+    qpos, times = standing(character, 60)
+    flight = 8 / gravity
+    aloft = np.clip(times - 0.5, 0, flight)
+    qpos[:, 2] += 4 * aloft - gravity * aloft**2 / 2
+    qpos[:, 3], qpos[:, 5] = np.cos(np.pi * aloft / flight), -np.sin(np.pi * aloft / flight)
+    return qpos
 
 
 def on_all_fours(character):

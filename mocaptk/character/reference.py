@@ -8,8 +8,16 @@ from scipy.spatial.transform import Rotation
 from mocaptk.arrays import Bools, Floats
 from mocaptk.character.character import Character
 from mocaptk.motion.loops import Loop, find_loop
+from mocaptk.motion.phase import phases
 from mocaptk.motion.resample import rate
-from mocaptk.motion.rotations import about_z, heading, to_matrix, to_quaternions, unrotate
+from mocaptk.motion.rotations import (
+    about_z,
+    heading,
+    steady_heading,
+    to_matrix,
+    to_quaternions,
+    unrotate,
+)
 
 FPS = 30
 """Of references, and of the controllers that follow them."""
@@ -97,7 +105,16 @@ def unroll(reference: Reference, loop: Loop, first: int, count: int) -> Referenc
 
 
 def local_velocities(character: Character, reference: Reference) -> Floats:
-    """How the bodies move around the root, with its heading removed: (frames, bodies, 3) m/s."""
+    """How the bodies move around the root, with its heading removed: (frames, 3 x bodies) m/s."""
     qpos = reference.qpos
     relative = character.place(qpos).positions - qpos[:, None, :3]
-    return unrotate(about_z(heading(qpos[:, 3:7]))[:, None], rate(relative, reference.fps))
+    facing = about_z(steady_heading(qpos[:, 3:7]))[:, None]
+    return unrotate(facing, rate(relative, reference.fps)).reshape(len(qpos), -1)
+
+
+def phases_of(
+    character: Character, reference: Reference, loop: Loop | None, basis: Floats
+) -> Floats:
+    """(frames, channels, 3): A cos t, A sin t and Hz."""
+    velocities = local_velocities(character, reference)
+    return phases(velocities, reference.contacts, basis, loop, reference.fps).astype("f4")

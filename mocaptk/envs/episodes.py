@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from mocaptk.arrays import Bools, Floats, Ints
 from mocaptk.envs.imitation import EPISODE_STEPS, ImitationEnv
+from mocaptk.envs.protocol import Policy
 
 
 @dataclass(frozen=True)
@@ -29,31 +32,35 @@ class Episodes:
     """What the servos were given from each frame to the next."""
     snapshots: Floats
     """(frames, ...) the first episode's complete simulator state."""
+    notes: dict[str, NDArray[Any]]
+    """What the task noted."""
 
 
 @torch.no_grad()
 def play(
-    env: ImitationEnv,
-    policy: Callable[[Tensor], Tensor],
-    clips: Tensor | None = None,
-    steps: int = EPISODE_STEPS,
+    env: ImitationEnv, policy: Policy, clips: Tensor | None = None, steps: int = EPISODE_STEPS
 ) -> Episodes:
-    """One episode in each environment: `steps` of a clip that loops, or the whole of any other.
+    """One evaluation episode in each environment.
 
-    `clips` gives each one's clip; without it they take turns. A loop starts at a random frame.
+    `clips` gives each one's clip. Without it they take turns, or are sampled evenly if too many.
     """
-    library = env.library
+    known = len(env.library.clips)
     if clips is None:
-        clips = torch.arange(env.count) % len(library.clips)
-    loops, lengths = library.loops[clips], library.lengths[clips]
-    first_frames = (torch.rand(env.count, generator=env.generator) * loops * lengths).long()
-    goal = torch.where(loops, steps, lengths - 1)
-    env.start_at(torch.arange(env.count), library.first[clips] + first_frames)
+        clips = torch.arange(env.count) * max(known, env.count) // env.count % known
+    goal = env.start_trials(clips, steps)
+    return record(env, policy, lambda taken: taken >= goal)
 
-    taken, fell = torch.zeros_like(goal), torch.zeros(env.count, dtype=torch.bool)
+
+@torch.no_grad()
+def record(env: ImitationEnv, policy: Policy, is_over: Callable[[Tensor], Tensor]) -> Episodes:
+    """From episodes that have just been started, until each falls or is over after its steps."""
+    clips = env.library.clip[env.row]
+    first_frames = env.row - env.library.first[clips]
+    taken, fell = torch.zeros_like(clips), torch.zeros(env.count, dtype=torch.bool)
     state = env.sim.state()
     qpos, qvel, targets, snapshots = [state.qpos], [state.qvel], [], [env.sim.snapshot()[0].clone()]
-    while (going := ~fell & (taken < goal)).any():
+    notes = [env.notes()]
+    while (going := ~fell & ~is_over(taken)).any():
         outcome = env.step(policy(env.observe()))
         taken += going
         fell |= going & (env.fallen | outcome.diverged)
@@ -61,6 +68,8 @@ def play(
         qvel.append(env.state.qvel)
         targets.append(env.targets)
         snapshots.append(env.sim.snapshot()[0].clone())
-    counts = (tensor.numpy() for tensor in (clips, first_frames, taken, ~fell))
-    series = (torch.stack(frames, dim=1).double().numpy() for frames in (qpos, qvel, targets))
-    return Episodes(*(*counts, *series, np.stack(snapshots)))
+        notes.append(env.notes())
+    arrays: list[Any] = [tensor.numpy() for tensor in (clips, first_frames, taken, ~fell)]
+    arrays += [torch.stack(frames, dim=1).double().numpy() for frames in (qpos, qvel, targets)]
+    noted = {key: torch.stack([note[key] for note in notes], dim=1).numpy() for key in notes[0]}
+    return Episodes(*[*arrays, np.stack(snapshots), noted])

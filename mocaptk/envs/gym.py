@@ -9,14 +9,13 @@ import torch
 from torch import Tensor
 
 from mocaptk.arrays import Floats
-from mocaptk.envs.imitation import ImitationEnv
-from mocaptk.envs.protocol import Outcome
+from mocaptk.envs.protocol import Env, Outcome
 
 
 class GymEnv(gymnasium.Env[Floats, Floats]):
     """`observation_layout` and `action_layout` name the parts of each vector, with their sizes."""
 
-    def __init__(self, task: ImitationEnv, reward: Callable[[Outcome], Tensor]) -> None:
+    def __init__(self, task: Env, reward: Callable[[Outcome], Tensor]) -> None:
         self._task, self._reward = task, reward
         self.observation_layout, self.action_layout = task.observation_layout, task.action_layout
         size = sum(task.observation_layout.values())

@@ -9,8 +9,9 @@ from torch import Tensor
 from mocaptk.character.reference import FPS
 from mocaptk.envs.library import Library
 from mocaptk.envs.protocol import Layout, Outcome
-from mocaptk.envs.senses import Sensed
-from mocaptk.sim.protocol import Simulator
+from mocaptk.envs.senses import Sensed, on_floor, turned, twisted
+from mocaptk.envs.starts import Starts
+from mocaptk.sim.protocol import Simulator, State
 
 EPISODE_STEPS = 10 * FPS
 
@@ -25,12 +26,13 @@ class ImitationEnv(ABC):
     follows_time: bool
     """Whether the character must keep to the reference frame by frame."""
 
-    def __init__(self, sim: Simulator, library: Library, seed: int) -> None:
+    def __init__(self, sim: Simulator, library: Library, seed: int, adaptive: float = 0) -> None:
         self.sim, self.library, self.count = sim, library, sim.count
         self.action_layout: Layout = dict.fromkeys(sim.character.hinge_names, 1)
         on_legs = sim.character.moved_by[sim.character.feet].any(axis=0)
         self.action_scale = torch.where(torch.from_numpy(on_legs), 1.0, 0.5)
         self.generator = torch.Generator().manual_seed(seed)
+        self.starts = Starts(library, adaptive)
         self.row = torch.zeros(self.count, dtype=torch.long)
         """Each episode's place in the library."""
         self.age = torch.zeros(self.count, dtype=torch.long)
@@ -56,33 +58,63 @@ class ImitationEnv(ABC):
         """Score the step just taken. May add to `fallen`."""
 
     @abstractmethod
-    def _begin(self, ids: Tensor, rows: Tensor) -> None:
-        """Fill in `memory` for new episodes."""
+    def _begin(self, ids: Tensor, rows: Tensor, places: Tensor) -> None:
+        """Fill in `memory` for new episodes, which start at these points of the floor."""
+
+    def _sense(self, state: State) -> Sensed:
+        return self.library.senses(state)
 
     def step(self, actions: Tensor) -> Outcome:
-        library = self.library
+        library, rows = self.library, self.row
         self.targets = self._base_targets() + actions
         diverged = self.sim.step(self.targets)
         self.state = state = self.sim.state()
-        self.sensed = library.senses(state)
+        self.sensed = self._sense(state)
         self.age += 1
-        self.fallen = (state.clearance <= library.floor.index_select(0, self.row)).any(1)
-        return self._judge(diverged)
+        self.fallen = (state.clearance <= library.floor.index_select(0, rows)).any(1)
+        outcome = self._judge(diverged)
+        self.starts.note(rows, outcome.terminated)
+        return outcome
 
     def reset(self, ids: Tensor) -> None:
-        self.start_at(ids, self.library.draw(len(ids), self.generator))
+        self.start_at(ids, self.starts.draw(len(ids), self.generator))
 
-    def start_at(self, ids: Tensor, rows: Tensor) -> None:
-        """Start episodes from these rows of the library."""
+    def start_trials(self, clips: Tensor, steps: int) -> Tensor:
+        """Start every episode for an evaluation, and return how many steps each should last.
+
+        That is `steps` from a random frame of a clip that loops, or the whole of any other.
+        """
+        library = self.library
+        loops, lengths = library.loops[clips], library.lengths[clips]
+        frames = (torch.rand(self.count, generator=self.generator) * loops * lengths).long()
+        self.start_at(torch.arange(self.count), library.first[clips] + frames)
+        return torch.where(loops, steps, lengths - 1)
+
+    def notes(self) -> dict[str, Tensor]:
+        """What an evaluation should record of this frame, beside the character's motion."""
+        return {}
+
+    def start_at(self, ids: Tensor, rows: Tensor, at: tuple[complex, float] | None = None) -> None:
+        """Start episodes from these rows of the library, moved to a place and heading if given."""
         library, spins = self.library, len(self.action_layout) + 3
         jolt = _JOLT * torch.randn(len(ids), spins, generator=self.generator)
-        qvel = library.qvel[rows]
+        qpos, qvel = library.qpos[rows], library.qvel[rows]
         qvel[:, -spins:] += jolt
-        self.sim.reset(ids, library.qpos[rows], qvel)
         self.sensed.copy_rows(ids, library.sensed, rows)
+        if at:
+            place, heading = at
+            turn = (heading - library.sensed.heading[rows]).double()
+            qpos[:, 0], qpos[:, 1], qpos[:, 3:7] = (
+                place.real,
+                place.imag,
+                twisted(qpos[:, 3:7], turn),
+            )
+            qvel[:, :3] = turned(qvel[:, :3, None], turn)[..., 0]
+            self.sensed.heading[ids] = heading
+        self.sim.reset(ids, qpos, qvel)
         self.sensed.features[ids, -spins:] += jolt
         self.row[ids], self.age[ids] = rows, 0
-        self._begin(ids, rows)
+        self._begin(ids, rows, on_floor(qpos))
 
     def state_dict(self) -> dict[str, Any]:
         return {
@@ -92,6 +124,7 @@ class ImitationEnv(ABC):
             "age": self.age,
             "sensed": vars(self.sensed),
             "memory": self.memory,
+            "starts": self.starts.state_dict(),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -99,3 +132,4 @@ class ImitationEnv(ABC):
         self.generator.set_state(state["generator"])
         self.row, self.age, self.memory = state["row"], state["age"], state["memory"]
         self.sensed = Sensed(**state["sensed"])
+        self.starts.load_state_dict(state["starts"])

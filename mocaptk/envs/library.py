@@ -1,47 +1,19 @@
 """The clips that a task imitates, as tables with a row per frame."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from mocaptk.arrays import Floats
 from mocaptk.character.character import Character
-from mocaptk.character.reference import Reference, unroll
+from mocaptk.character.clip import Clip
 from mocaptk.envs.senses import Senses, wrapped
-from mocaptk.motion.loops import Loop
+from mocaptk.motion.rotations import steady_heading
 from mocaptk.sim.protocol import State
 
 _TOUCH = 0.05
 """Metres. A body that comes this near to the floor in a clip may touch it."""
-
-
-@dataclass(frozen=True, eq=False)
-class Clip:
-    name: str
-    reference: Reference
-    loop: Loop | None
-    phase: Floats
-    """(frames, channels, 3): A cos t, A sin t, Hz."""
-
-    @property
-    def frames(self) -> int:
-        """How many are imitated: the cycle's, or else all."""
-        return self.loop.frames if self.loop else self.reference.frames
-
-    def describe(self) -> str:
-        if not self.loop:
-            return f"{self.name} from start to end"
-        start, stop = self.loop.start / self.reference.fps, self.loop.stop / self.reference.fps
-        return f"the cycle of {self.name} that lies {start:.2f} to {stop:.2f} s into it"
-
-    def play(self, first: int, count: int) -> Reference:
-        """Imitated frames from `first` on: round and round, or else up to the end."""
-        if self.loop:
-            return unroll(self.reference, self.loop, first, count)
-        return self.reference.take(slice(first, first + count))
 
 
 class Library:
@@ -53,7 +25,8 @@ class Library:
         qvel = np.concatenate([reference.qvel for reference in played])
         self.qpos, self.qvel = torch.from_numpy(qpos), torch.from_numpy(qvel)
         state = State.of(character, qpos, qvel)
-        self.sensed = self.senses(state)
+        headings = np.concatenate([steady_heading(each.qpos[:, 3:7]) for each in played])
+        self.sensed = self.senses(state, torch.from_numpy(headings).float())
 
         self.lengths = lengths = torch.tensor([clip.frames for clip in clips])
         self.loops = torch.tensor([clip.loop is not None for clip in clips])
@@ -65,7 +38,6 @@ class Library:
         self.next[last] = torch.where(self.loops, self.first, last)
         self.previous[self.first] = torch.where(self.loops, last, self.first)
         self.is_end = self.next == rows
-        self.starts = rows[~self.is_end]
 
         self.turn = self.sensed.heading[self.next] - self.sensed.heading
         self.turn[last] += torch.tensor([clip.loop.turn if clip.loop else 0.0 for clip in clips])
@@ -82,6 +54,9 @@ class Library:
         self.floor = torch.where(may_touch, -torch.inf, 0.0)[self.clip]
         """(rows, bodies): a body with no more clearance than this has fallen."""
 
-    def draw(self, count: int, generator: torch.Generator) -> Tensor:
-        """Rows at which an episode can start."""
-        return self.starts[torch.randint(len(self.starts), (count,), generator=generator)]
+    def later(self, frames: int) -> tuple[Tensor, Tensor]:
+        """For each row, the one so many frames on, and the radians turned on the way there."""
+        rows, turn = torch.arange(len(self.next)), torch.zeros_like(self.turn)
+        for _ in range(frames):
+            rows, turn = self.next[rows], turn + self.turn[rows]
+        return rows, turn

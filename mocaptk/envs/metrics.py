@@ -1,9 +1,9 @@
 """How well episodes imitate their clips. docs/evaluation.md defines each figure."""
 
-from collections import defaultdict
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
@@ -19,41 +19,83 @@ _PLANTED_HEIGHT = 0.01  # metres
 _PLANTED_SPEED = 0.7  # m/s: a foot that brushes the floor in mid-swing is much faster
 _SWING_FRAMES = 3
 _GAIT_SPEED = 0.2  # m/s: a clip slower than this is no gait
+_FEAT = 0.15  # metres: a lesser rise is neither a jump nor a kick
+_HEIGHT_SHARE = 0.8
+_OVER = -0.5  # the height of the root's own up axis, when it has turned over
+
+Samples = dict[str, ArrayLike]
+"""Of one episode: for each figure, a value or one for each frame."""
 
 
 def measure(env: ImitationEnv, episodes: Episodes) -> dict[str, Any]:
-    """Means over all frames up to each episode's end, or over episodes where a figure is theirs."""
-    character, clips = env.sim.character, env.library.clips
-    by_frame, by_episode = defaultdict(list), defaultdict(list)
-    gaits, poses = {}, {}
-    for number in np.unique(episodes.clips):
-        clip = clips[number]
-        reference = clip.play(0, clip.frames + _SWING_FRAMES)
-        gaits[number] = _gait(character, reference.qpos, reference.qvel)
-        poses[number] = local_positions(character, reference.qpos[: clip.frames])
+    """Figures for all episodes and, if there are several clips, for each of those in `clips`."""
+    groups = {
+        env.library.clips[number].name: _samples(env, episodes, number)
+        for number in np.unique(episodes.clips)
+    }
+    figures = _summary([samples for group in groups.values() for samples in group])
+    if len(env.library.clips) > 1:
+        figures["clips"] = [
+            {"clip": name, "episodes": len(group), **_summary(group)}
+            for name, group in groups.items()
+        ]
+    return figures
 
-    for episode, number in enumerate(episodes.clips):
-        frames = episodes.steps[episode] + 1
-        qpos, qvel = episodes.qpos[episode, :frames], episodes.qvel[episode, :frames]
-        gait = _gait(character, qpos, qvel)
-        for key, values in gait.items():
-            by_frame[key].append(values)
-        for key in ("speed", "cadence"):
-            by_frame[f"reference_{key}"].append(np.full(frames, _mean([gaits[number][key]])))
-        distances = _distances(local_positions(character, qpos[1:]), poses[number])
-        by_episode["coverage_error_mm"].append(1000 * distances.min(axis=0).mean())
-        if env.follows_time:
-            wanted = clips[number].play(episodes.first_frames[episode], frames).qpos
-            misses = _around_root(character, qpos[1:]) - _around_root(character, wanted[1:])
-            by_frame["pose_error_mm"].append(1000 * length(misses).mean(axis=1))
-            by_episode["root_height_error_mm"].append(1000 * np.abs(qpos - wanted)[:, 2].max())
-        else:
-            by_frame["pose_error_mm"].append(1000 * distances.min(axis=1))
 
-    figures: dict[str, Any] = {"survival": float(episodes.survived.mean())}
-    figures |= {key: _mean(parts) for key, parts in by_frame.items()}
-    figures |= {key: float(np.mean(values)) for key, values in by_episode.items()}
+def _summary(episodes: list[Samples]) -> dict[str, Any]:
+    figures: dict[str, Any] = means(episodes)
     return figures | {"learned": is_learned(figures)}
+
+
+def means(episodes: list[Samples]) -> dict[str, float]:
+    """So a figure with a sample a frame counts every frame alike, and otherwise every episode."""
+    return {key: _mean(np.hstack([samples[key] for samples in episodes])) for key in episodes[0]}
+
+
+def _samples(env: ImitationEnv, episodes: Episodes, number: int) -> list[Samples]:
+    """Of each episode on one clip."""
+    character, clip = env.sim.character, env.library.clips[number]
+    reference = clip.play(0, clip.frames + _SWING_FRAMES)
+    own = means([gait(character, reference.qpos, reference.qvel)])
+    poses = local_positions(character, reference.qpos[: clip.frames])
+    results = []
+    for episode in np.flatnonzero(episodes.clips == number):
+        frames, survived = episodes.steps[episode] + 1, episodes.survived[episode]
+        qpos, qvel = episodes.qpos[episode, :frames], episodes.qvel[episode, :frames]
+        samples: Samples = {"survival": survived, "episode_seconds": (frames - 1) / FPS}
+        samples |= gait(character, qpos, qvel)
+        samples |= {f"reference_{key}": np.full(frames, own[key]) for key in ("speed", "cadence")}
+        distances = _distances(local_positions(character, qpos[1:]), poses)
+        samples["coverage_error_mm"] = 1000 * distances.min(axis=0).mean()
+        samples["pose_error_mm"] = 1000 * distances.min(axis=1)
+        if env.follows_time:
+            wanted = clip.play(episodes.first_frames[episode], frames).qpos
+            samples |= tracking_errors(character, qpos[1:], wanted[1:])
+            samples["completed"] = survived and _is_performed(character, qpos, wanted)
+        results.append(samples)
+    return results
+
+
+def tracking_errors(character: Character, qpos: Floats, wanted: Floats) -> Samples:
+    misses = _around_root(character, qpos) - _around_root(character, wanted)
+    return {
+        "pose_error_mm": 1000 * length(misses).mean(axis=1),
+        "root_height_error_mm": 1000 * np.abs(qpos - wanted)[:, 2].max(),
+    }
+
+
+def _is_performed(character: Character, qpos: Floats, wanted: Floats) -> bool:
+    """It turns over if it should. Otherwise the root and each foot rise nearly as they should."""
+
+    def feats(poses: Floats) -> tuple[Floats, bool]:
+        bodies = character.place(poses)
+        feet = bodies.clearance[:, character.feet].max(axis=0)
+        is_over = bodies.orientations[:, 0, 2, 2].min() < _OVER
+        return np.append(poses[:, 2].max() - poses[0, 2], feet), bool(is_over)
+
+    (heights, is_over), (wanted_heights, should_be_over) = feats(qpos), feats(wanted)
+    is_high = (heights >= _HEIGHT_SHARE * wanted_heights) | (wanted_heights < _FEAT)
+    return is_over if should_be_over else bool(is_high.all())
 
 
 def is_learned(figures: dict[str, Any]) -> bool:
@@ -65,7 +107,7 @@ def is_learned(figures: dict[str, Any]) -> bool:
     return bool(figures["survival"] >= 0.95 and keeps_pace)
 
 
-def _gait(character: Character, qpos: Floats, qvel: Floats) -> dict[str, Floats]:
+def gait(character: Character, qpos: Floats, qvel: Floats) -> Samples:
     """Samples whose means are the speed, the cadence and the foot slide."""
     heights, speeds = _feet(character, qpos, qvel)
     planted = (heights < _PLANTED_HEIGHT) & (speeds < _PLANTED_SPEED)
@@ -110,6 +152,5 @@ def _distances(these: Floats, those: Floats) -> Floats:
     return np.asarray(sum(cdist(these[:, b], those[:, b]) for b in range(bodies)) / bodies)
 
 
-def _mean(parts: list[Floats]) -> float:
-    values = np.concatenate(parts)
+def _mean(values: Floats) -> float:
     return float(values.mean()) if len(values) else 0.0

@@ -1,12 +1,15 @@
 """What learning needs from a task. Nothing here knows about physics."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from torch import Tensor
+from torch import Generator, Tensor
 
 Layout = dict[str, int]
 """The parts of a vector, in order, and the size of each."""
+Policy = Callable[[Tensor], Tensor]
+"""From observations to actions."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class Env(Protocol):
     """A batch of episodes. One that has ended is left as it is until it is reset."""
 
     count: int
+    generator: Generator
     observation_layout: Layout
     action_layout: Layout
     action_scale: Tensor

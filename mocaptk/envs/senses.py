@@ -44,9 +44,11 @@ class Senses:
             for (name, size), stop in zip(self.layout.items(), stops, strict=True)
         }
 
-    def __call__(self, state: State) -> Sensed:
+    def __call__(self, state: State, heading: Tensor | None = None) -> Sensed:
+        """`heading` is by default the root's twist about the vertical."""
         qpos, qvel = state.qpos, state.qvel
-        heading = 2 * torch.atan2(qpos[:, 6], qpos[:, 3])
+        if heading is None:
+            heading = 2 * torch.atan2(qpos[:, 6], qpos[:, 3])
         vectors = turned(torch.cat([state.positions, qvel[:, :3, None]], dim=2), -heading)
         ends = vectors.index_select(2, self.ends).flatten(1)
         parts = [qpos[:, 2:3], state.root[:, 2], qpos[:, 7:], ends, vectors[..., -1], qvel[:, 3:]]
@@ -58,6 +60,21 @@ def turned(vectors: Tensor, angle: Tensor) -> Tensor:
     cos, sin = angle.cos()[:, None], angle.sin()[:, None]
     x, y, z = vectors.unbind(1)
     return torch.stack([(cos * x).addcmul_(sin, y, value=-1), (sin * x).addcmul_(cos, y), z], dim=1)
+
+
+def twisted(quaternions: Tensor, angle: Tensor) -> Tensor:
+    """Turn (count, 4) about the vertical by (count,) radians."""
+    half = angle[:, None] / 2
+    return half.cos() * quaternions + half.sin() * half_turned(quaternions)
+
+
+def half_turned(quaternions: Tensor) -> Tensor:
+    return quaternions.flip(1) * quaternions.new_tensor([-1, -1, 1, 1])
+
+
+def on_floor(vectors: Tensor) -> Tensor:
+    """The first two columns of (count, n) as complex numbers."""
+    return torch.complex(vectors[:, 0].float(), vectors[:, 1].float())
 
 
 def wrapped(angle: Tensor) -> Tensor:

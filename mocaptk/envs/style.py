@@ -44,7 +44,7 @@ class StyleEnv(ImitationEnv):
     def _base_targets(self) -> Tensor:
         return self._mean_pose
 
-    def _begin(self, ids: Tensor, rows: Tensor) -> None:
+    def _begin(self, ids: Tensor, rows: Tensor, places: Tensor) -> None:
         self.memory["history"][ids] = self._features_at(self._past_rows[rows])
 
     def _judge(self, diverged: Tensor) -> Outcome:

@@ -25,7 +25,8 @@ def change_axes(motion: Motion, basis: Floats, scale: float = 1.0) -> Motion:
         (motion.translations, translations, signs * np.float32(scale)),
         (motion.rotations, rotations, signs),
     ):
-        _permute(old_values.reshape(-1, new.shape[2]), axes, factors, new.reshape(-1, new.shape[2]))
+        width = new.shape[-1]
+        _permute(old_values.reshape(-1, width), axes, factors, new.reshape(-1, width))
     return replace(motion, skeleton=skeleton, translations=translations, rotations=rotations)
 
 

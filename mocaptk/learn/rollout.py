@@ -1,12 +1,11 @@
 """Experience from a batch of environments, and the advantages that follow from it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from mocaptk.envs.protocol import Env, Outcome
+from mocaptk.envs.protocol import Env, Outcome, Policy
 
 
 @dataclass(frozen=True)
@@ -22,7 +21,7 @@ class Rollout:
 
 
 @torch.inference_mode()
-def collect(env: Env, policy: Callable[[Tensor], Tensor], noise: Tensor) -> Rollout:
+def collect(env: Env, policy: Policy, noise: Tensor) -> Rollout:
     """Step once for each row of `noise` (steps, environments, actions), restarting what ends."""
     observations, means, outcomes = [env.observe()], [], []
     for shake in noise:

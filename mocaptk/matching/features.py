@@ -1,5 +1,7 @@
 """What motion matching compares frames by. Everything is in the frame's own heading."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from mocaptk.arrays import Floats
@@ -7,25 +9,55 @@ from mocaptk.character.character import Character
 from mocaptk.character.reference import Reference
 from mocaptk.motion.loops import Loop, extend
 from mocaptk.motion.resample import rate
-from mocaptk.motion.rotations import about_z, heading
+from mocaptk.motion.rotations import about_z, steady_heading
+from mocaptk.settings import within
 
 LOOKAHEAD = (1 / 3, 2 / 3, 1.0)
 """Seconds."""
 
-POSE_GROUPS = {
-    "foot_positions": (6, 0.75),
-    "foot_velocities": (6, 1.0),
-    "root_velocity": (3, 1.0),
-    "future_positions": (6, 1.0),
-    "future_directions": (6, 1.5),
+KINDS = ("pose", "phase")
+PATH = 12
+"""The last so many pose features are the future positions and directions."""
+GROUPS = {
+    "pose": {
+        "foot_positions": 6,
+        "foot_velocities": 6,
+        "root_velocity": 3,
+        "future_positions": 6,
+        "future_directions": 6,
+    },
+    "phase": {"phase_now": 6, "phase_next": 6},
 }
-"""The parts of the pose features: each one's size and weight."""
+"""The parts of each kind of features, and their sizes."""
+
+_LEAST_DEVIATION = 0.1
+"""In a library of straight walks, a degree of wobble must not count as a sharp turn would."""
+
+
+@dataclass(frozen=True)
+class Weights:
+    """How much each part counts, once it has been divided by its deviation."""
+
+    foot_positions: float = within(0.75, 0, 100)
+    foot_velocities: float = within(1.0, 0, 100)
+    root_velocity: float = within(1.0, 0, 100)
+    future_positions: float = within(1.0, 0, 100)
+    future_directions: float = within(1.5, 0, 100)
+    phase_now: float = within(1.0, 0, 100)
+    phase_next: float = within(1.0, 0, 100)
+
+    def scale(self, kind: str, features: Floats) -> Floats:
+        """(columns,) what to multiply a library's features by."""
+        names, sizes = zip(*GROUPS[kind].items(), strict=True)
+        groups = np.split(features.var(axis=0, dtype=float), np.cumsum(sizes)[:-1])
+        deviations = np.maximum([np.sqrt(group.mean()) for group in groups], _LEAST_DEVIATION)
+        return np.repeat([getattr(self, name) for name in names] / deviations, sizes)
 
 
 def pose_features(character: Character, reference: Reference, loop: Loop | None) -> Floats:
     """(frames, 27) in metres and seconds."""
     qpos, fps = reference.qpos, reference.fps
-    headings = np.unwrap(heading(qpos[:, 3:7]))
+    headings = steady_heading(qpos[:, 3:7])
     facing = about_z(headings)
     feet = character.place(qpos).positions[:, character.feet]
     parts = [feet - qpos[:, None, :3] * (1, 1, 0), rate(feet, fps), reference.qvel[:, None, :3]]
@@ -37,14 +69,6 @@ def phase_features(phase: Floats, loop: Loop | None) -> Floats:
     """(frames, 12): the phase coordinates now and one frame on."""
     coordinates = extend(phase[..., :2].reshape(len(phase), -1), loop, 0, 1)
     return np.hstack([coordinates[:-1], coordinates[1:]])
-
-
-def pose_scale(features: Floats) -> Floats:
-    """(27,) what to multiply by, so that each group counts by its weight whatever its unit."""
-    sizes, weights = zip(*POSE_GROUPS.values(), strict=True)
-    groups = np.split(features.var(axis=0), np.cumsum(sizes)[:-1])
-    deviations = np.maximum([np.sqrt(group.mean()) for group in groups], 1e-3)
-    return np.repeat(weights / deviations, sizes)
 
 
 def _future(reference: Reference, headings: Floats, loop: Loop | None) -> tuple[Floats, Floats]:

@@ -1,24 +1,155 @@
-"""Exact nearest-neighbour search over features."""
+"""Exact nearest-neighbour search, as plain arrays that a store can keep ready-built."""
+
+from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 
-from mocaptk.arrays import Floats, Ints
+from mocaptk.arrays import Floats, Ints, compiled
+
+LEAF = 32
+"""Rows. They lie column by column, so that the processor compares many at once."""
+FAN = 16
+"""A node's children, likewise. Each node stands for four levels of a binary KD-tree."""
+SCAN_ROWS = 256
+"""Up to here, comparing with every row is quicker than the tree."""
+
+_FAR = 1e15  # fills the last leaf and nodes: no query comes near, and its square is still finite
+_GLANCE = 9  # columns after which a leaf may be given up
 
 
-class Search:
-    """A KD-tree over the rows' principal axes.
+class Search(NamedTuple):
+    """A KD-tree over the rows' principal axes, with a tight box around each subtree.
 
-    The turn changes no distance, but it lets the tree's axis-aligned cuts follow the data.
+    The turn changes no distance, but it lets axis-aligned cuts and boxes follow the data.
     """
 
-    def __init__(self, rows: Floats) -> None:
-        centred = rows - rows.mean(axis=0)
-        self._axes = np.linalg.eigh(centred.T.astype(float) @ centred)[1]
-        self._tree = KDTree(rows @ self._axes, balanced_tree=False)
+    centre: Floats
+    axes: Floats
+    """(columns, columns), the widest first."""
+    order: Ints
+    """(rows,) the row in each place of the leaves."""
+    leaves: Floats
+    """(leaves, columns, LEAF)."""
+    boxes: Floats
+    """(nodes, 2, columns, FAN): the low and the high corner of each child. The root is last."""
+    children: Ints
+    """(nodes,) the number of the first child, counting the leaves and then the nodes."""
 
-    def nearest(self, queries: Floats, count: int) -> tuple[Floats, Ints]:
+    @classmethod
+    def over(cls, rows: Floats) -> "Search":
+        """For a table (rows, columns)."""
+        centre = rows.mean(axis=0, dtype=float)
+        sample = rows[:: len(rows) // 50_000 + 1] - centre
+        axes = np.linalg.eigh(sample.T @ sample)[1][:, ::-1].copy()
+        blocks = np.array_split(rows, len(rows) // 50_000 + 1)
+        turned = np.concatenate([((block - centre) @ axes).astype(np.float32) for block in blocks])
+        order = np.arange(len(rows))
+        _arrange(turned, order)
+        leaves = _grouped(turned, LEAF, _FAR)
+        low, high = leaves.min(axis=2), np.maximum.reduceat(turned, range(0, len(rows), LEAF))
+        boxes: list[Floats] = []
+        children, first = [], 0
+        while not boxes or len(low) > 1:
+            level = np.stack([_grouped(low, FAN, _FAR), _grouped(high, FAN, -_FAR)], axis=1)
+            boxes.append(level)
+            children.append(first + FAN * np.arange(len(level)))
+            first += len(low)
+            low, high = level[:, 0].min(axis=2), level[:, 1].max(axis=2)
+        return cls(centre, axes, order, leaves, np.concatenate(boxes), np.concatenate(children))
+
+    def nearest(self, queries: Floats, count: int = 1) -> tuple[Floats, Ints]:
         """Distances and row numbers, (queries, count) each, nearest first."""
-        ranks = range(1, min(count, self._tree.n) + 1)
-        distances, rows = self._tree.query(queries @ self._axes, k=ranks)
-        return distances, rows
+        method = _scan if len(self.order) <= SCAN_ROWS else _descend
+        turned = ((queries - self.centre) @ self.axes).astype(np.float32)
+        shape = len(queries), min(count, len(self.order))
+        squares, places = np.full(shape, _FAR**2 / 2, np.float32), np.zeros(shape, np.int64)
+        method(self, turned, squares, places)
+        return np.sqrt(squares), self.order[places]
+
+
+def _arrange(rows: Floats, order: Ints) -> None:
+    """Sort both in place, so that every aligned run of LEAF x 2^n rows is a subtree."""
+    if len(rows) <= LEAF:
+        return
+    cut = LEAF << ((len(rows) - 1) // LEAF).bit_length() - 1
+    widest = rows[:: len(rows) // 256 + 1].var(axis=0).argmax()
+    halves = rows[:, widest].argpartition(cut)
+    rows[:], order[:] = rows.take(halves, axis=0), order[halves]
+    _arrange(rows[:cut], order[:cut])
+    _arrange(rows[cut:], order[cut:])
+
+
+def _grouped(rows: Floats, size: int, filler: float) -> Floats:
+    """(rows, columns) to (groups, columns, size)."""
+    padded = np.pad(rows, [(0, -len(rows) % size), (0, 0)], constant_values=filler)
+    return np.ascontiguousarray(padded.reshape(-1, size, rows.shape[1]).swapaxes(1, 2))
+
+
+@compiled
+def _scan(search: Search, queries: Floats, squares: Floats, places: Ints) -> None:
+    sums = np.empty(LEAF, np.float32)
+    for n in range(len(queries)):
+        for leaf in range(len(search.leaves)):
+            _visit(search.leaves, leaf, queries[n], sums, squares[n], places[n])
+
+
+@compiled
+def _descend(search: Search, queries: Floats, squares: Floats, places: Ints) -> None:
+    """Depth first and nearest child first, past every box that is beyond the worst row kept."""
+    leaves, boxes = search.leaves, search.boxes
+    sums, gaps = np.empty(LEAF, np.float32), np.empty(FAN, np.float32)
+    waiting, bounds = np.empty(16 * FAN, np.int64), np.empty(16 * FAN, np.float32)
+    for n in range(len(queries)):
+        query, best, found = queries[n], squares[n], places[n]
+        waiting[0], bounds[0], top = len(leaves) + len(boxes) - 1, 0, 1
+        while top:
+            top -= 1
+            if bounds[top] >= best[-1]:
+                continue
+            node = waiting[top] - len(leaves)
+            if node < 0:
+                _visit(leaves, waiting[top], query, sums, best, found)
+                continue
+            gaps[:] = 0
+            for column in range(len(query)):
+                value, low, high = query[column], boxes[node, 0, column], boxes[node, 1, column]
+                for child in range(len(gaps)):
+                    gap = max(low[child] - value, value - high[child])
+                    gap = gap + abs(gap)  # twice the gap, or 0 inside: `max` would be a branch
+                    gaps[child] += gap * gap
+            bottom = top
+            for child in range(FAN):
+                bound = gaps[child] / 4
+                if bound < best[-1]:
+                    at, top = top, top + 1
+                    while at > bottom and bounds[at - 1] < bound:
+                        waiting[at], bounds[at] = waiting[at - 1], bounds[at - 1]
+                        at -= 1
+                    waiting[at], bounds[at] = search.children[node] + child, bound
+
+
+@compiled
+def _visit(
+    leaves: Floats, leaf: int, query: Floats, sums: Floats, best: Floats, found: Ints
+) -> None:
+    """Merge a leaf's rows into the sorted squared distances `best` and their places `found`."""
+    sums[:] = 0
+    worst = best[-1]
+    for start in range(0, len(query), _GLANCE):
+        for column in range(start, min(start + _GLANCE, len(query))):
+            value = query[column]
+            for row in range(len(sums)):
+                miss = leaves[leaf, column, row] - value
+                sums[row] += miss * miss
+        hopeful = 0
+        for row in range(len(sums)):
+            hopeful += sums[row] < worst
+        if not hopeful:
+            return
+    for row in range(LEAF):
+        if sums[row] < best[-1]:
+            at = len(best) - 1
+            while at and best[at - 1] > sums[row]:
+                best[at], found[at] = best[at - 1], found[at - 1]
+                at -= 1
+            best[at], found[at] = sums[row], leaf * LEAF + row

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from mocaptk.arrays import Floats
+from mocaptk.arrays import Bools, Complexes, Floats
 from mocaptk.motion.loops import Loop, extend
 
 CHANNELS = 3
@@ -13,20 +13,26 @@ CHANNELS = 3
 _BAND = (0.25, 3.0)  # Hz
 _MARGIN = 4.0  # seconds added at each end, for the filter to settle
 _FREQUENCY_WINDOW = 0.4  # seconds
+_FOOTFALL_WINDOW = 0.7  # seconds
+_FAINT = 0.1  # amplitude times steps a second, below which footfalls count for little
 
 
-def fit_basis(clips: Iterable[Floats]) -> Floats:
+def fit_basis(clips: Iterable[Floats], left_foot: int) -> Floats:
     """(features, CHANNELS) principal components of clips' (frames, features) body velocities.
 
     Every clip counts the same, however long or fast, and one basis serves them all, so that a
-    channel means the same everywhere.
+    channel means the same everywhere. `left_foot` is the feature of its forward velocity, which
+    the leading channel rises with.
     """
     covariance = sum(v.T @ v / (np.sum(v**2) + 1e-3 * len(v)) for v in clips)
     basis: Floats = np.linalg.eigh(np.asarray(covariance))[1][:, : -CHANNELS - 1 : -1]
-    return np.asarray(basis * np.sign(basis[np.abs(basis).argmax(axis=0), range(CHANNELS)]))
+    rising = [left_foot, *np.abs(basis).argmax(axis=0)[1:]]
+    return np.where(basis[rising, range(CHANNELS)] < 0, -basis, basis)
 
 
-def phases(velocities: Floats, basis: Floats, loop: Loop | None, fps: float) -> Floats:
+def phases(
+    velocities: Floats, contacts: Bools, basis: Floats, loop: Loop | None, fps: float
+) -> Floats:
     """(frames, CHANNELS, 3): A cos t, A sin t and Hz, from a band-passed Hilbert transform."""
     margin = round(_MARGIN * fps)
     signal = velocities @ basis
@@ -41,4 +47,19 @@ def phases(velocities: Floats, basis: Floats, loop: Loop | None, fps: float) -> 
     steps = np.roll(wave, -1, axis=0) * wave.conj()
     steps = gaussian_filter1d(steps / np.sqrt(np.abs(steps) + 1e-12), _FREQUENCY_WINDOW * fps, 0)
     frequency = np.abs(np.angle(steps)) * fps / (2 * np.pi)
-    return np.stack([wave.real, wave.imag, frequency], axis=-1)[margin:-margin]
+    wave, frequency = wave[margin:-margin], frequency[margin:-margin]
+    wave[:, 0] *= _to_footfalls(wave[:, 0], contacts, fps)
+    return np.stack([wave.real, wave.imag, frequency], axis=-1)
+
+
+def _to_footfalls(wave: Complexes, contacts: Bools, fps: float) -> Complexes:
+    """The slowly varying turn that puts left heel strike at a quarter cycle, and right at three.
+
+    A walker's foot lands as it stops swinging forward, and a runner's an eighth of a cycle later.
+    A landing that is nowhere near its phase, as in a hop, has no say.
+    """
+    landings = np.diff(contacts.astype(int), axis=0, prepend=contacts[:1]) > 0
+    misses = (landings @ (1j, -1j)) * wave.conj()
+    misses *= np.cos(np.angle(misses)).clip(min=0)
+    smooth = gaussian_filter1d(misses * fps, _FOOTFALL_WINDOW * fps, mode="constant")
+    return np.asarray(np.exp(1j * np.angle(smooth + _FAINT)))

@@ -40,6 +40,19 @@ def heading(quaternion: Floats) -> Floats:
     return wrap(2 * np.arctan2(quaternion[..., 3], quaternion[..., 0]))
 
 
+def steady_heading(quaternions: Floats) -> Floats:
+    """A clip's heading, (frames, 4) to (frames,) radians, unwrapped.
+
+    No twist is defined upside down, so while the body is over, its heading moves evenly from what
+    it was before to what it is after.
+    """
+    frames = np.arange(len(quaternions))
+    upright = quaternions[:, 0] ** 2 + quaternions[:, 3] ** 2 > 0.4
+    if not upright.any():
+        return np.zeros(len(frames))
+    return np.interp(frames, frames[upright], np.unwrap(heading(quaternions[upright])))
+
+
 def wrap(angle: Floats) -> Floats:
     """The same angle, in [-pi, pi]."""
     return (angle + np.pi) % (2 * np.pi) - np.pi

@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 
 _PANELS = {
     "Reward a step": ["reward"],
-    "Survival": ["survival"],
+    "Share of episodes": ["survival", "completed"],
+    "Share of targets": ["success", "plain_success"],
     "Error (mm)": ["pose_error_mm", "coverage_error_mm"],
-    "Speed (m/s)": ["speed", "reference_speed"],
+    "Speed (m/s)": ["speed", "reference_speed", "commanded_speed", "velocity_error"],
 }
 
 
@@ -17,7 +18,9 @@ def plot_curves(rows: Sequence[Mapping[str, float]]) -> bytes:
 
     figure = Figure(figsize=(9, 6))
     figure.subplots_adjust(left=0.07, right=0.98, top=0.94, bottom=0.09, hspace=0.4)
-    for number, (title, keys) in enumerate(_PANELS.items(), 1):
+    present = {key for row in rows for key in row}
+    panels = {title: [key for key in keys if key in present] for title, keys in _PANELS.items()}
+    for number, (title, keys) in enumerate(((t, keys) for t, keys in panels.items() if keys), 1):
         axes = figure.add_subplot(2, 2, number, title=title, xlabel="million samples")
         for key in keys:
             known = [row for row in rows if key in row]
@@ -27,7 +30,7 @@ def plot_curves(rows: Sequence[Mapping[str, float]]) -> bytes:
             )
         axes.set_ylim(bottom=0)
         axes.grid(alpha=0.3)
-        if len(keys) > 1:
+        if len(_PANELS[title]) > 1:
             axes.legend(frameon=False)
     picture = io.BytesIO()
     figure.savefig(picture, format="png", dpi=100)

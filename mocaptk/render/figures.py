@@ -9,7 +9,7 @@ from mocaptk.arrays import Floats
 from mocaptk.character.character import Character, colour_of
 from mocaptk.motion.motion import Motion
 from mocaptk.motion.resample import resampler
-from mocaptk.motion.rotations import frame, heading, length, to_quaternions
+from mocaptk.motion.rotations import frame, length, steady_heading, to_quaternions
 
 _GIANT = 5.0  # metres: a larger skeleton is shown smaller, or the floor would be lost in the haze
 _BLUE = np.array([0.36, 0.6, 0.86])
@@ -59,7 +59,7 @@ def character_figure(character: Character, qpos: Floats, label: str, blue: bool 
     tree, rest = character.tree, character.rest
     tops = rest.positions[tree.hull_bodies, 2] + tree.hull_centres[:, 2] + tree.hull_radii
     size = float(tops.max() - rest.clearance.min())
-    return Figure(label, model, colours, qpos, qpos[:, :3], np.unwrap(heading(qpos[:, 3:7])), size)
+    return Figure(label, model, colours, qpos, qpos[:, :3], steady_heading(qpos[:, 3:7]), size)
 
 
 def skeleton_figure(motion: Motion, fps: float, label: str) -> Figure:

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from scipy.ndimage import gaussian_filter1d
 
-from mocaptk.arrays import Bytes, Floats
+from mocaptk.arrays import Bytes, Complexes, Floats
 from mocaptk.motion.rotations import about_z, rotate
 from mocaptk.render.camera import Camera
 from mocaptk.render.figures import Figure
@@ -28,8 +28,14 @@ _BURST = 16
 
 
 class Film:
-    def __init__(self, lead: Figure, other: Figure | None, fps: float) -> None:
-        """`other` keeps beside `lead` and faces its way, however far the two drift apart."""
+    def __init__(
+        self, lead: Figure, other: Figure | None, fps: float, marks: Complexes | None = None
+    ) -> None:
+        """`other` keeps beside `lead` and faces its way, however far the two drift apart.
+
+        `marks` (frames or 1, points) are drawn on the floor.
+        """
+        self.marks = np.zeros((1, 0), complex) if marks is None else marks
         self.size = max(lead.size, min(other.size, 1.5 * lead.size) if other else 0)
         self._turns = about_z(_smooth(lead.headings, 3 * fps, "nearest") + _AZIMUTH)
         path = _smooth(lead.centres, 0.5 * fps, "extend")
@@ -58,7 +64,8 @@ class Film:
     def _picture(self, frame: int, size: tuple[int, int], legend: Bytes) -> Bytes:
         target, turn = self._targets[frame], self._turns[frame]
         camera = Camera.looking(target + turn @ _EYE * self.size, target, _SPAN * self.size, size)
-        picture = draw([Posed(figure, frame) for figure in self.figures], camera, turn @ _SUN)
+        posed = [Posed(figure, frame) for figure in self.figures]
+        picture = draw(posed, camera, turn @ _SUN, self.marks[frame % len(self.marks)])
         corner, ink = picture[: legend.shape[0], : legend.shape[1]], legend[..., 3:] / 255
         corner[:] = corner * (1 - ink) + legend[..., :3] * ink
         return picture

@@ -6,11 +6,11 @@ import mujoco
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from mocaptk.arrays import Bytes, Floats, Ints
+from mocaptk.arrays import Bytes, Complexes, Floats, Ints
 from mocaptk.motion.rotations import length, unit
 from mocaptk.render.camera import Camera
 from mocaptk.render.figures import Figure
-from mocaptk.render.shading import paint_floor, shade
+from mocaptk.render.shading import paint_floor, paint_marks, shade
 
 _SHADOW_PIXELS = 128
 _SUBPIXELS = np.array([(-1, -3), (3, -1), (1, 3), (-3, 1)]) / 8
@@ -59,12 +59,13 @@ class Posed:
         return geoms, normals.reshape(count, 3), rays
 
 
-def draw(figures: Sequence[Posed], camera: Camera, sun: Floats) -> Bytes:
-    """(height, width, 3). `sun` is the direction towards the light."""
+def draw(figures: Sequence[Posed], camera: Camera, sun: Floats, marks: Complexes) -> Bytes:
+    """(height, width, 3). `sun` is the direction towards the light; `marks` lie on the floor."""
     sun = unit(sun)
     shadows, projections = zip(*(_shadow(posed, sun) for posed in figures), strict=True)
     image = np.empty((camera.height, camera.width, 3), np.uint8)
     paint_floor(image, camera.position, camera.ray_matrix, np.stack(shadows), np.stack(projections))
+    paint_marks(image, camera.position, camera.ray_matrix, camera.projection, marks.astype(complex))
     for posed in sorted(figures, key=lambda posed: -posed.centre @ camera.axes[2]):
         _paint(image, posed, camera, sun)
     return image

@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from mocaptk.arrays import Bytes, Floats, Ints, compiled
+from mocaptk.arrays import Bytes, Complexes, Floats, Ints, compiled
 
 _SKY = (226.0, 233.0, 242.0)
 _FLOOR = (208.0, 213.0, 221.0)
 _TILE = 0.5  # metres
 _HAZE = 16.0  # metres at which the floor has half faded into the sky
+_MARK = (0.25, 0.72, 0.45)  # the share of each colour that a mark leaves of the floor
+_MARK_RADIUS = 0.035  # metres
 
 
 @compiled
@@ -44,6 +46,30 @@ def paint_floor(
             for channel in range(3):
                 colour = near * light * _FLOOR[channel] + (1 - near) * _SKY[channel]
                 image[row, column, channel] = int(colour)
+
+
+@compiled
+def paint_marks(
+    image: Bytes, origin: Floats, ray_matrix: Floats, projection: Floats, marks: Complexes
+) -> None:
+    """Stain the floor with a dot at each point, given as x + iy."""
+    for mark in marks:
+        u, v, depth = projection[:, 0] * mark.real + projection[:, 1] * mark.imag + projection[:, 3]
+        if not 0.5 < depth < _HAZE:
+            continue
+        pixel = depth * np.hypot(ray_matrix[0, 0], ray_matrix[0, 1])  # metres
+        reach = _MARK_RADIUS / pixel + 2
+        u, v = u / depth, v / depth
+        for row in range(max(int(v - reach), 0), min(int(v + reach), image.shape[0])):
+            for column in range(max(int(u - reach), 0), min(int(u + reach), image.shape[1])):
+                ray = column * ray_matrix[0] + row * ray_matrix[1] + ray_matrix[2]
+                x, y, _ = origin + ray * origin[2] / max(-ray[2], 1e-6)
+                inside = (_MARK_RADIUS - np.hypot(x - mark.real, y - mark.imag)) / (3 * pixel)
+                cover = min(max(inside + 0.5, 0.0), 1.0)
+                for k in range(3):
+                    image[row, column, k] = int(
+                        image[row, column, k] * (1 - cover * (1 - _MARK[k]))
+                    )
 
 
 @compiled

@@ -4,6 +4,7 @@ import numpy as np
 
 from mocaptk.arrays import Floats
 from mocaptk.character.character import Character
+from mocaptk.character.flight import AIRBORNE, TOO_HEAVY, apparent_gravity
 from mocaptk.character.reference import Reference
 from mocaptk.character.soles import at_contact, sole
 from mocaptk.motion.rotations import length, unit
@@ -16,11 +17,11 @@ QUALITY_LIMITS = {
     "time_at_limits": 0.1,
     "peak_acceleration": 200.0,
     "longest_flight": 1.2,
+    "gravity": TOO_HEAVY,
 }
 """A clip with a figure above its limit is worth a look before training on it."""
 
 _AT_LIMIT = 1e-3  # radians
-_AIRBORNE = 0.05  # metres
 
 
 def assess(character: Character, source: Source, reference: Reference) -> dict[str, float]:
@@ -41,7 +42,7 @@ def assess(character: Character, source: Source, reference: Reference) -> dict[s
     slide = np.concatenate(slides)
 
     accelerations = np.diff(reference.qpos[:, :3], 2, axis=0) * reference.fps**2
-    grounded = np.flatnonzero([True, *(bodies.clearance.min(axis=1) < _AIRBORNE), True])
+    grounded = np.flatnonzero([True, *(bodies.clearance.min(axis=1) < AIRBORNE), True])
     margins = np.minimum(angles - character.limits[:, 0], character.limits[:, 1] - angles)
     return {
         "limb_error_deg": float(np.degrees(errors.mean())),
@@ -50,4 +51,5 @@ def assess(character: Character, source: Source, reference: Reference) -> dict[s
         "time_at_limits": float(np.mean(margins < _AT_LIMIT)),
         "peak_acceleration": float(length(accelerations).max(initial=0)),
         "longest_flight": float(np.diff(grounded).max() - 1) / reference.fps,
+        "gravity": apparent_gravity(character, reference),
     }

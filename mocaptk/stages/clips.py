@@ -1,20 +1,15 @@
-"""Chooses clips from a store by pattern and time range, and keeps a run's copy of them."""
+"""Chooses clips from a store by pattern and time range."""
 
-import io
-import json
 import re
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import dataclass
 
-import numpy as np
-
-from mocaptk import files
 from mocaptk.arrays import Floats
-from mocaptk.character.reference import FPS, Reference, loop_of
-from mocaptk.envs.library import Clip
+from mocaptk.character.clip import Clip
+from mocaptk.character.flight import TOO_HEAVY, slowed
+from mocaptk.character.reference import FPS, loop_of, phases_of
 from mocaptk.errors import InputError
-from mocaptk.motion.loops import Loop
+from mocaptk.stages import progress
 from mocaptk.stages.index import current_index
 from mocaptk.store.store import Store
 
@@ -63,44 +58,26 @@ def choose(store: Store, patterns: Sequence[str]) -> dict[str, Choice]:
     return chosen
 
 
-def fetch(store: Store, chosen: dict[str, Choice]) -> list[Clip]:
-    index, clips = current_index(store), []
+def fetch(store: Store, chosen: dict[str, Choice], basis: Floats | None = None) -> list[Clip]:
+    """With the index's phases, or else with those of another index's `basis`."""
+    index, character, clips = current_index(store), store.character, []
     references = store.references([choice.name for choice in chosen.values()])
     for (label, choice), whole in zip(chosen.items(), references, strict=True):
-        reference = whole.take(choice.frames)
-        is_whole = reference.frames == whole.frames
-        loop = index.clips[choice.name].loop if is_whole else loop_of(store.character, reference)
-        clips.append(Clip(label, reference, loop, index.phase(choice.name)[choice.frames]))
-    return clips
-
-
-def save_clips(path: Path, clips: Sequence[Clip], phase_basis: Floats) -> None:
-    table = [
-        {"name": c.name, "frames": c.reference.frames, "loop": c.loop and asdict(c.loop)}
-        for c in clips
-    ]
-    rows = [(c.reference.qpos, c.reference.qvel, c.reference.contacts, c.phase) for c in clips]
-    qpos, qvel, contacts, phase = (np.concatenate(column) for column in zip(*rows, strict=True))
-    content = io.BytesIO()
-    np.savez(
-        content,
-        clips=json.dumps(table),
-        qpos=qpos,
-        qvel=qvel,
-        contacts=contacts,
-        phase=phase,
-        phase_basis=phase_basis,
-    )
-    files.write(path, content.getvalue())
-
-
-def load_clips(path: Path) -> list[Clip]:
-    with np.load(path) as saved:
-        whole = Reference(FPS, saved["qpos"], saved["qvel"], saved["contacts"])
-        table, phase = json.loads(str(saved["clips"])), saved["phase"]
-    clips, start = [], 0
-    for row in table:
-        rows = slice(start, start := start + row["frames"])
-        loop = row["loop"] and Loop(**row["loop"])
-        clips.append(Clip(row["name"], whole.take(rows), loop, phase[rows]))
+        loop, phase = index.clips[choice.name].loop, index.phase(choice.name)
+        if basis is not None:
+            phase = phases_of(character, whole, loop, basis)
+        reference, phase = whole.take(choice.frames), phase[choice.frames]
+        gravity = store.entry(choice.name).references[character.name]["quality"]["gravity"]
+        if gravity > TOO_HEAVY:
+            progress.say(
+                f"The jumps of {label} fall at {gravity:.1f} g, so its frame rate must be wrong. "
+                f"It is played at 1/{gravity**0.5:.1f} of that speed."
+            )
+            reference = slowed(reference, gravity**0.5)
+        if gravity > TOO_HEAVY or reference.frames != whole.frames:
+            loop = loop_of(character, reference)
+        if gravity > TOO_HEAVY:
+            own = index.array("phase_basis") if basis is None else basis
+            phase = phases_of(character, reference, loop, own)
+        clips.append(Clip(label, reference, loop, phase))
     return clips

@@ -2,15 +2,13 @@
 
 import io
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mocaptk import files
-from mocaptk.arrays import Floats
-from mocaptk.character.character import Character
+from mocaptk.character.performance import Performance
 from mocaptk.character.reference import FPS
 from mocaptk.errors import InputError
 from mocaptk.formats.bvh_writer import write_bvh
@@ -18,7 +16,9 @@ from mocaptk.formats.glb_writer import write_glb
 from mocaptk.formats.poselib_writer import write_poselib
 from mocaptk.motion.motion import Motion
 from mocaptk.sim.scene import FAST, scene_mjcf
+from mocaptk.stages.courses import MAX_SECONDS
 from mocaptk.stages.kinds import StrPath, check_output, is_run
+from mocaptk.stages.perform import Choices, perform
 from mocaptk.store.store import Store
 
 WRITERS: dict[str, Callable[[Motion], bytes]] = {
@@ -26,18 +26,8 @@ WRITERS: dict[str, Callable[[Motion], bytes]] = {
     ".glb": write_glb,
     ".npy": write_poselib,
 }
-_SUFFIXES = (*WRITERS, ".npz", ".onnx")
-
-
-@dataclass(frozen=True)
-class _Played:
-    """Motion on a character."""
-
-    character: Character
-    qpos: Floats
-    qvel: Floats
-    replay: dict[str, Floats] = field(default_factory=dict)
-    """What it takes to simulate it again."""
+MOTION_SUFFIXES = (*WRITERS, ".npz")
+_EPISODE_SECONDS = 10 + 1 / FPS
 
 
 def export(
@@ -45,39 +35,47 @@ def export(
     out: StrPath,
     *,
     clip: str | None = None,
+    store: StrPath | None = None,
+    path: StrPath | None = None,
+    speed: float | None = None,
     seed: int = 0,
     character: str | None = None,
 ) -> dict[str, Any]:
     """Write a store's clip, or one evaluation episode of a run, in the format of `out`'s suffix.
 
     That is `.bvh`, `.glb`, `.npy` (poselib, with an `.xml` beside it), `.npz`, or `.onnx` for a
-    run's policy. Returns `out`, and `files`: all that were written.
+    run's policy. A run plays `clip`, which may be from another `store`, or follows `path` at
+    `speed`. Returns `out`, and `files`: all that were written.
     """
-    path, out = Path(source), Path(out)
-    suffix, from_run = out.suffix.lower(), is_run(path, character)
-    if suffix not in _SUFFIXES:
-        raise InputError.at(out, f"cannot export this format. Use one of: {', '.join(_SUFFIXES)}.")
+    source, out, choices = Path(source), Path(out), Choices(clip, store, path, speed, seed)
+    suffix, from_run = out.suffix.lower(), is_run(source, character)
+    if suffix not in (known := (*MOTION_SUFFIXES, ".onnx")):
+        raise InputError.at(out, f"cannot export this format. Use one of: {', '.join(known)}.")
     check_output(out)
+    figures = {}
     if suffix == ".onnx":
-        contents = {out: _policy(path, from_run)}
+        written = _write({out: _policy(source, from_run)})
     elif from_run:
-        contents = _encode(_episode(path, clip, seed), out)
+        performance = perform(source, choices, _EPISODE_SECONDS, 2 * MAX_SECONDS)
+        written, figures = write_motion(performance, out), performance.figures
     else:
-        contents = _clip(Store(path, character), clip, out)
-    for file, content in contents.items():
-        if not (file.is_file() and file.read_bytes() == content):
-            files.write(file, content)
-    return {"out": str(out), "files": list(map(str, contents))}
+        choices.check_for_store(source)
+        written = _write_clip(Store(source, character), clip, out)
+    return {"out": str(out), "files": written} | figures
 
 
-def _encode(played: _Played, out: Path) -> dict[Path, bytes]:
-    character, suffix = played.character, out.suffix.lower()
+def write_motion(performance: Performance, out: Path) -> list[str]:
+    """Returns the files that hold it."""
+    character, suffix = performance.character, out.suffix.lower()
     if suffix == ".npz":
-        arrays: dict[str, Any] = {"qpos": played.qpos, "qvel": played.qvel, **played.replay}
+        arrays: dict[str, Any] = {"qpos": performance.qpos, "qvel": performance.qvel}
+        if replay := performance.replay:
+            ctrl = np.repeat(replay["targets"][:, None], FAST.substeps, axis=1)
+            arrays |= {"state": replay["state"], "ctrl": ctrl}
         content = io.BytesIO()
         np.savez_compressed(content, mjcf=scene_mjcf(character, FAST), fps=float(FPS), **arrays)
-        return {out: content.getvalue()}
-    contents = {out: WRITERS[suffix](character.motion(played.qpos, FPS))}
+        return _write({out: content.getvalue()})
+    contents = {out: WRITERS[suffix](character.motion(performance.qpos, FPS))}
     if suffix == ".npy":
         model = out.with_suffix(".xml")
         if model.exists() and model.read_bytes() != character.mjcf.encode():
@@ -85,35 +83,29 @@ def _encode(played: _Played, out: Path) -> dict[Path, bytes]:
                 model, "the character would replace this file. Choose another --out."
             )
         contents[model] = character.mjcf.encode()
-    return contents
+    return _write(contents)
 
 
-def _clip(store: Store, name: str | None, out: Path) -> dict[Path, bytes]:
+def _write(contents: dict[Path, bytes]) -> list[str]:
+    for file, content in contents.items():
+        if not (file.is_file() and file.read_bytes() == content):
+            files.write(file, content)
+    return list(map(str, contents))
+
+
+def _write_clip(store: Store, name: str | None, out: Path) -> list[str]:
     """On the character. A clip that is no humanoid's stays on its own skeleton."""
     name = name or store.only_clip()
     if not store.entry(name).references and out.suffix.lower() in WRITERS:
-        return {out: WRITERS[out.suffix.lower()](store.motion(name))}
+        return _write({out: WRITERS[out.suffix.lower()](store.motion(name))})
     reference = store.reference(name)
-    return _encode(_Played(store.character, reference.qpos, reference.qvel), out)
-
-
-def _episode(path: Path, clip: str | None, seed: int) -> _Played:
-    from mocaptk.stages.evaluate import one_episode  # torch is slow to import
-    from mocaptk.stages.runs import Run
-
-    run = Run(path)
-    episode, _ = one_episode(run, clip, seed)
-    model, state = run.character.model, episode.snapshots
-    # The state starts with the time, the positions and the velocities, in double precision.
-    qpos, qvel = np.split(state[:, 1 : 1 + model.nq + model.nv], [model.nq], axis=1)
-    ctrl = np.repeat(episode.targets[0, :, None], FAST.substeps, axis=1)
-    return _Played(run.character, qpos, qvel, {"state": state, "ctrl": ctrl})
+    return write_motion(Performance(store.character, name, reference.qpos, reference.qvel), out)
 
 
 def _policy(path: Path, from_run: bool) -> bytes:
     if not from_run:
         raise InputError.at(path, "a store has no policy. Export .onnx from a run.")
-    from mocaptk.learn.onnx import to_onnx
+    from mocaptk.learn.onnx import to_onnx  # torch is slow to import
     from mocaptk.stages.runs import Run
 
     run = Run(path)

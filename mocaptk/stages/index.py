@@ -1,15 +1,19 @@
 """Builds a store's index."""
 
+from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from mocaptk.arrays import Floats
-from mocaptk.character.reference import Reference, local_velocities, loop_of
+from mocaptk.character.reference import local_velocities, loop_of, phases_of
 from mocaptk.errors import InputError
-from mocaptk.matching.features import phase_features, pose_features, pose_scale
-from mocaptk.motion.phase import fit_basis, phases
+from mocaptk.matching.features import Weights, phase_features, pose_features
+from mocaptk.matching.search import Search
+from mocaptk.motion.phase import fit_basis
+from mocaptk.settings import updated
 from mocaptk.stages import progress
 from mocaptk.stages.kinds import StrPath
 from mocaptk.store.index import Index, Indexed, write_index
@@ -17,10 +21,11 @@ from mocaptk.store.root import commit, editing, read_root
 from mocaptk.store.store import Store
 
 
-def build_index(store: StrPath) -> dict[str, Any]:
+def build_index(store: StrPath, *, settings: Mapping[str, Any] | None = None) -> dict[str, Any]:
     """Find the loops, phases and matching features of a store's clips, unless they are current.
 
-    Returns `clips`, `frames`, `loops` (names) and `changed` (the names that it was rebuilt for).
+    `settings` changes the features' weights, which later builds keep. Returns `clips`, `frames`,
+    `loops` (names) and `changed` (the clips and the settings that it was rebuilt for).
     """
     path = Path(store)
     read_root(path)
@@ -30,9 +35,15 @@ def build_index(store: StrPath) -> dict[str, Any]:
             raise InputError.at(path, "it has no retargeted clips. Ingest a humanoid's motion.")
         changed: dict[str, None] = {}
         for view in views:
+            old = view.index.settings if view.has_index else asdict(Weights())
+            weights = updated(Weights(), {**old, **(settings or {})})
             stale = view.index.changes(view.versions) if view.has_index else list(view.versions)
+            stale += [key for key, value in asdict(weights).items() if value != old.get(key)]
             if stale:
-                root.indexes[view.character.name] = write_index(path, *_derive(view))
+                clips, arrays = _derive(view, weights)
+                root.indexes[view.character.name] = write_index(
+                    path, clips, asdict(weights), arrays
+                )
                 commit(path, root)
             changed |= dict.fromkeys(stale)
         clips = Store(path, views[-1].character.name).index.clips
@@ -54,24 +65,37 @@ def current_index(store: Store) -> Index:
     return store.index
 
 
-def _derive(store: Store) -> tuple[dict[str, Indexed], dict[str, Floats]]:
+def weights_of(index: Index) -> Weights:
+    return updated(Weights(), index.settings)
+
+
+def stored_search(index: Index, kind: str) -> Search:
+    """Over the index's features of this kind, times their scale."""
+    return Search(*(index.array(f"{kind}_search_{field}") for field in Search._fields))
+
+
+def _derive(store: Store, weights: Weights) -> tuple[dict[str, Indexed], dict[str, NDArray[Any]]]:
     """Reads the references twice, so that only the results are ever in memory together."""
     character, names = store.character, list(store.versions)
 
-    def velocities(reference: Reference) -> Floats:
-        return local_velocities(character, reference).reshape(reference.frames, -1)
-
-    basis = fit_basis(map(velocities, store.references(names)))
+    velocities = (local_velocities(character, each) for each in store.references(names))
+    basis = fit_basis(velocities, left_foot=3 * character.feet[0])
     clips, rows, start = {}, [], 0
     with progress.bar("index") as show:
         for name, reference in zip(names, store.references(names), strict=True):
             loop = loop_of(character, reference)
-            phase = phases(velocities(reference), basis, loop, reference.fps)
+            phase = phases_of(character, reference, loop, basis)
             parts = phase, pose_features(character, reference, loop), phase_features(phase, loop)
             rows.append([part.astype(np.float32) for part in parts])
             clips[name] = Indexed(store.versions[name], start, start + reference.frames, loop)
             start += reference.frames
             show(len(clips) / len(names), f"{len(clips)} of {len(names)} clips")
     phase, pose, by_phase = (np.concatenate(column) for column in zip(*rows, strict=True))
-    arrays = {"phase": phase, "pose_features": pose, "phase_features": by_phase}
-    return clips, arrays | {"phase_basis": basis, "pose_scale": pose_scale(pose)}
+    rows.clear()
+    arrays: dict[str, NDArray[Any]] = {"phase": phase, "phase_basis": basis}
+    for kind, features in {"pose": pose, "phase": by_phase}.items():
+        scale = weights.scale(kind, features).astype(np.float32)
+        search = Search.over(features * scale)._asdict()
+        arrays |= {f"{kind}_features": features, f"{kind}_scale": scale}
+        arrays |= {f"{kind}_search_{field}": array for field, array in search.items()}
+    return clips, arrays

@@ -3,7 +3,7 @@
 import io
 import pickle
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -16,17 +16,18 @@ import torch
 
 from mocaptk import files
 from mocaptk.character.character import Character
-from mocaptk.envs.imitation import ImitationEnv
-from mocaptk.envs.library import Library
+from mocaptk.envs.material import Material
+from mocaptk.envs.protocol import Env
 from mocaptk.errors import InputError, UsageError
 from mocaptk.files import read_bytes
 from mocaptk.learn.on_policy import OnPolicy
 from mocaptk.settings import parse_toml, updated
-from mocaptk.sim.cpu import CpuSimulator
 from mocaptk.sim.scene import FAST, Physics
-from mocaptk.stages.clips import load_clips
+from mocaptk.stages.clips import choose, fetch
 from mocaptk.stages.kinds import BEST, CHARACTER, CLIPS, LATEST, PLAN, run_folder
-from mocaptk.stages.methods import method_named
+from mocaptk.stages.material import load_material
+from mocaptk.stages.methods import Setup, method_named
+from mocaptk.store.store import Store
 
 FORMAT = "mocaptk run"
 VERSION = 1
@@ -110,22 +111,40 @@ class Run:
         return character
 
     @cached_property
-    def library(self) -> Library:
+    def material(self) -> Material:
+        character = self.character
         with self.reading(CLIPS):
-            clips = load_clips(self.folder / CLIPS)
-        return Library(self.character, clips)
+            return load_material(self.folder / CLIPS, character)
 
-    def task(self, count: int, stream: str, seed: int, physics: Physics = FAST) -> ImitationEnv:
+    def use_clips(self, store: Path, patterns: Sequence[str]) -> None:
+        """Put a store's clips in place of the run's own, for as long as this object lives."""
+        if self.method.network != "tracker":
+            raise InputError.at(
+                self.folder,
+                f"a policy of `{self.plan.method}` is never shown a reference, so it cannot be "
+                "given other clips. Only those of `track` and `steer` can.",
+            )
+        opened, own = Store(store, self.plan.character), self.material
+        if opened.character != self.character:
+            raise InputError.at(
+                store,
+                f"its character {self.plan.character} is not the run's. Ingest the clips into "
+                "a new store, with the model that the run was trained on.",
+            )
+        clips = fetch(opened, choose(opened, patterns), own.phase_basis)
+        self.material = Material(self.character, clips, own.phase_basis, own.weights)
+
+    def task(self, count: int, stream: str, seed: int, physics: Physics = FAST) -> Env:
         check_seed(seed)
-        sim = CpuSimulator(self.character, count, physics)
-        return self.method.task(sim, self.library, self.settings, stream_seed(stream, seed))
+        setup = Setup(self.material, count, stream_seed(stream, seed), physics)
+        return self.method.task(setup, self.settings)
 
-    def learner(self, env: ImitationEnv) -> OnPolicy:
+    def learner(self, env: Env) -> OnPolicy:
         """Untrained."""
         generator = torch.Generator().manual_seed(stream_seed("learner", self.plan.seed))
         return self.method.learner(env, self.settings, generator)
 
-    def trained(self, env: ImitationEnv) -> OnPolicy:
+    def trained(self, env: Env) -> OnPolicy:
         """With the chosen checkpoint's weights."""
         learner = self.learner(env)
         with self.reading(self._chosen.name):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,27 +10,13 @@ from mocaptk import files
 from mocaptk.errors import InputError, require_extra
 from mocaptk.settings import updated
 from mocaptk.stages import progress
-from mocaptk.stages.clips import choose, fetch, save_clips
-from mocaptk.stages.index import current_index
-from mocaptk.stages.kinds import BEST, CHARACTER, CLIPS, LATEST, PLAN, StrPath
-from mocaptk.stages.methods import method_named
-from mocaptk.stages.runs import Plan, Run, check_budget, check_seed
+from mocaptk.stages.clips import choose
+from mocaptk.stages.kinds import BEST, LATEST, PLAN, StrPath
+from mocaptk.stages.new_run import NewRun, Request
+from mocaptk.stages.runs import Plan, Run, check_budget
 from mocaptk.stages.trainer import Trainer
 from mocaptk.store.root import is_store
 from mocaptk.store.store import Store
-
-
-@dataclass(frozen=True)
-class _Request:
-    """What a command asks for. What it leaves out is the default, or as the run has it."""
-
-    method: str
-    store: Path | None
-    character: str | None
-    patterns: list[str]
-    seed: int | None
-    settings: Mapping[str, Any]
-    init: Path | None
 
 
 def train(
@@ -55,7 +41,7 @@ def train(
     folder = Path(run)
     patterns = [clips] if isinstance(clips, str) else list(clips)
     store_path, init_path = (None if path is None else Path(path) for path in (store, init))
-    request = _Request(method, store_path, character, patterns, seed, settings or {}, init_path)
+    request = Request(method, store_path, character, patterns, seed, settings or {}, init_path)
     budget = check_budget(samples, minutes)
     if checkpoint_every is not None and checkpoint_every < 1:
         raise InputError(f"checkpoint_every must be at least 1, not {checkpoint_every}.")
@@ -63,7 +49,7 @@ def train(
         require_extra("tensorboard")
 
     # A new run is checked in full before its folder is made, so a mistake leaves nothing behind.
-    fresh = None if (folder / PLAN).is_file() else _Fresh(request)
+    fresh = None if (folder / PLAN).is_file() else NewRun(request)
     with files.sole_writer(folder):
         if fresh and not (folder / PLAN).is_file():
             fresh.write(folder, budget)
@@ -87,58 +73,7 @@ def train(
         return trainer.run_until(*limits)
 
 
-class _Fresh:
-    """A run that is yet to be written."""
-
-    def __init__(self, request: _Request) -> None:
-        method = method_named(request.method)
-        settings = updated(method.defaults, request.settings)
-        check_seed(request.seed or 0)
-        if request.store is None:
-            raise InputError("A new run needs clips. Give --store, made by `mocaptk ingest`.")
-        self._store = store = Store(request.store, request.character)
-        current_index(store)
-        chosen = choose(store, request.patterns)
-        self._clips = [c if settings.loop else replace(c, loop=None) for c in fetch(store, chosen)]
-        self._plan = Plan(
-            method=request.method,
-            seed=request.seed or 0,
-            character=store.character.name,
-            store=str(request.store.resolve()),
-            patterns=request.patterns,
-            clips={label: store.versions[choice.name] for label, choice in chosen.items()},
-            settings=asdict(settings),
-            budget={"samples": method.samples},
-        )
-        if request.init:
-            self._plan = replace(self._plan, init=self._parent(Run(request.init), request.init))
-
-    def _parent(self, parent: Run, path: Path) -> dict[str, Any]:
-        plan = self._plan
-        needed = {
-            "method": (parent.plan.method, plan.method),
-            "hidden": (parent.settings.hidden, plan.settings["hidden"]),
-            "joints": (parent.character.hinge_names, self._store.character.hinge_names),
-        }
-        for key, (theirs, ours) in needed.items():
-            if theirs != ours:
-                raise InputError.at(
-                    path, f"--init needs the same {key}: it has {theirs}, not {ours}."
-                )
-        samples = parent.chosen["samples"] + parent.plan.init.get("samples", 0)
-        return {"run": str(path.resolve()), "samples": samples}
-
-    def write(self, folder: Path, budget: dict[str, float]) -> None:
-        if files.finished_files(folder) - {CHARACTER, CLIPS}:
-            raise InputError.at(folder, "this folder holds other files. Choose an empty one.")
-        files.write(folder / CHARACTER, self._store.character.mjcf)
-        for clip in self._clips[:5]:
-            progress.say(f"Imitating {clip.describe()}, with the character {self._plan.character}.")
-        save_clips(folder / CLIPS, self._clips, self._store.index.array("phase_basis"))
-        replace(self._plan, budget=budget or self._plan.budget).save(folder)
-
-
-def _check_same(run: Run, request: _Request) -> None:
+def _check_same(run: Run, request: Request) -> None:
     """Refuse to resume with anything that would make it a different run."""
     plan = run.plan
     pairs: dict[str, tuple[Any, Any]] = {"method": (plan.method, request.method)}
@@ -162,7 +97,7 @@ def _check_same(run: Run, request: _Request) -> None:
         )
 
 
-def _changed_clips(plan: Plan, request: _Request) -> list[str]:
+def _changed_clips(plan: Plan, request: Request) -> list[str]:
     """A run has its own copy of its clips, so the store may move or grow. It may not contradict."""
     patterns = request.patterns or plan.patterns
     reworded = set(patterns) != set(plan.patterns)

@@ -11,19 +11,32 @@ from pathlib import Path
 from typing import Any
 
 from mocaptk import files
-from mocaptk.envs.episodes import play
-from mocaptk.envs.metrics import measure
 from mocaptk.learn.threads import one_thread
 from mocaptk.render.curves import plot_curves
 from mocaptk.stages import progress
 from mocaptk.stages.kinds import BEST, CURVES, LATEST, METRICS
 from mocaptk.stages.runs import Run, save_tensors
 
-_CHECK_EPISODES = 16
+_CHECK_EPISODES = (16, 64)
+"""For one clip, and for more."""
 _CHECK_GAP = (20_000, 400_000)
 """Samples between checks: half of those so far, within these limits."""
 _SAVE_SECONDS = 10.0
 _PLOT_SECONDS = 60.0
+_SHOWN = {
+    "survival": "survival {:.0%}",
+    "success": "success {:.0%}",
+    "pose_error_mm": "pose error {:.0f} mm",
+    "velocity_error": "velocity error {:.2f} m/s",
+}
+_MERITS = ("learned", "completed", "survival", "success", "episode_seconds")
+_FAULTS = {
+    "pose_error_mm": 1,
+    "coverage_error_mm": 1,
+    "velocity_error": 1000,
+    "seconds_a_target": 1,
+}
+"""The best policy has the most of the first merit in which two differ, or else the least fault."""
 
 
 @dataclass
@@ -101,10 +114,8 @@ class Trainer:
                 history.rows.append({"samples": samples, "seconds": history.seconds} | row)
                 for key, value in row.items() if events else ():
                     events.add_scalar(key, value, samples)
-                if "survival" in row:
-                    status = "survival {survival:.0%}  pose error {pose_error_mm:.0f} mm".format(
-                        **row
-                    )
+                shown = [text.format(row[key]) for key, text in _SHOWN.items() if key in row]
+                status = "  ".join(shown) or status
                 show(share(), f"{samples:,} samples  {status}")
                 if saves.is_due():
                     self._save(history.best, plot=plots.is_due())
@@ -132,11 +143,12 @@ class Trainer:
 
     def _check(self) -> dict[str, Any]:
         """The policy as it is, with its figures on a few episodes that are always the same."""
-        env = self.run.task(_CHECK_EPISODES, "checks", self.run.plan.seed)
-        episodes = play(env, self.learner.ppo.policy)
-        figures = measure(env, episodes)
-        error = figures["pose_error_mm"] + figures["coverage_error_mm"]
-        rank = [figures["learned"], figures["survival"], int(episodes.steps.sum()), -error]
+        run = self.run
+        env = run.task(_CHECK_EPISODES[len(run.plan.clips) > 1], "checks", run.plan.seed)
+        figures = run.method.trials.assess(env, self.learner.ppo.policy)
+        figures.pop("clips", None)
+        fault = sum(weight * figures.get(key, 0) for key, weight in _FAULTS.items())
+        rank = [*(figures.get(key, 0) for key in _MERITS), -fault]
         return self._weights() | {"figures": figures, "rank": rank}
 
     def _weights(self) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from mocaptk import files
 from mocaptk.arrays import Bytes
+from mocaptk.character.performance import Performance
 from mocaptk.character.reference import FPS
 from mocaptk.errors import InputError, UsageError
 from mocaptk.render.figures import character_figure, skeleton_figure
@@ -15,6 +16,7 @@ from mocaptk.render.film import Film
 from mocaptk.render.writers import WRITERS
 from mocaptk.stages import progress
 from mocaptk.stages.kinds import StrPath, check_output, is_run
+from mocaptk.stages.perform import Choices, perform
 from mocaptk.store.store import Store
 
 MAX_SECONDS = 600
@@ -26,35 +28,47 @@ def export_video(
     out: StrPath,
     *,
     clip: str | None = None,
+    store: StrPath | None = None,
+    path: StrPath | None = None,
+    speed: float | None = None,
     seconds: float | None = None,
     character: str | None = None,
 ) -> dict[str, Any]:
     """Film a run's policy beside its reference, or a store's clip beside its recording.
 
-    The suffix of `out` chooses `.mp4`, `.gif` or a `.png` strip. Returns `out`, `seconds`, and
-    `unchanged`: whether the file was this very film already.
+    The suffix of `out` chooses `.mp4`, `.gif` or a `.png` strip. A run plays `clip`, which may be
+    from another `store`, or follows `path` at `speed`. Returns `out`, `seconds`, and `unchanged`:
+    whether the file was this very film already.
     """
-    path, out = Path(source), Path(out)
-    writer = WRITERS.get(out.suffix.lower())
-    if writer is None:
+    source, out, choices = Path(source), Path(out), Choices(clip, store, path, speed)
+    if out.suffix.lower() not in WRITERS:
         raise InputError.at(out, f"cannot film to this format. Use one of: {', '.join(WRITERS)}.")
     check_seconds(seconds)
     check_output(out)
-    if is_run(path, character):
-        film = _of_run(path, clip, seconds)
+    if is_run(source, character):
+        performance = perform(source, choices, seconds or _LOOP_SECONDS, seconds or MAX_SECONDS)
+        film, figures = film_of(performance), performance.figures
     else:
-        film = _of_clip(Store(path, character), clip, seconds)
+        choices.check_for_store(source)
+        film, figures = _of_clip(Store(source, character), clip, seconds), {}
+    unchanged = write_film(film, out)
+    return {"out": str(out), "seconds": len(film) / FPS, "unchanged": unchanged} | figures
 
-    digest = hashlib.sha256(b"".join(figure.qpos.tobytes() for figure in film.figures))
+
+def write_film(film: Film, out: Path) -> bool:
+    """Returns whether the file was this film already."""
+    writer = WRITERS[out.suffix.lower()]
+    shown = [film.marks, *(figure.qpos for figure in film.figures)]
+    digest = hashlib.sha256(b"".join(array.tobytes() for array in shown))
     signature = f"mocaptk {version('mocaptk')} {digest.hexdigest()[:24]}"
-    unchanged = out.is_file() and signature.encode() in out.read_bytes()
-    if not unchanged:
-        frames = writer.choose(len(film))
-        with files.replacing(out) as partial:
-            writer.write(
-                partial, _shown(film.pictures(frames, writer.size), len(frames)), FPS, signature
-            )
-    return {"out": str(out), "seconds": len(film) / FPS, "unchanged": unchanged}
+    if out.is_file() and signature.encode() in out.read_bytes():
+        return True
+    frames = writer.choose(len(film))
+    with files.replacing(out) as partial:
+        writer.write(
+            partial, _shown(film.pictures(frames, writer.size), len(frames)), FPS, signature
+        )
+    return False
 
 
 def check_seconds(seconds: float | None) -> None:
@@ -62,25 +76,16 @@ def check_seconds(seconds: float | None) -> None:
         raise UsageError(f"seconds must be above 0 and at most {MAX_SECONDS}, not {seconds}.")
 
 
-def _frames(seconds: float) -> int:
-    return max(round(seconds * FPS), 2)
-
-
-def _of_run(path: Path, name: str | None, seconds: float | None) -> Film:
-    from mocaptk.stages.evaluate import one_episode  # torch is slow to import
-    from mocaptk.stages.runs import Run
-
-    run = Run(path)
-    episode, clip = one_episode(run, name, 0, _frames(seconds or _LOOP_SECONDS) - 1)
-    qpos = episode.qpos[0, : _frames(seconds or MAX_SECONDS)]
-    reference = clip.play(episode.first_frames[0], len(qpos))
-    imitated = character_figure(run.character, reference.qpos, "reference", blue=True)
-    return Film(character_figure(run.character, qpos, "simulated"), imitated, FPS)
+def film_of(performance: Performance) -> Film:
+    character, reference = performance.character, performance.reference
+    lead = character_figure(character, performance.qpos, performance.label)
+    other = None if reference is None else character_figure(character, reference, "reference", True)
+    return Film(lead, other, FPS, performance.marks)
 
 
 def _of_clip(store: Store, name: str | None, seconds: float | None) -> Film:
     name = name or store.only_clip()
-    frames = slice(_frames(seconds or MAX_SECONDS))
+    frames = slice(max(round((seconds or MAX_SECONDS) * FPS), 2))
     recording = skeleton_figure(store.motion(name), FPS, "recorded").take(frames)
     if name not in store.versions:
         return Film(recording, None, FPS)

@@ -6,6 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from numpy.typing import NDArray
+
 from mocaptk.arrays import Floats
 from mocaptk.errors import InputError
 from mocaptk.motion.loops import Loop
@@ -24,15 +26,20 @@ class Indexed:
     loop: Loop | None
 
 
-def write_index(store: Path, clips: Mapping[str, Indexed], arrays: Mapping[str, Floats]) -> str:
+def write_index(
+    store: Path,
+    clips: Mapping[str, Indexed],
+    settings: Mapping[str, Any],
+    arrays: Mapping[str, NDArray[Any]],
+) -> str:
     table = {name: asdict(clip) for name, clip in clips.items()}
-    return write_part(store, "index", {"clips": table}, arrays)
+    return write_part(store, "index", {"clips": table, "settings": dict(settings)}, arrays)
 
 
 class Index:
     def __init__(self, store: Path, name: str) -> None:
         self._store, self._name = store, name
-        self._arrays: dict[str, Floats] = {}
+        self._arrays: dict[str, NDArray[Any]] = {}
 
     def phase(self, clip: str) -> Floats:
         """(reference frames, channels, 3): A cos t, A sin t, and the frequency in Hz."""
@@ -46,7 +53,7 @@ class Index:
             )
         return slice(self.clips[clip].start, self.clips[clip].stop)
 
-    def array(self, key: str) -> Floats:
+    def array(self, key: str) -> NDArray[Any]:
         if key not in self._arrays:
             self._arrays[key] = read_array(self._store, self._name, key)
         return self._arrays[key]
@@ -59,6 +66,12 @@ class Index:
                 name: Indexed(**row | {"loop": row["loop"] and Loop(**row["loop"])})
                 for name, row in table.items()
             }
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """What it was built with."""
+        with reading(self._store):
+            return dict(read_attributes(self._store, self._name)["settings"])
 
     def changes(self, versions: Mapping[str, str]) -> list[str]:
         """The clips that were added, replaced or removed, given the store's versions now."""

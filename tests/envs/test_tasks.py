@@ -2,11 +2,16 @@ import mujoco
 import numpy as np
 import pytest
 import torch
+from scipy.spatial.transform import Rotation
 
 import mocaptk
+from helpers import rotation, somersault, standing
+from mocaptk.character.clip import Clip
+from mocaptk.character.reference import Reference
 from mocaptk.envs.episodes import Episodes, play
 from mocaptk.envs.library import Library
 from mocaptk.envs.metrics import measure
+from mocaptk.envs.starts import Starts
 from mocaptk.envs.style import StyleEnv
 from mocaptk.envs.tracking import TrackingEnv, TrackingSettings
 from mocaptk.sim.cpu import CpuSimulator
@@ -70,7 +75,7 @@ def test_a_character_without_balance_falls(character, store):
 def measured(env, qpos, qvel):
     one, steps = np.zeros(1, int), np.array([len(qpos) - 1])
     return measure(
-        env, Episodes(one, one, steps, np.ones(1, bool), qpos[None], qvel[None], None, None)
+        env, Episodes(one, one, steps, np.ones(1, bool), qpos[None], qvel[None], None, None, {})
     )
 
 
@@ -107,3 +112,42 @@ def test_foot_slide_is_the_speed_of_mujoco_s_contact_points(character, store, wa
     env = StyleEnv(CpuSimulator(character, 1), library_of(store, "*walk"), 0)
     ours = measured(env, saved["qpos"], saved["qvel"])["foot_slide"]
     assert ours == pytest.approx(np.mean(speeds), rel=0.1)
+
+
+def library_from(character, qpos):
+    reference = Reference.from_poses(30, qpos, np.zeros((len(qpos), 2), bool))
+    return Library(character, [Clip("made", reference, None, np.zeros((len(qpos), 3, 3)))])
+
+
+def test_a_slightly_crooked_somersault_is_still_a_good_one(character):
+    qpos = somersault(character, 9.81)
+    qpos[:, 0] = 2 * np.arange(60) / 30
+    library, crooked = library_from(character, qpos), qpos.copy()
+    turn = rotation(qpos[:, 3:7]) * Rotation.from_rotvec((0.02, 0, 0))
+    crooked[:, 3:7] = turn.as_quat(scalar_first=True)
+    puppet = Puppet(character, library_from(character, crooked).clips[0])
+    env = started(TrackingEnv(puppet, library, TrackingSettings(lookahead=0.4), 0))
+    assert min(env.step(torch.zeros(1, 28)).reward for _ in range(59)) > 0.95
+
+
+@pytest.mark.parametrize(("share", "completed"), [(0.85, 1), (0.75, 0)])
+def test_a_jump_is_completed_only_at_nearly_its_height(character, share, completed):
+    qpos = somersault(character, 9.81)
+    qpos[:, 3:7] = 1, 0, 0, 0
+    env = TrackingEnv(
+        CpuSimulator(character, 1), library_from(character, qpos), TrackingSettings(), 0
+    )
+    qpos = qpos.copy()
+    qpos[:, 2] = qpos[0, 2] + share * (qpos[:, 2] - qpos[0, 2])
+    assert measured(env, qpos, np.zeros((60, 34)))["completed"] == completed
+
+
+def test_adaptive_starts_favour_the_second_before_a_failure_above_a_floor(character):
+    library = library_from(character, standing(character, 201)[0])
+    starts, rows = Starts(library, adaptive=0.5), torch.arange(200)
+    for _ in range(200):
+        starts.note(rows, rows == 150)
+    shares = torch.bincount(starts.draw(100_000, torch.Generator().manual_seed(0))) / 100_000
+    assert len(shares) == 200
+    assert shares[121:151].sum() == pytest.approx(0.5 + 0.5 * 30 / 200, abs=0.02)
+    assert shares[:100].sum() == pytest.approx(0.25, abs=0.02)

@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 
 from mocaptk.motion.phase import fit_basis, phases
 from mocaptk.motion.resample import resampler
-from mocaptk.motion.rotations import frame, heading, to_matrix, to_quaternions
+from mocaptk.motion.rotations import frame, heading, steady_heading, to_matrix, to_quaternions
 
 
 @given(st.floats(10, 500), st.integers(3, 300), st.tuples(*[st.floats(-5, 5)] * 3))
@@ -30,6 +30,13 @@ def test_heading_ignores_any_tilt(yaw, tilt, about):
     assert heading(turn.as_quat(scalar_first=True)) == pytest.approx(yaw, abs=1e-9)
 
 
+@given(st.floats(-3, 3), st.floats(0, 7))
+def test_a_somersault_about_any_level_axis_keeps_its_heading(yaw, about):
+    over = np.linspace(0, 2 * np.pi, 41)[:, None] * (np.cos(about), np.sin(about), 0.02)
+    turns = Rotation.from_euler("z", yaw) * Rotation.from_rotvec(over)
+    np.testing.assert_allclose(steady_heading(turns.as_quat(scalar_first=True)), yaw, atol=0.1)
+
+
 def test_quaternions_stay_continuous_through_whole_turns():
     matrices = Rotation.from_rotvec(np.linspace(0, 20, 200)[:, None] * (0.6, 0, 0.8)).as_matrix()
     quaternions = to_quaternions(matrices)
@@ -47,7 +54,9 @@ def test_a_frame_is_recovered_from_two_rough_axes(seed):
 def test_the_phase_of_a_sine_is_its_angle_and_frequency(hertz):
     angle = 2 * np.pi * hertz * np.arange(300) / 30
     velocities = np.cos(angle)[:, None] * (2.0, 0, 0, 0)
-    phase = phases(velocities, fit_basis([velocities]), None, 30)[60:-60, 0]
+    phase = phases(velocities, np.zeros((300, 2), bool), fit_basis([velocities], 0), None, 30)[
+        60:-60, 0
+    ]
     np.testing.assert_allclose(
         phase[:, 0] + 1j * phase[:, 1], 2 * np.exp(1j * angle[60:-60]), atol=0.1
     )

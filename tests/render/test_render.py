@@ -15,7 +15,7 @@ def test_a_ball_and_its_shadow_are_where_geometry_puts_them():
         "ball", mujoco.MjModel.from_xml_string(xml), red, qpos, centre[None], np.zeros(1), 1
     )
     camera = Camera.looking(np.array([4.0, 0, 4]), centre, 4, (320, 240))
-    image = draw([Posed(ball, 0)], camera, sun).astype(int)
+    image = draw([Posed(ball, 0)], camera, sun, np.array([0.25 + 1.25j])).astype(int)
 
     rows, columns = np.nonzero(image[..., 0] > image[..., 2] + 60)
     radius = camera.focal * np.tan(np.arcsin(0.3 / 5))
@@ -27,3 +27,4 @@ def test_a_ball_and_its_shadow_are_where_geometry_puts_them():
         return image[round(row / depth), round(column / depth)].mean()
 
     assert floor_at(0, -1) < 0.75 * floor_at(0, 1)
+    assert floor_at(0.25, 1.25) < 0.8 * floor_at(0.25, 1.4)

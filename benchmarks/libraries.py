@@ -1,0 +1,89 @@
+"""Skills, and the methods that learn from a whole library, at default settings.
+
+    python benchmarks/libraries.py [skills] [library] [uniform] [matching] [steer] [--keep FOLDER]
+
+Nothing here is timed. With `--keep`, a repeated command resumes.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+from statistics import median
+
+from common import DATA, SEEDS, locomotion
+
+import mocaptk
+
+SKILLS = ("135_04", "49_06", "16_01", "backflip")
+LEFT_OUT = locomotion()[3::6]
+SEEN = [name for name in locomotion() if name not in LEFT_OUT]
+MIRRORED = [name + twin for twin in ("", "_mirror") for name in locomotion()]
+
+
+def show(label: str, results: list[dict], *keys: str) -> None:
+    figures = (f"{key} {median(result[key] for result in results):.3f}" for key in keys)
+    print(f"{label}, {results[0]['samples'] / 1e6:g} M: {', '.join(figures)}", flush=True)
+
+
+def skills(store: Path, folder: Path) -> None:
+    for name in SKILLS:
+        runs = [folder / f"{name}-{seed}" for seed in SEEDS]
+        for seed, run in zip(SEEDS, runs, strict=True):
+            mocaptk.train("track", run, store=store, clips=name, seed=seed)
+        for strict in (False, True):
+            results = [mocaptk.evaluate(run, strict=strict) for run in runs]
+            label = f"{name}{', strict' * strict}, completed {[r['completed'] for r in results]}"
+            show(label, results, "pose_error_mm", "root_height_error_mm")
+
+
+def library(store: Path, folder: Path, label: str = "adaptive", **settings: float) -> None:
+    mocaptk.train("track", folder / label, store=store, clips=SEEN, settings=settings)
+    for names, strict in ((SEEN, False), (LEFT_OUT, False), (SEEN, True)):
+        result = mocaptk.evaluate(
+            folder / label, clips=names, episodes=8 * len(names), strict=strict
+        )
+        rows = result["clips"]
+        paced = [row for row in rows if abs(row["speed"] / row["reference_speed"] - 1) <= 0.15]
+        result["survival_at_speed"] = sum(row["survival"] for row in paced) / len(rows)
+        about = f"{label}{', strict' * strict}, {len(paced)} of {len(rows)} clips at their speed"
+        show(about, [result], "survival", "survival_at_speed", "pose_error_mm")
+        print("  under 90%:", *(row["clip"] for row in rows if row["survival"] < 0.9))
+
+
+def uniform(store: Path, folder: Path) -> None:
+    library(store, folder, "uniform", adaptive_starts=0)
+
+
+def matching(store: Path, folder: Path) -> None:
+    runs = [folder / f"matching-{seed}" for seed in SEEDS]
+    for seed, run in zip(SEEDS, runs, strict=True):
+        mocaptk.train("matching", run, store=store, clips=MIRRORED, seed=seed)
+    results = [mocaptk.evaluate(run, episodes=256) for run in runs]
+    keys = "success", "seconds_a_target", "speed", "commanded_speed", "jumps_a_second"
+    show("learned steering", results, *keys)
+    show("plain query", results, *(f"plain_{key}" for key in keys))
+
+
+def steer(store: Path, folder: Path) -> None:
+    run = folder / "steer"
+    mocaptk.train("steer", run, store=store, clips=MIRRORED)
+    for strict in (False, True):
+        result = mocaptk.evaluate(run, episodes=256, strict=strict)
+        keys = "survival", "velocity_error", "commanded_speed", "speed", "foot_slide"
+        show(f"steer{', strict' * strict}", [result], *keys, "pose_error_mm")
+    print("  eight:", mocaptk.export(run, folder / "eight.npz", path="eight"))
+
+
+if __name__ == "__main__":
+    groups = {each.__name__: each for each in (skills, library, uniform, matching, steer)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("groups", nargs="*", default=list(groups), help=", ".join(groups))
+    parser.add_argument("--keep", type=Path, help="a folder to leave the runs in")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        kept = arguments.keep or Path(scratch)
+        files = DATA / "cmu", DATA / "bvh" / "mass" / "backflip.bvh"
+        mocaptk.ingest(files, kept / "store.zarr", mirror=True)
+        mocaptk.build_index(kept / "store.zarr")
+        for group in arguments.groups:
+            groups[group](kept / "store.zarr", kept)

@@ -1,0 +1,36 @@
+"""The arguments and options that commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, BadParameter, Option
+
+Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
+Store = Annotated[Path, Argument(help="The store's folder.")]
+Source = Annotated[Path, Argument(metavar="STORE|RUN", help="A store, or a trained run.")]
+Clip = Annotated[str | None, Option(metavar="NAME", help="Which clip, if there are several.")]
+Character = Annotated[
+    str | None,
+    Option(metavar="NAME", help="Which of the store's. Default: the last ingested with."),
+]
+Unit = Annotated[str | None, Option(help="m, cm, mm, in, ... or metres per unit.")]
+Up = Annotated[str | None, Option(metavar="AXIS", help="y, z, -y, ...")]
+Fps = Annotated[float | None, Option(help="The true frame rate.")]
+Rig = Annotated[Path | None, Option(metavar="FILE", help="TOML that names the joints.")]
+Clips = Annotated[
+    list[str] | None, Option(metavar="GLOB", help="Clips, or NAME@1.5:4. Default: all.")
+]
+Changes = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting.")
+]
+ClipStore = Annotated[Path | None, Option(help="Where to find a --clip that the run never saw.")]
+COURSE = Option(metavar="FILE", help="A CSV, or line, circle, eight, square or zigzag.")
+Speed = Annotated[float | None, Option(help="m/s along the path. Default: the clips' usual.")]
+Seed = Annotated[int, Option(min=0, help="Chooses the episodes.")]
+
+
+def parsed(changes: list[str] | None) -> dict[str, str]:
+    if any("=" not in change for change in changes or ()):
+        raise BadParameter("write each as KEY=VALUE", param_hint="--set")
+    pairs = (change.split("=", 1) for change in changes or ())
+    return {key.strip(): value.strip() for key, value in pairs}

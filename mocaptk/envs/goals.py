@@ -1,0 +1,155 @@
+"""What a directed character is asked to do. Points and velocities on the floor are complex."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from mocaptk.character.reference import FPS
+from mocaptk.matching.courses import PURSUIT, Course
+
+HOLD_SECONDS = (3.0, 5.0)
+"""How long a command lasts."""
+SWERVE = torch.pi / 2
+"""Radians: the most by which a command's heading differs from the one before."""
+SURGE = 1.5
+"""m/s: the most by which its speed does, and the most that its turn adds sideways. No body could
+follow a command from a standstill to a sprint, or round a sharp corner at one."""
+STANDING = 0.4
+"""m/s. A slower command is one to stand."""
+
+TARGET_SECONDS = (1.5, 4.0)
+"""How far away a target is, at the commanded speed. It may lie in any direction."""
+TARGET_RADIUS = 0.3
+"""Metres."""
+SPARE_SECONDS = 2.5
+"""A target is missed when the journey takes this much longer than a straight one would."""
+
+
+class Start(NamedTuple):
+    """How some episodes start, (episodes,) each."""
+
+    place: Tensor
+    heading: Tensor
+    speed: Tensor
+
+
+class Goal(ABC):
+    def __init__(self, count: int) -> None:
+        self.command, self.offset = torch.zeros(2, count, dtype=torch.complex64).unbind()
+        """The velocity that is asked for, and the way from the character to where it should go."""
+        self.frames_left = torch.zeros(count)
+
+    @abstractmethod
+    def begin(self, ids: Tensor, start: Start, random: torch.Generator) -> None:
+        """For new episodes."""
+
+    @abstractmethod
+    def update(self, place: Tensor, random: torch.Generator) -> None:
+        """A frame has gone by, and brought every character to its `place`."""
+
+    def marks(self) -> Tensor:
+        """(count, points) to draw on the floor."""
+        return torch.zeros(len(self.command), 0, dtype=torch.complex64)
+
+    def state_dict(self) -> dict[str, Tensor]:
+        return {key: value for key, value in vars(self).items() if isinstance(value, Tensor)}
+
+    def load_state_dict(self, state: dict[str, Tensor]) -> None:
+        vars(self).update(state)
+
+
+class Commands(Goal):
+    """A speed and a heading, which jump to new ones every few seconds."""
+
+    def __init__(self, count: int, speeds: Tensor) -> None:
+        """Speeds are drawn from `speeds`, so that they are ones that the clips have."""
+        super().__init__(count)
+        self._speeds = speeds.masked_fill(speeds < STANDING, 0).sort().values
+        self._heading = torch.zeros(count)
+
+    def begin(self, ids: Tensor, start: Start, random: torch.Generator) -> None:
+        self._draw(ids, start.speed, start.heading, random)
+
+    def update(self, place: Tensor, random: torch.Generator) -> None:
+        self.frames_left -= 1
+        if len(ids := (self.frames_left <= 0).nonzero()[:, 0]):
+            self._draw(ids, self.command[ids].abs(), self._heading[ids], random)
+
+    def _draw(self, ids: Tensor, old: Tensor, heading: Tensor, random: torch.Generator) -> None:
+        low, high = (torch.searchsorted(self._speeds, old + side * SURGE) for side in (-1, 1))
+        places = low + (high - low) * _between((0, 1), len(ids), random)
+        speed = self._speeds[places.long().clamp(max=len(self._speeds) - 1)]
+        swerve = (SURGE / speed.maximum(old)).clamp(max=SWERVE) * (speed > 0)
+        self._heading[ids] = heading + swerve * _between((-1, 1), len(ids), random)
+        self.command[ids] = torch.polar(speed, self._heading[ids])
+        self.offset[ids] = PURSUIT * self.command[ids]
+        self.frames_left[ids] = FPS * _between(HOLD_SECONDS, len(ids), random)
+
+
+class Targets(Goal):
+    """Places to reach, one after another, each at a speed of its own."""
+
+    def __init__(self, count: int, speeds: Tensor) -> None:
+        super().__init__(count)
+        self._speeds = speeds[speeds >= STANDING]
+        self._target = torch.zeros_like(self.command)
+        self.reached, self.missed = torch.zeros(2, count, dtype=torch.bool).unbind()
+        """At the last update."""
+
+    def begin(self, ids: Tensor, start: Start, random: torch.Generator) -> None:
+        self._draw(ids, start.place, random)
+
+    def _draw(self, ids: Tensor, place: Tensor, random: torch.Generator) -> None:
+        seconds = _between(TARGET_SECONDS, len(ids), random)
+        bearing = _between((-torch.pi, torch.pi), len(ids), random)
+        self.command[ids] = torch.polar(_choice(self._speeds, len(ids), random), bearing)
+        self.offset[ids] = self.command[ids] * seconds
+        self._target[ids] = place + self.offset[ids]
+        self.frames_left[ids] = FPS * (seconds + SPARE_SECONDS)
+
+    def update(self, place: Tensor, random: torch.Generator) -> None:
+        self.frames_left -= 1
+        self.offset = self._target - place
+        self.command = torch.polar(self.command.abs(), self.offset.angle())
+        self.reached = self.offset.abs() < TARGET_RADIUS
+        self.missed = (self.frames_left <= 0) & ~self.reached
+        if len(ids := (self.reached | self.missed).nonzero()[:, 0]):
+            self._draw(ids, place[ids], random)
+
+    def marks(self) -> Tensor:
+        ring = torch.polar(torch.tensor(TARGET_RADIUS), torch.arange(16) * torch.pi / 8)
+        return self._target[:, None] + ring
+
+
+class Following(Goal):
+    """A user's course, for one character."""
+
+    def __init__(self, course: Course) -> None:
+        super().__init__(1)
+        self.course, self._frame = course, 0
+
+    @property
+    def is_over(self) -> bool:
+        return self._frame >= self.course.seconds * FPS
+
+    def begin(self, ids: Tensor, start: Start, random: torch.Generator) -> None:
+        self._frame = -1
+        self.update(start.place, random)
+
+    def update(self, place: Tensor, random: torch.Generator) -> None:
+        self._frame += 1
+        self.command = torch.tensor([self.course.command(self._frame / FPS, complex(place))])
+        self.offset = PURSUIT * self.command
+
+    def marks(self) -> Tensor:
+        return torch.from_numpy(self.course.marks)[None]
+
+
+def _between(limits: tuple[float, float], count: int, random: torch.Generator) -> Tensor:
+    return torch.empty(count).uniform_(*limits, generator=random)
+
+
+def _choice(values: Tensor, count: int, random: torch.Generator) -> Tensor:
+    return values[torch.randint(len(values), (count,), generator=random)]

@@ -1,0 +1,153 @@
+"""How each kind of task puts a policy on trial: many episodes to measure, or one to show."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import torch
+
+from mocaptk.arrays import Floats
+from mocaptk.character.performance import Performance
+from mocaptk.character.reference import FPS
+from mocaptk.envs.episodes import Episodes, play, record
+from mocaptk.envs.goals import Following, Targets
+from mocaptk.envs.imitation import ImitationEnv
+from mocaptk.envs.metrics import gait, means, measure, tracking_errors
+from mocaptk.envs.protocol import Policy
+from mocaptk.envs.reaching import ReachingEnv
+from mocaptk.envs.steering import SteeringEnv
+from mocaptk.matching.controller import INTERVAL
+from mocaptk.matching.courses import Course
+from mocaptk.matching.journey import watch
+
+TARGETS = 4
+"""In each episode of an evaluation."""
+
+
+@dataclass(frozen=True)
+class Order:
+    """What to show."""
+
+    steps: int
+    """For what has no end of its own."""
+    most_steps: int
+    clip: int = 0
+    course: Course | None = None
+
+
+@dataclass(frozen=True)
+class Trials:
+    assess: Callable[[Any, Policy], dict[str, Any]]
+    """Takes a fresh task, and returns the figures of docs/evaluation.md."""
+    perform: Callable[[Any, Policy, Order], Performance]
+    """Takes a fresh task with one environment."""
+    is_directed: bool
+    """Whether it is sent along courses, or else plays clips."""
+
+
+def _assess_imitation(env: ImitationEnv, policy: Policy) -> dict[str, Any]:
+    return measure(env, play(env, policy))
+
+
+def _perform_imitation(env: ImitationEnv, policy: Policy, order: Order) -> Performance:
+    goal = env.start_trials(torch.tensor([order.clip]), order.steps).clamp(max=order.most_steps)
+    episode = record(env, policy, lambda taken: taken >= goal)
+    wanted = env.library.clips[order.clip].play(episode.first_frames[0], episode.steps[0] + 1)
+    return _simulated(env, episode, wanted.qpos, None)
+
+
+def _assess_steering(env: SteeringEnv, policy: Policy) -> dict[str, Any]:
+    played, character, results = play(env, policy), env.sim.character, []
+    for episode, steps in enumerate(played.steps):
+        qpos, qvel = played.qpos[episode, : steps + 1], played.qvel[episode, : steps + 1]
+        command, wanted = (played.notes[key][episode, :steps] for key in ("command", "ahead"))
+        results.append(
+            {"survival": played.survived[episode], "episode_seconds": steps / FPS}
+            | {"velocity_error": np.abs(np.diff(qpos[:, :2] @ (1, 1j)) * FPS - command)}
+            | {"commanded_speed": np.abs(command)}
+            | gait(character, qpos, qvel)
+            | tracking_errors(character, qpos[1:], wanted)
+        )
+    return means(results)
+
+
+def _perform_steering(env: SteeringEnv, policy: Policy, order: Order) -> Performance:
+    if order.course:
+        goal = env.follow(order.course)
+        episode = record(env, policy, lambda taken: (taken >= order.most_steps) | goal.is_over)
+    else:
+        episode = play(env, policy, steps=order.steps)
+    wanted = np.vstack([episode.qpos[0, :1], episode.notes["ahead"][0, :-1]])
+    return _simulated(env, episode, wanted, order.course)
+
+
+def _simulated(
+    env: ImitationEnv, episode: Episodes, reference: Floats, course: Course | None
+) -> Performance:
+    character, state = env.sim.character, episode.snapshots
+    model = character.model
+    # The state starts with the time, the positions and the velocities, in double precision.
+    qpos, qvel = np.split(state[:, 1 : 1 + model.nq + model.nv], [model.nq], axis=1)
+    marks = episode.notes.get("marks", np.zeros((1, 1, 0), complex))[0]
+    replay = {"state": state, "targets": episode.targets[0]}
+    figures = course.figures(qpos[:, :2] @ (1, 1j), FPS) if course else {}
+    figures["fell"] = not episode.survived[0]
+    return Performance(character, "simulated", qpos, qvel, reference, marks, replay, figures)
+
+
+def _assess_reaching(env: ReachingEnv, policy: Policy) -> dict[str, Any]:
+    """The policy, and then the plain query from the same starts and with the same first targets."""
+    random = env.generator.get_state()
+    figures = _reach(env, policy)
+    env.generator.set_state(random)
+    plain = _reach(env, lambda observations: torch.zeros(env.count, len(env.action_scale)))
+    return figures | {f"plain_{key}": value for key, value in plain.items()}
+
+
+def _reach(env: ReachingEnv, policy: Policy) -> dict[str, float]:
+    goal, matcher = env.goal, env.matcher
+    assert isinstance(goal, Targets)
+    env.reset(torch.arange(env.count))
+    ended, reached, totals = np.zeros(env.count, int), 0, np.zeros(4)
+    frames = _frames(env, policy)
+    while (going := ended < TARGETS).any():
+        place, row, command = matcher.place.copy(), matcher.row.copy(), goal.command.abs().numpy()
+        next(frames)
+        counts = going, FPS * np.abs(matcher.place - place), command, matcher.row != row + 1
+        totals += np.stack(counts) @ going
+        reached += int(goal.reached.numpy()[going].sum())
+        ended += (goal.reached | goal.missed).numpy()
+    steps, speed, commanded, jumps = totals.tolist()
+    return {
+        "success": reached / (TARGETS * env.count),
+        "seconds_a_target": steps / FPS / (TARGETS * env.count),
+        "speed": speed / steps,
+        "commanded_speed": commanded / steps,
+        "jumps_a_second": FPS * jumps / steps,
+    }
+
+
+def _perform_reaching(env: ReachingEnv, policy: Policy, order: Order) -> Performance:
+    steps = order.most_steps if order.course else order.steps
+    if order.course:
+        env.follow(order.course)
+    frames = islice(_frames(env, policy), steps)
+    return watch(env.matcher, frames, lambda: env.goal.marks()[0].numpy(), order.course)
+
+
+def _frames(env: ReachingEnv, policy: Policy) -> Iterator[None]:
+    """Plays one at a time, to the end of a course or else for ever."""
+    while True:
+        actions = policy(env.observe())
+        for _ in range(INTERVAL):
+            if isinstance(env.goal, Following) and env.goal.is_over:
+                return
+            env.play_frame(actions)
+            yield
+
+
+IMITATION = Trials(_assess_imitation, _perform_imitation, is_directed=False)
+STEERING = Trials(_assess_steering, _perform_steering, is_directed=True)
+REACHING = Trials(_assess_reaching, _perform_reaching, is_directed=True)

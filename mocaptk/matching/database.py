@@ -1,0 +1,85 @@
+"""The clips that motion matching plays, as tables with a row per frame."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from mocaptk.arrays import Complexes, Floats
+from mocaptk.character.character import Character
+from mocaptk.character.clip import Clip
+from mocaptk.character.reference import FPS
+from mocaptk.errors import InputError
+from mocaptk.matching.features import LOOKAHEAD, PATH, Weights, phase_features, pose_features
+from mocaptk.matching.search import Search
+from mocaptk.motion.resample import rate
+from mocaptk.motion.rotations import length, steady_heading
+
+FORWARD, LEFTWARD, TURN, HEIGHT = range(4)
+TILT, HINGES = slice(4, 6), slice(6, None)
+"""The columns of a pose. The first three are the root's move since the frame before, in that
+frame's heading. The tilt is a rotation vector in the floor's plane, applied before the heading."""
+
+LEAST_LEFT = 8
+"""Frames. A search never lands nearer than this to the end of what can be played."""
+
+_MOST_TILT = np.radians(75)
+_MOVING = 0.4  # m/s
+
+
+class Database:
+    def __init__(
+        self, character: Character, clips: Sequence[Clip], weights: Weights, kind: str
+    ) -> None:
+        """With the `kind` "phase", phase stands in for the feet and the root's velocity."""
+        self.character = character
+        poses = [_poses(clip.reference.qpos) for clip in clips]
+        self.poses = np.concatenate(poses)
+        self.rates = np.concatenate([rate(each, FPS) for each in poses])
+        self.rates[:, :HEIGHT] = 0
+        self.contacts = np.concatenate([clip.reference.contacts for clip in clips])
+
+        features = np.concatenate([pose_features(character, c.reference, c.loop) for c in clips])
+        scale = weights.scale("pose", features)
+        self.velocities: Complexes = features[:, 12] + 1j * features[:, 13]
+        """The root's, in its own heading."""
+        self.soon: Complexes = (features[:, 17] + 1j * features[:, 18]) / LOOKAHEAD[1]
+        """Its mean velocity over the next step or so."""
+        self.speeds = np.abs(self.soon)
+        if kind == "phase":
+            phases = np.concatenate([phase_features(clip.phase, clip.loop) for clip in clips])
+            scale = np.append(weights.scale("phase", phases), scale[-PATH:])
+            features = np.hstack([phases, features[:, -PATH:]])
+        self.features, self.path_scale = features * scale, scale[-PATH:]
+
+        stops = length(self.poses[:, TILT]) > _MOST_TILT
+        stops[np.cumsum([len(each) for each in poses]) - 1] = True
+        rows = np.arange(len(stops))
+        self.left = np.minimum.accumulate(np.where(stops, rows, len(rows))[::-1])[::-1] - rows
+        """How many frames can be played after each: up to its clip's end, or a somersault."""
+        self.entries = np.flatnonzero(self.left >= LEAST_LEFT)
+        """The rows that `search` covers."""
+        moving = self.speeds[self.entries][self.speeds[self.entries] > _MOVING]
+        if not len(moving):
+            raise InputError(
+                f"Motion matching needs a clip that travels, at {_MOVING} m/s or more and for at "
+                f"least {(LEAST_LEFT + 1) / FPS:.1f} s. Choose walks or runs with --clips."
+            )
+        self.pace = float(np.median(moving))
+        """m/s: how fast these clips usually travel."""
+        self.search = Search.over(self.features[self.entries])
+
+    def steady_row(self, speed: float) -> int:
+        """Where to start, to go straight on at this speed."""
+        path = np.append(speed * np.array(LOOKAHEAD) + 0j, np.ones(3)).view(float)
+        misses = self.features[self.entries, -PATH:] - path * self.path_scale
+        return int(self.entries[length(misses).argmin()])
+
+
+def _poses(qpos: Floats) -> Floats:
+    headings = steady_heading(qpos[:, 3:7])
+    moves = np.diff(qpos[:, 0] + 1j * qpos[:, 1]) * np.exp(-1j * headings[:-1])
+    moves = np.column_stack([moves.real, moves.imag, np.diff(headings)])
+    root = Rotation.from_quat(qpos[:, 3:7], scalar_first=True)
+    tilt = (Rotation.from_rotvec(np.outer(-headings, (0, 0, 1))) * root).as_rotvec()[:, :2]
+    return np.hstack([np.vstack([moves[:1], moves]), qpos[:, 2:3], tilt, qpos[:, 7:]])

@@ -1,0 +1,56 @@
+"""Sends a character along a course by motion matching."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from mocaptk.character.reference import FPS
+from mocaptk.errors import InputError
+from mocaptk.matching.controller import Matcher, MatcherSettings
+from mocaptk.matching.database import Database
+from mocaptk.matching.journey import travel
+from mocaptk.render.writers import WRITERS
+from mocaptk.settings import updated
+from mocaptk.stages import courses, video
+from mocaptk.stages.clips import choose, fetch
+from mocaptk.stages.export import MOTION_SUFFIXES, write_motion
+from mocaptk.stages.index import current_index, weights_of
+from mocaptk.stages.kinds import StrPath, check_output
+from mocaptk.store.store import Store
+
+
+def match(
+    store: StrPath,
+    path: StrPath,
+    out: StrPath,
+    *,
+    clips: Sequence[str] = (),
+    speed: float | None = None,
+    settings: Mapping[str, Any] | None = None,
+    character: str | None = None,
+) -> dict[str, Any]:
+    """Follow a built-in path or a CSV, and write the motion or a video by the suffix of `out`.
+
+    Returns `out`, `files`, `seconds`, `jumps`, and how well the course was kept.
+    """
+    out = Path(out)
+    is_video = out.suffix.lower() in WRITERS
+    if not is_video and out.suffix.lower() not in MOTION_SUFFIXES:
+        known = ", ".join([*MOTION_SUFFIXES, *WRITERS])
+        raise InputError.at(out, f"cannot write this format. Use one of: {known}.")
+    check_output(out)
+    chosen = updated(MatcherSettings(), settings or {})
+    courses.read_course(str(path), speed, pace=1)  # a mistake in it is found before the slow part
+
+    opened = Store(Path(store), character)
+    weights = weights_of(current_index(opened))
+    played = fetch(opened, choose(opened, clips))
+    database = Database(opened.character, played, weights, chosen.features)
+    course = courses.read_course(str(path), speed, database.pace)
+    seconds = video.MAX_SECONDS if is_video else 2 * courses.MAX_SECONDS
+    performance = travel(Matcher(database, 1, chosen.assist), course, seconds * FPS)
+    if is_video:
+        video.write_film(video.film_of(performance), out)
+    written = [str(out)] if is_video else write_motion(performance, out)
+    about = {"out": str(out), "files": written, "seconds": len(performance.qpos) / FPS}
+    return about | performance.figures

@@ -1,0 +1,51 @@
+"""A run's own copy of its clips."""
+
+import io
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from mocaptk import files
+from mocaptk.character.character import Character
+from mocaptk.character.clip import Clip
+from mocaptk.character.reference import FPS, Reference
+from mocaptk.envs.material import Material
+from mocaptk.matching.features import Weights
+from mocaptk.motion.loops import Loop
+
+
+def save_material(path: Path, material: Material) -> None:
+    clips = material.clips
+    table = [
+        {"name": c.name, "frames": c.reference.frames, "loop": c.loop and asdict(c.loop)}
+        for c in clips
+    ]
+    rows = [(c.reference.qpos, c.reference.qvel, c.reference.contacts, c.phase) for c in clips]
+    qpos, qvel, contacts, phase = (np.concatenate(column) for column in zip(*rows, strict=True))
+    content = io.BytesIO()
+    np.savez(
+        content,
+        clips=json.dumps(table),
+        qpos=qpos,
+        qvel=qvel,
+        contacts=contacts,
+        phase=phase,
+        phase_basis=material.phase_basis,
+        weights=json.dumps(asdict(material.weights)),
+    )
+    files.write(path, content.getvalue())
+
+
+def load_material(path: Path, character: Character) -> Material:
+    with np.load(path) as saved:
+        whole = Reference(FPS, saved["qpos"], saved["qvel"], saved["contacts"])
+        table, phase = json.loads(str(saved["clips"])), saved["phase"]
+        basis, weights = saved["phase_basis"], Weights(**json.loads(str(saved["weights"])))
+    clips, start = [], 0
+    for row in table:
+        rows = slice(start, start := start + row["frames"])
+        loop = row["loop"] and Loop(**row["loop"])
+        clips.append(Clip(row["name"], whole.take(rows), loop, phase[rows]))
+    return Material(character, clips, basis, weights)
