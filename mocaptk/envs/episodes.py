@@ -72,4 +72,5 @@ def record(env: ImitationEnv, policy: Policy, is_over: Callable[[Tensor], Tensor
     arrays: list[Any] = [tensor.numpy() for tensor in (clips, first_frames, taken, ~fell)]
     arrays += [torch.stack(frames, dim=1).double().numpy() for frames in (qpos, qvel, targets)]
     noted = {key: torch.stack([note[key] for note in notes], dim=1).numpy() for key in notes[0]}
-    return Episodes(*[*arrays, np.stack(snapshots), noted])
+    arrays += [np.stack(snapshots), noted]
+    return Episodes(*arrays)

@@ -22,7 +22,7 @@ from mocaptk.sim.protocol import Simulator, State
 @dataclass(frozen=True)
 class SteeringSettings(TrackingSettings):
     lookahead: float = within(0.4, 0.05, 2)
-    command_reward: float = within(0.3, 0, 10)
+    command_reward: float = within(0.4, 0, 10)
     """The weight of keeping to the command itself, which the reference only nears."""
 
 

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from mocaptk.character.reference import FPS
 from mocaptk.envs.cues import Cues
-from mocaptk.envs.imitation import ImitationEnv
+from mocaptk.envs.imitation import EPISODE_STEPS, ImitationEnv
 from mocaptk.envs.library import Library
 from mocaptk.envs.protocol import Outcome
 from mocaptk.envs.senses import Sensed, turned, wrapped
@@ -34,6 +34,9 @@ class TrackingSettings:
     """The share of episodes that start where others have been failing."""
     episode_seconds: float = within(10.0, 0.1, 1e4)
     """Of training. Short episodes keep the samples near the starts that were chosen."""
+    rehearsal: float = within(0.0, 0, 1)
+    """The share of simulations that play their clips from the first frame instead, and to the end.
+    They meet the states that errors build up to, which short episodes never do."""
     tolerance: float = within(1.0, 0.1, 10)
     """How large an error still earns a reward, and does not end the episode. A hard skill gets
     nowhere unless a poor attempt is told from a hopeless one."""
@@ -85,7 +88,9 @@ class TrackingEnv(ImitationEnv):
         )
         weights = settings.joint_reward, settings.body_reward, settings.velocity_reward
         self._weights = torch.tensor(weights)
-        self._longest = round(settings.episode_seconds * FPS) * ~library.is_end
+        self._rehearses = torch.arange(self.count) < int(settings.rehearsal * self.count)
+        whole = max(EPISODE_STEPS, int(library.lengths.max()))
+        self._longest = torch.where(self._rehearses, whole, round(settings.episode_seconds * FPS))
         self.memory["cue"] = self._next_cues[self.row]
         self.memory["heading"] = torch.zeros(self.count)  # the reference's, now
         self.memory["turn"] = torch.zeros(self.count)  # from there to the cue's
@@ -96,6 +101,10 @@ class TrackingEnv(ImitationEnv):
         errors = self.cues.errors(self.memory["cue"], self.sensed)
         parts = [self.sensed.features, self._look_ahead(), heading_error[:, None], errors]
         return torch.cat(parts, dim=1)
+
+    def reset(self, ids: Tensor) -> None:
+        library, rows = self.library, self.starts.draw(len(ids), self.generator)
+        self.start_at(ids, rows.where(~self._rehearses[ids], library.first[library.clip[rows]]))
 
     def _look_ahead(self) -> Tensor:
         return self._outlook.index_select(0, self.row)
@@ -123,19 +132,20 @@ class TrackingEnv(ImitationEnv):
         heading = self.memory["heading"].add_(self.memory["turn"])
         wanted = turned(self.cues.bodies(cue), heading - self.sensed.heading)
         misses = (wanted - self.sensed.bodies).square().sum(1)
-        pace = errors[:, part["root_velocity"]].sum(1)
+        pace, height = (errors[:, part[name]].sum(1) for name in ("root_velocity", "root_height"))
         costs = [
             joint_cost(errors[:, part["joint_angles"]]),
-            body_cost(misses, errors[:, part["root_height"].start]),
+            body_cost(misses, height),
             velocity_cost(pace),
         ]
         reward = self._weights @ rewards(torch.stack(costs), tolerance)
         worst = misses.amax(1)
         self.fallen |= worst > LOST**2
-        failed = self.fallen | (worst > (tolerance * HOPELESS) ** 2)
+        failed = self.fallen | (height > LOST**2) | (worst > (tolerance * HOPELESS) ** 2)
         failed |= pace > (tolerance * OFF_PACE) ** 2
         self._advance()
-        return Outcome.of(reward, failed, self.age >= self._longest.take(self.row), diverged)
+        over = (self.age >= self._longest) | self.library.is_end.take(self.row)
+        return Outcome.of(reward, failed, over, diverged)
 
 
 def _outlook(library: Library, frames: int) -> dict[str, Tensor]:

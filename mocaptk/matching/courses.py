@@ -42,7 +42,8 @@ class Route:
         ]
         self._reached = 0
         self._misses: list[float] = []
-        self.start, self.marks = complex(waypoints[0]), self._points[::4]
+        self.start = complex(waypoints[0])
+        self.marks: Complexes = self._points[::4]
         self.seconds = 2 * float(np.sum(along[1] / self._speeds)) + 5
         self._arrived = False
 

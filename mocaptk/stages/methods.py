@@ -10,44 +10,26 @@ from mocaptk.character.clip import Clip
 from mocaptk.envs.material import Material
 from mocaptk.envs.protocol import Env
 from mocaptk.envs.reaching import ReachingEnv
-from mocaptk.envs.steering import SteeringEnv, SteeringSettings
+from mocaptk.envs.steering import SteeringEnv
 from mocaptk.envs.style import StyleEnv
-from mocaptk.envs.tracking import TrackingEnv, TrackingSettings
+from mocaptk.envs.tracking import TrackingEnv
 from mocaptk.envs.trials import IMITATION, REACHING, STEERING, Trials
 from mocaptk.errors import UsageError
-from mocaptk.learn.adversarial import AdversarialSettings, Discriminator
+from mocaptk.learn.adversarial import Discriminator
 from mocaptk.learn.on_policy import OnPolicy
 from mocaptk.learn.ppo import Ppo, PpoSettings
 from mocaptk.matching.controller import Matcher, MatcherSettings
 from mocaptk.settings import refuse_unknown
 from mocaptk.sim.cpu import CpuSimulator
 from mocaptk.sim.scene import Physics
-
-
-@dataclass(frozen=True)
-class ClipSettings(PpoSettings):
-    loop: bool = True
-    """Imitate one cycle of a clip that has a loop, for ever. If false, all of it, once."""
-
-
-@dataclass(frozen=True)
-class TrackSettings(TrackingSettings, ClipSettings):
-    pass
-
-
-@dataclass(frozen=True)
-class AmpSettings(AdversarialSettings, ClipSettings):
-    pass
-
-
-@dataclass(frozen=True)
-class MatchingSettings(MatcherSettings, PpoSettings):
-    pass
-
-
-@dataclass(frozen=True)
-class SteerSettings(SteeringSettings, MatchingSettings):
-    pass
+from mocaptk.stages import presets
+from mocaptk.stages.presets import (
+    AmpSettings,
+    MatchingSettings,
+    Preset,
+    SteerSettings,
+    TrackSettings,
+)
 
 
 @dataclass(frozen=True)
@@ -64,13 +46,6 @@ class Setup:
 
     def matcher(self, settings: MatcherSettings) -> Matcher:
         return Matcher(self.material.database(settings.features), self.count, settings.assist)
-
-
-@dataclass(frozen=True)
-class Preset:
-    settings: PpoSettings
-    samples: int
-    """The budget when none is given."""
 
 
 @dataclass(frozen=True)
@@ -121,44 +96,11 @@ def _steering(setup: Setup, settings: SteerSettings) -> Env:
     return SteeringEnv(setup.simulator(), library, setup.matcher(settings), settings, setup.seed)
 
 
-_GAIT = Preset(TrackSettings(), 1_500_000)
-_SKILL = Preset(
-    TrackSettings(
-        adaptive_starts=0.7,
-        episode_seconds=1,
-        tolerance=3,
-        joint_reward=0.1,
-        body_reward=0.7,
-        velocity_reward=0.2,
-        noise=0.3,
-        anneal=0.25,
-        anneal_samples=5_000_000,
-        gae_lambda=0.95,
-    ),
-    5_000_000,
-)
-_BROAD: dict[str, Any] = {
-    "hidden": (256, 128),
-    "steps": 16,
-    "minibatch": 1000,
-    "lookahead": 0.4,
-    "anneal_samples": 6_000_000,
-}
-_LIBRARY = Preset(TrackSettings(adaptive_starts=0.5, **_BROAD), 10_000_000)
-_AMP = Preset(AmpSettings(noise=0.15, anneal_samples=1_500_000), 3_000_000)
-_MATCHING = Preset(MatchingSettings(noise=0.5, hidden=(64, 64)), 1_000_000)
-_STEER = Preset(SteerSettings(assist=0.5, **_BROAD), 10_000_000)
-
-
-def _for_tracking(clips: Sequence[Clip]) -> Preset:
-    return _LIBRARY if len(clips) != 1 else _GAIT if clips[0].loop else _SKILL
-
-
 METHODS = {
-    "track": Method(_for_tracking, _tracking, _plain, IMITATION, "tracker"),
-    "amp": Method(lambda _: _AMP, _style, _adversarial, IMITATION, "amp"),
-    "matching": Method(lambda _: _MATCHING, _reaching, _plain, REACHING, "matching"),
-    "steer": Method(lambda _: _STEER, _steering, _plain, STEERING, "tracker"),
+    "track": Method(presets.for_tracking, _tracking, _plain, IMITATION, "tracker"),
+    "amp": Method(lambda _: presets.AMP, _style, _adversarial, IMITATION, "amp"),
+    "matching": Method(lambda _: presets.MATCHING, _reaching, _plain, REACHING, "matching"),
+    "steer": Method(lambda _: presets.STEER, _steering, _plain, STEERING, "tracker"),
 }
 
 

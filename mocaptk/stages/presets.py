@@ -1,0 +1,96 @@
+"""Each method's settings, and the defaults and budget that suit its clips."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from mocaptk.character.clip import Clip
+from mocaptk.envs.steering import SteeringSettings
+from mocaptk.envs.tracking import TrackingSettings
+from mocaptk.learn.adversarial import AdversarialSettings
+from mocaptk.learn.ppo import PpoSettings
+from mocaptk.matching.controller import MatcherSettings
+
+
+@dataclass(frozen=True)
+class ClipSettings(PpoSettings):
+    loop: bool = True
+    """Imitate one cycle of a clip that has a loop, for ever. If false, all of it, once."""
+
+
+@dataclass(frozen=True)
+class TrackSettings(TrackingSettings, ClipSettings):
+    pass
+
+
+@dataclass(frozen=True)
+class AmpSettings(AdversarialSettings, ClipSettings):
+    pass
+
+
+@dataclass(frozen=True)
+class MatchingSettings(MatcherSettings, PpoSettings):
+    pass
+
+
+@dataclass(frozen=True)
+class SteerSettings(SteeringSettings, MatchingSettings):
+    pass
+
+
+@dataclass(frozen=True)
+class Preset:
+    settings: PpoSettings
+    samples: int
+    """The budget when none is given."""
+
+
+_GAIT = Preset(TrackSettings(), 1_500_000)
+"""One cycle, whose phase already says what lies ahead."""
+_SKILL = Preset(
+    TrackSettings(
+        adaptive_starts=0.7,
+        episode_seconds=1,
+        rehearsal=0.25,
+        tolerance=3,
+        joint_reward=0.1,
+        body_reward=0.7,
+        velocity_reward=0.2,
+        noise=0.3,
+        anneal=0.25,
+        anneal_samples=5_000_000,
+        gae_lambda=0.95,
+    ),
+    4_000_000,
+)
+"""A take-off needs offsets of a radian, and is a small part of its clip."""
+_BROAD: dict[str, Any] = {
+    "hidden": (256, 128),
+    "steps": 16,
+    "minibatch": 1000,
+    "lookahead": 0.4,
+    "anneal_samples": 6_000_000,
+}
+_LIBRARY = Preset(
+    TrackSettings(adaptive_starts=0.5, tolerance=1.5, velocity_reward=0.5, **_BROAD), 10_000_000
+)
+AMP = Preset(AmpSettings(noise=0.15, anneal_samples=1_500_000), 3_000_000)
+MATCHING = Preset(MatchingSettings(noise=0.5, hidden=(64, 64)), 1_000_000)
+STEER = Preset(
+    SteerSettings(
+        assist=0.4,
+        adaptive_starts=0.3,
+        tolerance=2.5,
+        joint_reward=0.2,
+        body_reward=0.3,
+        velocity_reward=0.1,
+        discount=0.97,
+        anneal=0.3,
+        **_BROAD | {"anneal_samples": 15_000_000},
+    ),
+    20_000_000,
+)
+
+
+def for_tracking(clips: Sequence[Clip]) -> Preset:
+    return _LIBRARY if len(clips) != 1 else _GAIT if clips[0].loop else _SKILL
