@@ -59,7 +59,14 @@ def matching(store: Path, folder: Path) -> None:
     for seed, run in zip(SEEDS, runs, strict=True):
         mocaptk.train("matching", run, store=store, clips=MIRRORED, seed=seed)
     results = [mocaptk.evaluate(run, episodes=256) for run in runs]
-    keys = "success", "seconds_a_target", "speed", "commanded_speed", "jumps_a_second"
+    keys = (
+        "success",
+        "seconds_a_target",
+        "velocity_error",
+        "speed",
+        "commanded_speed",
+        "jumps_a_second",
+    )
     show("learned steering", results, *keys)
     show("plain query", results, *(f"plain_{key}" for key in keys))
 

@@ -110,19 +110,21 @@ def _reach(env: ReachingEnv, policy: Policy) -> dict[str, float]:
     goal, matcher = env.goal, env.matcher
     assert isinstance(goal, Targets)
     env.reset(torch.arange(env.count))
-    ended, reached, totals = np.zeros(env.count, int), 0, np.zeros(4)
+    ended, reached, totals = np.zeros(env.count, int), 0, np.zeros(5)
     frames = _frames(env, policy)
     while (going := ended < TARGETS).any():
-        place, row, command = matcher.place.copy(), matcher.row.copy(), goal.command.abs().numpy()
+        place, row, command = matcher.place.copy(), matcher.row.copy(), goal.command.numpy().copy()
         next(frames)
-        counts = going, FPS * np.abs(matcher.place - place), command, matcher.row != row + 1
-        totals += np.stack(counts) @ going
+        velocity = FPS * (matcher.place - place)
+        counts = [going, velocity - command, velocity, command, matcher.row != row + 1]
+        totals += np.abs(counts) @ going
         reached += int(goal.reached.numpy()[going].sum())
         ended += (goal.reached | goal.missed).numpy()
-    steps, speed, commanded, jumps = totals.tolist()
+    steps, error, speed, commanded, jumps = totals.tolist()
     return {
         "success": reached / (TARGETS * env.count),
         "seconds_a_target": steps / FPS / (TARGETS * env.count),
+        "velocity_error": error / steps,
         "speed": speed / steps,
         "commanded_speed": commanded / steps,
         "jumps_a_second": FPS * jumps / steps,

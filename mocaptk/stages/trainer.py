@@ -34,7 +34,6 @@ _FAULTS = {
     "pose_error_mm": 1,
     "coverage_error_mm": 1,
     "velocity_error": 1000,
-    "seconds_a_target": 1,
 }
 """The best policy has the most of the first merit in which two differ, or else the least fault."""
 
