@@ -14,7 +14,7 @@ from common import DATA, SEEDS, locomotion
 
 import mocaptk
 
-SKILLS = ("135_04", "49_06", "16_01", "backflip")
+SKILLS = {"16_01": 1_500_000, "49_06": 2_000_000, "135_04": 3_000_000, "backflip": 4_000_000}
 LEFT_OUT = locomotion()[3::6]
 SEEN = [name for name in locomotion() if name not in LEFT_OUT]
 MIRRORED = [name + twin for twin in ("", "_mirror") for name in locomotion()]
@@ -26,10 +26,10 @@ def show(label: str, results: list[dict], *keys: str) -> None:
 
 
 def skills(store: Path, folder: Path) -> None:
-    for name in SKILLS:
+    for name, samples in SKILLS.items():
         runs = [folder / f"{name}-{seed}" for seed in SEEDS]
         for seed, run in zip(SEEDS, runs, strict=True):
-            mocaptk.train("track", run, store=store, clips=name, seed=seed)
+            mocaptk.train("track", run, store=store, clips=name, samples=samples, seed=seed)
         for strict in (False, True):
             results = [mocaptk.evaluate(run, strict=strict) for run in runs]
             label = f"{name}{', strict' * strict}, completed {[r['completed'] for r in results]}"

@@ -13,7 +13,7 @@ from mocaptk.character.reference import FPS, local_positions
 from mocaptk.character.soles import at_contact, sole
 from mocaptk.envs.episodes import Episodes
 from mocaptk.envs.imitation import ImitationEnv
-from mocaptk.motion.rotations import length
+from mocaptk.motion.rotations import length, turns_over
 
 _PLANTED_HEIGHT = 0.01  # metres
 _PLANTED_SPEED = 0.7  # m/s: a foot that brushes the floor in mid-swing is much faster
@@ -21,7 +21,6 @@ _SWING_FRAMES = 3
 _GAIT_SPEED = 0.2  # m/s: a clip slower than this is no gait
 _FEAT = 0.15  # metres: a lesser rise is neither a jump nor a kick
 _HEIGHT_SHARE = 0.8
-_OVER = -0.5  # the height of the root's own up axis, when it has turned over
 
 Samples = dict[str, ArrayLike]
 """Of one episode: for each figure, a value or one for each frame."""
@@ -87,15 +86,15 @@ def tracking_errors(character: Character, qpos: Floats, wanted: Floats) -> Sampl
 def _is_performed(character: Character, qpos: Floats, wanted: Floats) -> bool:
     """It turns over if it should. Otherwise the root and each foot rise nearly as they should."""
 
-    def feats(poses: Floats) -> tuple[Floats, bool]:
-        bodies = character.place(poses)
-        feet = bodies.clearance[:, character.feet].max(axis=0)
-        is_over = bodies.orientations[:, 0, 2, 2].min() < _OVER
-        return np.append(poses[:, 2].max() - poses[0, 2], feet), bool(is_over)
+    if turns_over(wanted[:, 3:7]):
+        return turns_over(qpos[:, 3:7])
 
-    (heights, is_over), (wanted_heights, should_be_over) = feats(qpos), feats(wanted)
-    is_high = (heights >= _HEIGHT_SHARE * wanted_heights) | (wanted_heights < _FEAT)
-    return is_over if should_be_over else bool(is_high.all())
+    def rises(poses: Floats) -> Floats:
+        feet = character.place(poses).clearance[:, character.feet].max(axis=0)
+        return np.append(poses[:, 2].max() - poses[0, 2], feet)
+
+    due = rises(wanted)
+    return bool(((rises(qpos) >= _HEIGHT_SHARE * due) | (due < _FEAT)).all())
 
 
 def is_learned(figures: dict[str, Any]) -> bool:

@@ -98,28 +98,29 @@ def _simulated(
 
 
 def _assess_reaching(env: ReachingEnv, policy: Policy) -> dict[str, Any]:
-    """The policy, and then the plain query from the same starts and with the same first targets."""
-    random = env.generator.get_state()
-    figures = _reach(env, policy)
-    env.generator.set_state(random)
-    plain = _reach(env, lambda observations: torch.zeros(env.count, len(env.action_scale)))
-    return figures | {f"plain_{key}": value for key, value in plain.items()}
+    """The policy and the plain query, from the same starts to the same targets."""
+    seeds = torch.randint(2**62, (TARGETS,), generator=env.generator).tolist()
+    plain = _reach(env, lambda observations: torch.zeros(env.count, len(env.action_scale)), seeds)
+    return _reach(env, policy, seeds) | {f"plain_{key}": value for key, value in plain.items()}
 
 
-def _reach(env: ReachingEnv, policy: Policy) -> dict[str, float]:
+def _reach(env: ReachingEnv, policy: Policy, seeds: list[int]) -> dict[str, float]:
     goal, matcher = env.goal, env.matcher
     assert isinstance(goal, Targets)
-    env.reset(torch.arange(env.count))
-    ended, reached, totals = np.zeros(env.count, int), 0, np.zeros(5)
-    frames = _frames(env, policy)
-    while (going := ended < TARGETS).any():
-        place, row, command = matcher.place.copy(), matcher.row.copy(), goal.command.numpy().copy()
-        next(frames)
-        velocity = FPS * (matcher.place - place)
-        counts = [going, velocity - command, velocity, command, matcher.row != row + 1]
-        totals += np.abs(counts) @ going
-        reached += int(goal.reached.numpy()[going].sum())
-        ended += (goal.reached | goal.missed).numpy()
+    reached, totals = 0, np.zeros(5)
+    for seed in seeds:
+        env.generator.manual_seed(seed)
+        env.reset(torch.arange(env.count))
+        going, frames = np.ones(env.count, bool), _frames(env, policy)
+        while going.any():
+            place, row = matcher.place.copy(), matcher.row.copy()
+            command = goal.command.numpy().copy()
+            next(frames)
+            velocity = FPS * (matcher.place - place)
+            counts = [going, velocity - command, velocity, command, matcher.row != row + 1]
+            totals += np.abs(counts) @ going
+            reached += int(goal.reached.numpy()[going].sum())
+            going &= ~(goal.reached | goal.missed).numpy()
     steps, error, speed, commanded, jumps = totals.tolist()
     return {
         "success": reached / (TARGETS * env.count),

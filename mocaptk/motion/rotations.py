@@ -53,6 +53,11 @@ def steady_heading(quaternions: Floats) -> Floats:
     return np.interp(frames, frames[upright], np.unwrap(heading(quaternions[upright])))
 
 
+def turns_over(quaternions: Floats) -> bool:
+    """Whether a body (frames, 4) ever tilts by more than 120 degrees."""
+    return bool((quaternions[:, 0] ** 2 + quaternions[:, 3] ** 2 < 0.25).any())
+
+
 def wrap(angle: Floats) -> Floats:
     """The same angle, in [-pi, pi]."""
     return (angle + np.pi) % (2 * np.pi) - np.pi

@@ -1,7 +1,7 @@
 """Each method's settings, and the defaults and budget that suit its clips."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from mocaptk.character.clip import Clip
@@ -10,6 +10,7 @@ from mocaptk.envs.tracking import TrackingSettings
 from mocaptk.learn.adversarial import AdversarialSettings
 from mocaptk.learn.ppo import PpoSettings
 from mocaptk.matching.controller import MatcherSettings
+from mocaptk.motion.rotations import turns_over
 
 
 @dataclass(frozen=True)
@@ -47,11 +48,13 @@ class Preset:
 
 _GAIT = Preset(TrackSettings(), 1_500_000)
 """One cycle, whose phase already says what lies ahead."""
-_SKILL = Preset(
-    TrackSettings(
-        adaptive_starts=0.7,
+_FOCUSED = TrackSettings(adaptive_starts=0.7, episode_seconds=2, rehearsal=0.25)
+_SKILL = Preset(replace(_FOCUSED, anneal_samples=3_000_000), 3_000_000)
+"""The hard moment is a small part of the clip. With more tolerance, a jump is simply left out."""
+_STUNT = Preset(
+    replace(
+        _FOCUSED,
         episode_seconds=1,
-        rehearsal=0.25,
         tolerance=3,
         joint_reward=0.1,
         body_reward=0.7,
@@ -63,7 +66,7 @@ _SKILL = Preset(
     ),
     4_000_000,
 )
-"""A take-off needs offsets of a radian, and is a small part of its clip."""
+"""Turning over cannot be left out, and its take-off needs offsets of a radian."""
 _BROAD: dict[str, Any] = {
     "hidden": (256, 128),
     "steps": 16,
@@ -75,7 +78,7 @@ _LIBRARY = Preset(
     TrackSettings(adaptive_starts=0.5, tolerance=1.5, velocity_reward=0.5, **_BROAD), 10_000_000
 )
 AMP = Preset(AmpSettings(noise=0.15, anneal_samples=1_500_000), 3_000_000)
-MATCHING = Preset(MatchingSettings(noise=0.5, hidden=(64, 64)), 1_000_000)
+MATCHING = Preset(MatchingSettings(noise=1.5, discount=0.9, gae_lambda=0.7), 1_000_000)
 STEER = Preset(
     SteerSettings(
         assist=0.4,
@@ -93,4 +96,8 @@ STEER = Preset(
 
 
 def for_tracking(clips: Sequence[Clip]) -> Preset:
-    return _LIBRARY if len(clips) != 1 else _GAIT if clips[0].loop else _SKILL
+    if len(clips) != 1:
+        return _LIBRARY
+    if turns_over(clips[0].reference.qpos[:, 3:7]):
+        return _STUNT
+    return _GAIT if clips[0].loop else _SKILL
