@@ -39,7 +39,9 @@ GROUPS = {
 
 
 def report(label: str, results: list[dict]) -> None:
-    middle = {key: median(result[key] for result in results) for key in results[0]}
+    middle = {
+        key: median(result[key] for result in results) for key in results[0] if key != "clips"
+    }
     print(
         f"{label}: learned {sum(result['learned'] for result in results)}/{len(results)}, "
         "survival {survival:.0%}, speed {speed:.2f}/{reference_speed:.2f}, "

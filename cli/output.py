@@ -62,8 +62,12 @@ def table(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> str:
 
 def evaluation(figures: Result) -> str:
     overall = facts({key: value for key, value in figures.items() if key != "clips"})
-    columns = ["clip", "seen", "episodes", "survival", "speed", "reference_speed", "pose_error_mm"]
-    return f"{table(figures['clips'], columns)}\n\n{overall}" if "clips" in figures else overall
+    columns = ["clip", "seen", "episodes", "survival", "completed", "speed", "reference_speed"]
+    columns.append("pose_error_mm")
+    rows = figures.get("clips", [])
+    if len(rows) < 2 and all(row["seen"] for row in rows):
+        return overall
+    return f"{table(rows, [key for key in columns if key in rows[0]])}\n\n{overall}"
 
 
 def catalogue(store: Result) -> str:

@@ -1,6 +1,7 @@
-"""Array types, and the one way in which hot loops are compiled."""
+"""Array types, parts of vectors, and the one way in which hot loops are compiled."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from itertools import accumulate
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -13,6 +14,12 @@ Bools = NDArray[np.bool_]
 Bytes = NDArray[np.uint8]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def spans(sizes: Mapping[str, int]) -> dict[str, slice]:
+    """Where each part lies, in a vector of parts with these sizes."""
+    stops = dict(zip(sizes, accumulate(sizes.values()), strict=True))
+    return {name: slice(stop - sizes[name], stop) for name, stop in stops.items()}
 
 
 def compiled(function: _Function) -> _Function:

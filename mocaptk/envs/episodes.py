@@ -37,16 +37,13 @@ class Episodes:
 
 
 @torch.no_grad()
-def play(
-    env: ImitationEnv, policy: Policy, clips: Tensor | None = None, steps: int = EPISODE_STEPS
-) -> Episodes:
+def play(env: ImitationEnv, policy: Policy, steps: int = EPISODE_STEPS) -> Episodes:
     """One evaluation episode in each environment.
 
-    `clips` gives each one's clip. Without it they take turns, or are sampled evenly if too many.
+    Clips take turns, or are sampled evenly if too many.
     """
     known = len(env.library.clips)
-    if clips is None:
-        clips = torch.arange(env.count) * max(known, env.count) // env.count % known
+    clips = torch.arange(env.count) * max(known, env.count) // env.count % known
     goal = env.start_trials(clips, steps)
     return record(env, policy, lambda taken: taken >= goal)
 

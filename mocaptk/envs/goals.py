@@ -6,8 +6,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from mocaptk.arrays import Floats
 from mocaptk.character.reference import FPS
 from mocaptk.matching.courses import PURSUIT, Course
+from mocaptk.matching.database import STANDING
 
 HOLD_SECONDS = (3.0, 5.0)
 """How long a command lasts."""
@@ -16,8 +18,6 @@ SWERVE = torch.pi / 2
 SURGE = 1.5
 """m/s: the most by which its speed does, and the most that its turn adds sideways. No body could
 follow a command from a standstill to a sprint, or round a sharp corner at one."""
-STANDING = 0.4
-"""m/s. A slower command is one to stand."""
 
 TARGET_SECONDS = (1.5, 4.0)
 """How far away a target is, at the commanded speed. It may lie in any direction."""
@@ -63,10 +63,10 @@ class Goal(ABC):
 class Commands(Goal):
     """A speed and a heading, which jump to new ones every few seconds."""
 
-    def __init__(self, count: int, speeds: Tensor) -> None:
+    def __init__(self, count: int, speeds: Floats) -> None:
         """Speeds are drawn from `speeds`, so that they are ones that the clips have."""
         super().__init__(count)
-        self._speeds = speeds.masked_fill(speeds < STANDING, 0).sort().values
+        self._speeds = torch.from_numpy(speeds * (speeds >= STANDING)).float().sort().values
         self._heading = torch.zeros(count)
 
     def begin(self, ids: Tensor, start: Start, random: torch.Generator) -> None:
@@ -91,9 +91,9 @@ class Commands(Goal):
 class Targets(Goal):
     """Places to reach, one after another, each at a speed of its own."""
 
-    def __init__(self, count: int, speeds: Tensor) -> None:
+    def __init__(self, count: int, speeds: Floats) -> None:
         super().__init__(count)
-        self._speeds = speeds[speeds >= STANDING]
+        self._speeds = torch.from_numpy(speeds[speeds >= STANDING]).float()
         self._target = torch.zeros_like(self.command)
         self.reached, self.missed = torch.zeros(2, count, dtype=torch.bool).unbind()
         """At the last update."""

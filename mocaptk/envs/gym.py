@@ -20,7 +20,8 @@ class GymEnv(gymnasium.Env[Floats, Floats]):
         self.observation_layout, self.action_layout = task.observation_layout, task.action_layout
         size = sum(task.observation_layout.values())
         self.observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (size,))
-        self.action_space = gymnasium.spaces.Box(-np.pi, np.pi, (len(task.action_layout),))
+        limit = task.action_limit
+        self.action_space = gymnasium.spaces.Box(-limit, limit, task.action_scale.shape)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

@@ -23,6 +23,7 @@ class ImitationEnv(ABC):
     """Implements the environment protocol. A task adds its observations, targets and reward."""
 
     observation_layout: Layout
+    action_limit = torch.pi
     follows_time: bool
     """Whether the character must keep to the reference frame by frame."""
 

@@ -27,18 +27,15 @@ Samples = dict[str, ArrayLike]
 
 
 def measure(env: ImitationEnv, episodes: Episodes) -> dict[str, Any]:
-    """Figures for all episodes and, if there are several clips, for each of those in `clips`."""
+    """Figures for all episodes and, in `clips`, for each clip."""
     groups = {
         env.library.clips[number].name: _samples(env, episodes, number)
         for number in np.unique(episodes.clips)
     }
-    figures = _summary([samples for group in groups.values() for samples in group])
-    if len(env.library.clips) > 1:
-        figures["clips"] = [
-            {"clip": name, "episodes": len(group), **_summary(group)}
-            for name, group in groups.items()
-        ]
-    return figures
+    rows = [
+        {"clip": name, "episodes": len(group), **_summary(group)} for name, group in groups.items()
+    ]
+    return _summary([samples for group in groups.values() for samples in group]) | {"clips": rows}
 
 
 def _summary(episodes: list[Samples]) -> dict[str, Any]:

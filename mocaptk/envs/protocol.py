@@ -50,6 +50,8 @@ class Env(Protocol):
     action_layout: Layout
     action_scale: Tensor
     """(actions,) how widely each is worth exploring, relative to the others."""
+    action_limit: float
+    """No useful action is larger."""
 
     def observe(self) -> Tensor:
         """(count, observations)."""

@@ -26,6 +26,8 @@ class ReachingEnv:
     """A step is one search, and the frames until the next. An action is added to the query's
     future positions and directions, in the units of the scaled features."""
 
+    action_limit = 20.0
+
     def __init__(self, matcher: Matcher, seed: int) -> None:
         self.matcher, database, self.count = matcher, matcher.database, len(matcher.row)
         self.generator = torch.Generator().manual_seed(seed)
@@ -37,8 +39,7 @@ class ReachingEnv:
         }
         self.action_layout: Layout = {"future_positions": 6, "future_directions": 6}
         self.action_scale = torch.ones(PATH)
-        speeds = torch.from_numpy(database.speeds[database.entries]).float()
-        self.goal: Goal = Targets(self.count, speeds)
+        self.goal: Goal = Targets(self.count, database.repertoire)
         self.age = torch.zeros(self.count, dtype=torch.long)
         self.reset(torch.arange(self.count))
 
@@ -76,9 +77,7 @@ class ReachingEnv:
     def follow(self, course: Course) -> Following:
         """Start the only episode at the course's start, already going its way."""
         self.goal = goal = Following(course)
-        command = course.command(0, course.start)
-        rows = np.array([self.matcher.database.steady_row(abs(command))])
-        self._start(torch.arange(1), rows, course.start, float(np.angle(command)))
+        self._start(torch.arange(1), *self.matcher.database.setting_out(course))
         return goal
 
     def _start(self, ids: Tensor, rows: Ints, place: complex, heading: float) -> None:

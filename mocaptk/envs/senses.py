@@ -1,11 +1,11 @@
 """What a character senses of itself. References and simulations go through the same function."""
 
 from dataclasses import dataclass
-from itertools import accumulate
 
 import torch
 from torch import Tensor
 
+from mocaptk.arrays import spans
 from mocaptk.character.character import Character
 from mocaptk.envs.protocol import Layout
 from mocaptk.sim.protocol import State
@@ -38,11 +38,7 @@ class Senses:
             "root_spin": 3,
             "joint_velocities": hinges,
         }
-        stops = accumulate(self.layout.values())
-        self.part = {
-            name: slice(stop - size, stop)
-            for (name, size), stop in zip(self.layout.items(), stops, strict=True)
-        }
+        self.part = spans(self.layout)
 
     def __call__(self, state: State, heading: Tensor | None = None) -> Sensed:
         """`heading` is by default the root's twist about the vertical."""

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -44,8 +43,7 @@ class SteeringEnv(TrackingEnv):
         """The library's rows must be those of the matcher's database."""
         self.matcher, database = matcher, matcher.database
         self._command_reward = settings.command_reward
-        speeds = torch.from_numpy(database.speeds[database.entries]).float()
-        self.goal: Goal = Commands(sim.count, speeds)
+        self.goal: Goal = Commands(sim.count, database.repertoire)
         super().__init__(sim, library, settings, seed)
         self.starts = Starts(library, settings.adaptive_starts, torch.from_numpy(database.entries))
         self.reset(torch.arange(self.count))
@@ -57,9 +55,8 @@ class SteeringEnv(TrackingEnv):
     def follow(self, course: Course) -> Following:
         """Start the only episode at the course's start, already going its way."""
         self.goal = goal = Following(course)
-        command = course.command(0, course.start)
-        rows = torch.tensor([self.matcher.database.steady_row(abs(command))])
-        self.start_at(torch.arange(1), rows, (course.start, float(np.angle(command))))
+        rows, place, heading = self.matcher.database.setting_out(course)
+        self.start_at(torch.arange(1), torch.from_numpy(rows), (place, heading))
         return goal
 
     def notes(self) -> dict[str, Tensor]:
@@ -76,7 +73,7 @@ class SteeringEnv(TrackingEnv):
     def _look_ahead(self) -> Tensor:
         outlook = super()._look_ahead()
         command = self.goal.command * torch.exp(-1j * self.sensed.heading)
-        outlook[:, -3:-1] = torch.view_as_real(command)
+        outlook[:, self.outlook_part["later_root_velocity"]][:, :2] = torch.view_as_real(command)
         return outlook
 
     def _judge(self, diverged: Tensor) -> Outcome:

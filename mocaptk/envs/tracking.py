@@ -1,10 +1,12 @@
 """Tracking: follow a reference frame by frame."""
 
+import math
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
+from mocaptk.arrays import spans
 from mocaptk.character.reference import FPS
 from mocaptk.envs.cues import Cues
 from mocaptk.envs.imitation import EPISODE_STEPS, ImitationEnv
@@ -78,11 +80,13 @@ class TrackingEnv(ImitationEnv):
         self.settings = settings
         self.cues = cues = Cues(sim.character, library.senses)
         self._next_cues = cues.of(library.sensed, library.qpos, library.qvel)[library.next]
-        outlook = _outlook(library, round(settings.lookahead * FPS))
+        outlook = _outlook(library, math.ceil(settings.lookahead * FPS - 1e-9))
         self._outlook = torch.cat(list(outlook.values()), dim=1)
+        sizes = {name: part.shape[1] for name, part in outlook.items()}
+        self.outlook_part = spans(sizes)
         self.observation_layout = (
             library.senses.layout
-            | {name: part.shape[1] for name, part in outlook.items()}
+            | sizes
             | {"heading_error": 1}
             | {f"next_{name}_error": size for name, size in cues.compared.items()}
         )

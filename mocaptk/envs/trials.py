@@ -43,8 +43,9 @@ class Trials:
     """Takes a fresh task, and returns the figures of docs/evaluation.md."""
     perform: Callable[[Any, Policy, Order], Performance]
     """Takes a fresh task with one environment."""
-    is_directed: bool
-    """Whether it is sent along courses, or else plays clips."""
+    pace: Callable[[Any], float] | None = None
+    """Takes the task, and gives its usual m/s. Without this it plays clips, and not courses."""
+    has_physics: bool = True
 
 
 def _assess_imitation(env: ImitationEnv, policy: Policy) -> dict[str, Any]:
@@ -151,6 +152,10 @@ def _frames(env: ReachingEnv, policy: Policy) -> Iterator[None]:
             yield
 
 
-IMITATION = Trials(_assess_imitation, _perform_imitation, is_directed=False)
-STEERING = Trials(_assess_steering, _perform_steering, is_directed=True)
-REACHING = Trials(_assess_reaching, _perform_reaching, is_directed=True)
+def _usual_pace(env: SteeringEnv | ReachingEnv) -> float:
+    return env.matcher.database.pace
+
+
+IMITATION = Trials(_assess_imitation, _perform_imitation)
+STEERING = Trials(_assess_steering, _perform_steering, _usual_pace)
+REACHING = Trials(_assess_reaching, _perform_reaching, _usual_pace, has_physics=False)

@@ -25,7 +25,7 @@ def change_axes(motion: Motion, basis: Floats, scale: float = 1.0) -> Motion:
         (motion.translations, translations, signs * np.float32(scale)),
         (motion.rotations, rotations, signs),
     ):
-        width = new.shape[-1]
+        width = old_values.shape[-1]
         _permute(old_values.reshape(-1, width), axes, factors, new.reshape(-1, width))
     return replace(motion, skeleton=skeleton, translations=translations, rotations=rotations)
 

@@ -1,74 +1,112 @@
-"""Where a character is sent: along a path, or by timed commands. Floor points are complex."""
+"""Where a character is sent: along a path, or by the clock. Points on the floor are complex."""
 
 import math
-from typing import Protocol
+from abc import ABC, abstractmethod
 
 import numpy as np
 
-from mocaptk.arrays import Complexes, Floats
+from mocaptk.arrays import Complexes, Floats, Ints
+
+PURSUIT = 0.8
+"""Seconds. A path is followed by heading for where it will be this much later."""
+ARRIVED = 0.5
+"""Metres from a path's end."""
 
 _SPACING = 0.05  # metres between the points of a path
-PURSUIT = 0.8  # seconds: a path is followed by heading for where it will be this much later
+_DOTS = 0.2  # metres between its marks
+_CLOSE = 0.3  # metres: near enough to stop
 _BRAKING = 1.0  # m/s^2 towards a path's end
-_ARRIVED = 0.3  # metres
-_SETTLING = 1.0  # seconds that go by after the end of a path
+_SETTLING = 1.0  # seconds that go by after it
 _LAST_COMMAND = 2.0  # seconds
 
 
-class Course(Protocol):
+class Course(ABC):
     """For one character and one journey."""
 
     start: complex
+    departure: complex
+    """The velocity with which it sets out."""
     seconds: float
-    """When it is over. A path shortens this on arrival."""
+    """When it is over."""
     marks: Complexes
     """Points to draw on the floor."""
 
+    @abstractmethod
     def command(self, time: float, place: complex) -> complex:
-        """The velocity to aim for."""
+        """The velocity to aim for. It is asked once a frame, and may keep track of progress."""
 
+    @abstractmethod
     def figures(self, places: Complexes, fps: float) -> dict[str, float]:
         """How well a journey kept to it."""
 
 
-class Route:
+class Route(Course):
+    """Waypoints, taken in whatever time they take."""
+
     def __init__(self, waypoints: Complexes, speeds: Floats) -> None:
         """`speeds` holds from each waypoint to the next."""
-        stations = np.append(0, np.abs(np.diff(waypoints)).cumsum())
-        along = np.linspace(0, stations[-1], int(stations[-1] / _SPACING) + 2)
-        self._points: Complexes = np.interp(along, stations, waypoints)
-        self._speeds = speeds[
-            np.searchsorted(stations, along, side="right").clip(max=len(speeds)) - 1
-        ]
-        self._reached = 0
-        self._misses: list[float] = []
-        self.start = complex(waypoints[0])
-        self.marks: Complexes = self._points[::4]
-        self.seconds = 2 * float(np.sum(along[1] / self._speeds)) + 5
-        self._arrived = False
+        self._points, legs = _evenly(waypoints, _SPACING)
+        self._speeds, self._reached, self._has_stopped = speeds[legs], 0, False
+        self.start, self.marks = complex(waypoints[0]), _evenly(waypoints, _DOTS)[0]
+        self.departure = complex(speeds[0] * np.sign(self._ahead(0)[-1] - self.start))
+        self.seconds = 2 * float(np.sum(_SPACING / self._speeds)) + 5
 
     def command(self, time: float, place: complex) -> complex:
-        # Only the stretch just ahead is searched, so that a crossing is no short cut.
-        reach = max(round(PURSUIT * self._speeds[self._reached] / _SPACING), 12)
-        misses = np.abs(self._points[self._reached :][: reach + 1] - place)
-        self._reached += int(misses.argmin())
-        self._misses.append(float(misses.min()))
-        left = _SPACING * (len(self._points) - 1 - self._reached)
-        offset = self._points[self._reached :][: reach + 1][-1] - place
-        if left < _ARRIVED and abs(offset) < 3 * _ARRIVED and not self._arrived:
-            self._arrived, self.seconds = True, time + _SETTLING
+        self._reached = self._progress(self._reached, place)
+        offset, left = self._ahead(self._reached)[-1] - place, self._left(self._reached)
+        if left < _CLOSE and abs(offset) < ARRIVED and not self._has_stopped:
+            self._has_stopped, self.seconds = True, time + _SETTLING
         speed = min(self._speeds[self._reached], np.sqrt(2 * _BRAKING * max(left, abs(offset))))
-        return 0j if self._arrived else complex(speed * np.exp(1j * np.angle(offset)))
+        return 0j if self._has_stopped else complex(speed * np.sign(offset))
 
     def figures(self, places: Complexes, fps: float) -> dict[str, float]:
-        return {"arrived": self._arrived, "path_error": float(np.mean(self._misses))}
+        reached, misses, arrived = 0, [], False
+        for place in places:
+            reached = self._progress(reached, place)
+            misses.append(abs(self._points[reached] - place))
+            arrived |= self._left(reached) < ARRIVED and abs(self._points[-1] - place) < ARRIVED
+        return {"arrived": bool(arrived), "path_error": float(np.mean(misses))}
+
+    def _ahead(self, reached: int) -> Complexes:
+        reach = max(PURSUIT * self._speeds[reached], 2 * _CLOSE)
+        return self._points[reached:][: round(reach / _SPACING) + 1]
+
+    def _progress(self, reached: int, place: complex) -> int:
+        """Only the stretch just ahead is searched, so that a crossing is no short cut."""
+        return reached + int(np.abs(self._ahead(reached) - place).argmin())
+
+    def _left(self, reached: int) -> float:
+        return _SPACING * (len(self._points) - 1 - reached)
 
 
-class Schedule:
+class Timetable(Course):
+    """Waypoints, each with the time at which to be there."""
+
+    def __init__(self, times: Floats, waypoints: Complexes) -> None:
+        self._times, self._waypoints = times, waypoints
+        self._top_speed = 1.25 * float(np.max(np.abs(np.diff(waypoints)) / np.diff(times)))
+        self.start, self.marks = complex(waypoints[0]), _evenly(waypoints, _DOTS)[0]
+        self.departure = self.command(0, self.start)
+        self.seconds = float(times[-1]) + _SETTLING
+
+    def command(self, time: float, place: complex) -> complex:
+        offset = np.interp(time + PURSUIT, self._times, self._waypoints) - place
+        speed = min(abs(offset) / PURSUIT, self._top_speed) * (abs(offset) > _CLOSE)
+        return complex(speed * np.sign(offset))
+
+    def figures(self, places: Complexes, fps: float) -> dict[str, float]:
+        due = np.interp(np.arange(len(places)) / fps, self._times, self._waypoints)
+        arrived = abs(places[-1] - self._waypoints[-1]) < ARRIVED
+        return {"arrived": bool(arrived), "path_error": float(np.abs(places - due).mean())}
+
+
+class Schedule(Course):
+    """Velocities, each of which holds from its time to the next. Before the first, it stands."""
+
     def __init__(self, times: Floats, velocities: Complexes) -> None:
-        """Each velocity holds from its time to the next. Before the first, it stands."""
         self._times, self._velocities = times, np.append(0, velocities)
         self.start, self.marks = 0j, np.zeros(0, complex)
+        self.departure = self.command(0, 0j)
         self.seconds = float(times[-1]) + _LAST_COMMAND
 
     def command(self, time: float, place: complex) -> complex:
@@ -77,6 +115,14 @@ class Schedule:
     def figures(self, places: Complexes, fps: float) -> dict[str, float]:
         wanted = [self.command(frame / fps, 0j) for frame in range(len(places) - 1)]
         return {"velocity_error": float(np.abs(np.diff(places) * fps - wanted).mean())}
+
+
+def _evenly(waypoints: Complexes, spacing: float) -> tuple[Complexes, Ints]:
+    """Points along a path, at most so far apart, and the leg that each is on."""
+    stations = np.append(0, np.abs(np.diff(waypoints)).cumsum())
+    along = np.linspace(0, stations[-1], int(stations[-1] / spacing) + 2)
+    legs = np.searchsorted(stations[:-1], along, side="right") - 1
+    return np.interp(along, stations, waypoints), legs
 
 
 def _circle(radius: float) -> Complexes:

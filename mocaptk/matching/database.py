@@ -5,12 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from mocaptk.arrays import Complexes, Floats
+from mocaptk.arrays import Complexes, Floats, Ints, spans
 from mocaptk.character.character import Character
 from mocaptk.character.clip import Clip
 from mocaptk.character.reference import FPS
 from mocaptk.errors import InputError
-from mocaptk.matching.features import LOOKAHEAD, PATH, Weights, phase_features, pose_features
+from mocaptk.matching.courses import Course
+from mocaptk.matching.features import (
+    GROUPS,
+    LOOKAHEAD,
+    PATH,
+    Weights,
+    phase_features,
+    pose_features,
+)
 from mocaptk.matching.search import Search
 from mocaptk.motion.resample import rate
 from mocaptk.motion.rotations import length, steady_heading
@@ -22,9 +30,11 @@ frame's heading. The tilt is a rotation vector in the floor's plane, applied bef
 
 LEAST_LEFT = 8
 """Frames. A search never lands nearer than this to the end of what can be played."""
+STANDING = 0.4
+"""m/s. Anything slower is no walk."""
 
 _MOST_TILT = np.radians(75)
-_MOVING = 0.4  # m/s
+_LEAST_TRAVEL = 15  # frames
 
 
 class Database:
@@ -37,13 +47,13 @@ class Database:
         self.poses = np.concatenate(poses)
         self.rates = np.concatenate([rate(each, FPS) for each in poses])
         self.rates[:, :HEIGHT] = 0
-        self.contacts = np.concatenate([clip.reference.contacts for clip in clips])
 
         features = np.concatenate([pose_features(character, c.reference, c.loop) for c in clips])
         scale = weights.scale("pose", features)
-        self.velocities: Complexes = features[:, 12] + 1j * features[:, 13]
+        parts = {name: features[:, span] for name, span in spans(GROUPS["pose"]).items()}
+        self.velocities: Complexes = parts["root_velocity"] @ (1, 1j, 0)
         """The root's, in its own heading."""
-        self.soon: Complexes = (features[:, 17] + 1j * features[:, 18]) / LOOKAHEAD[1]
+        self.soon: Complexes = parts["future_positions"].copy().view(complex)[:, 1] / LOOKAHEAD[1]
         """Its mean velocity over the next step or so."""
         self.speeds = np.abs(self.soon)
         if kind == "phase":
@@ -59,21 +69,24 @@ class Database:
         """How many frames can be played after each: up to its clip's end, or a somersault."""
         self.entries = np.flatnonzero(self.left >= LEAST_LEFT)
         """The rows that `search` covers."""
-        moving = self.speeds[self.entries][self.speeds[self.entries] > _MOVING]
-        if not len(moving):
+        self.repertoire = self.speeds[self.entries]
+        """The speeds that it can play."""
+        moving = self.repertoire[self.repertoire > STANDING]
+        if len(moving) < _LEAST_TRAVEL:
             raise InputError(
-                f"Motion matching needs a clip that travels, at {_MOVING} m/s or more and for at "
-                f"least {(LEAST_LEFT + 1) / FPS:.1f} s. Choose walks or runs with --clips."
+                f"Motion matching needs a clip that travels, at over {STANDING} m/s and for at "
+                f"least {(LEAST_LEFT + _LEAST_TRAVEL) / FPS:.1f} s. "
+                "Choose walks or runs with --clips."
             )
         self.pace = float(np.median(moving))
         """m/s: how fast these clips usually travel."""
         self.search = Search.over(self.features[self.entries])
 
-    def steady_row(self, speed: float) -> int:
-        """Where to start, to go straight on at this speed."""
-        path = np.append(speed * np.array(LOOKAHEAD) + 0j, np.ones(3)).view(float)
-        misses = self.features[self.entries, -PATH:] - path * self.path_scale
-        return int(self.entries[length(misses).argmin()])
+    def setting_out(self, course: Course) -> tuple[Ints, complex, float]:
+        """The one row, the place and the heading at which to start, already going its way."""
+        path = np.append(abs(course.departure) * np.array(LOOKAHEAD) + 0j, np.ones(3)).view(float)
+        misses = length(self.features[self.entries, -PATH:] - path * self.path_scale)
+        return self.entries[[misses.argmin()]], course.start, float(np.angle(course.departure))
 
 
 def _poses(qpos: Floats) -> Floats:

@@ -14,9 +14,7 @@ from mocaptk.retarget import retarget
 
 def travel(matcher: Matcher, course: Course, most_steps: int) -> Performance:
     """With plain queries."""
-    command = course.command(0, course.start)
-    rows = np.array([matcher.database.steady_row(abs(command))])
-    matcher.start(np.arange(1), rows, course.start, float(np.angle(command)))
+    matcher.start(np.arange(1), *matcher.database.setting_out(course))
 
     def steps() -> Iterable[None]:
         for frame in range(most_steps):

@@ -25,6 +25,12 @@ class Choice:
     frames: slice
 
 
+def recording_of(label: str) -> str:
+    """What a clip has in common with its mirror image, and with any time range of either."""
+    timed = _RANGE.fullmatch(label)
+    return (timed["name"] if timed else label).removesuffix("_mirror")
+
+
 def trainable(store: Store) -> list[str]:
     return [name for name in store.versions if store.reference_frames(name) >= _LEAST_FRAMES]
 

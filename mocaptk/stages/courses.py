@@ -1,26 +1,21 @@
-"""Reads what `--path` names: a built-in shape, or a CSV of waypoints or of timed commands."""
+"""Makes a course of what `--path` names, and says when it was not kept to."""
 
-import csv
-import math
-import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from mocaptk.arrays import Complexes, Floats
 from mocaptk.errors import InputError, UsageError
-from mocaptk.files import read_bytes
-from mocaptk.formats.text import plain_text, refuse_foreign
-from mocaptk.matching.courses import SHAPES, Course, Route, Schedule
+from mocaptk.formats.waypoints import read_waypoints
+from mocaptk.matching.courses import SHAPES, Course, Route, Schedule, Timetable
+from mocaptk.stages import progress
 
-MAX_BYTES = 10_000_000
 MAX_SECONDS = 3600
 SPEEDS = (0.05, 15.0)
 """m/s."""
 
-_LAYOUTS = ("x,y", "x,y,speed", "time,x,y", "time,vx,vy", "time,speed,heading")
-_ALIASES = {"t": "time", "seconds": "time", "v": "speed"}
-_CURE = f"Its first line must name the columns, as one of: {'; '.join(_LAYOUTS)}."
+_ASTRAY = 0.5  # metres, or m/s
 
 
 def read_course(name: str | Path, speed: float | None, pace: float) -> Course:
@@ -32,7 +27,7 @@ def read_course(name: str | Path, speed: float | None, pace: float) -> Course:
         return _route(path, SHAPES[str(name)], speed or pace)
     if not path.exists():
         raise InputError.at(path, f"no such file. Give a CSV, or one of: {', '.join(SHAPES)}.")
-    columns = _read_columns(path)
+    columns = read_waypoints(path)
     if speed and columns.keys() != {"x", "y"}:
         raise InputError.at(path, "it has speeds of its own. Leave out --speed.")
     if "x" not in columns:
@@ -43,22 +38,33 @@ def read_course(name: str | Path, speed: float | None, pace: float) -> Course:
         _check(path, np.abs(velocities).max(), columns["time"][-1])
         return Schedule(columns["time"], velocities)
     points = columns["x"] + 1j * columns["y"]
+    if np.abs(points - points[0]).max() < 1e-6:
+        raise InputError.at(path, "a path needs two different points. Add another waypoint.")
     if "time" in columns:
-        return _route(path, points, np.abs(np.diff(points)) / np.diff(columns["time"]))
+        times = columns["time"]
+        _check(path, np.max(np.abs(np.diff(points)) / np.diff(times)), times[-1])
+        return Timetable(times, points)
     return _route(path, points, columns["speed"][:-1] if "speed" in columns else speed or pace)
+
+
+def warn_if_astray(figures: dict[str, Any]) -> None:
+    """Given a course's own figures."""
+    faults = ["it did not get to the end"] * (not figures.get("arrived", True))
+    for key, unit in (("path_error", "m"), ("velocity_error", "m/s")):
+        faults += [f"it was {figures[key]:.2f} {unit} off"] if figures.get(key, 0) > _ASTRAY else []
+    if faults and not figures.get("fell"):
+        progress.say(
+            f"warning: the character did not keep to its course: {' and '.join(faults)}. It can "
+            "only move as its clips do. Ask for a speed that they have, add clips that turn, "
+            "start and stop, or ingest with --mirror."
+        )
 
 
 def _route(path: Path, points: Complexes, speeds: Floats | float) -> Route:
     lengths = np.abs(np.diff(points))
-    moves = lengths > 1e-6
-    if not moves.any():
-        raise InputError.at(path, "a path needs two different points. Add another waypoint.")
-    speeds = np.broadcast_to(speeds, lengths.shape)[moves]
-    if speeds.min() <= 0:
-        raise InputError.at(path, "a waypoint's speed is not above 0, so it would never be left.")
-    speeds = np.maximum(speeds, SPEEDS[0])
-    _check(path, speeds.max(), np.sum(lengths[moves] / speeds))
-    return Route(points[np.append(True, moves)], speeds)
+    speeds = np.broadcast_to(speeds, lengths.shape).clip(min=SPEEDS[0])
+    _check(path, speeds.max(), np.sum(lengths / speeds))
+    return Route(points, speeds)
 
 
 def _check(path: Path, speed: float, seconds: float) -> None:
@@ -68,61 +74,3 @@ def _check(path: Path, speed: float, seconds: float) -> None:
             f"it asks for {speed:.3g} m/s and {seconds:.0f} s, and the limits are {SPEEDS[1]:g} "
             f"m/s and {MAX_SECONDS} s. Check that it is in metres and seconds.",
         )
-
-
-def _read_columns(path: Path) -> dict[str, Floats]:
-    """Those of one of the layouts. Any others, such as labels, are ignored."""
-    rows = _read_rows(path)
-    names = [re.sub(r"\s*[(\[].*", "", cell).lower() for cell in rows[0][1]]
-    names = [_ALIASES.get(name, name) for name in names]
-    if len(names) == 2 and all(map(math.isfinite, map(_number, names))):
-        names, rows = ["x", "y"], [(0, []), *rows]
-    fitting = [keys for layout in _LAYOUTS if set(keys := layout.split(",")) <= set(names)]
-    if not fitting or len(rows) < 2:
-        raise InputError.at(path, f"it is not a table of waypoints or commands. {_CURE}")
-    columns = {}
-    for key in max(fitting, key=len):
-        at = names.index(key)
-        values = [_number(cells[at]) if at < len(cells) else math.nan for _, cells in rows[1:]]
-        columns[key] = column = np.array(values)
-        if (bad := ~(np.abs(column) < 1e9)).any():
-            raise InputError.at(
-                path, f"{key} is not a number. Correct it.", rows[bad.argmax() + 1][0]
-            )
-        if key == "heading" and "deg" in rows[0][1][at].lower():
-            columns[key] = np.radians(column)
-        if key == "time" and (early := np.append(column[0] < 0, np.diff(column) <= 0)).any():
-            line = rows[early.argmax() + 1][0]
-            raise InputError.at(path, "times must rise from 0 or later. Correct this one.", line)
-    return columns
-
-
-def _read_rows(path: Path) -> list[tuple[int, list[str]]]:
-    """Each with its line's number, and without comments and empty rows."""
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError.at(path, f"it is over {MAX_BYTES / 1e6:g} MB. Use fewer waypoints.")
-    content = read_bytes(path)
-    refuse_foreign(path, content)
-    lines = [
-        (number, line.strip(" \r"))
-        for number, line in enumerate(plain_text(content).decode().split("\n"), 1)
-        if line.strip(",; \t\r\x1a") and not line.lstrip().startswith(("#", "sep="))
-    ]
-    if not lines:
-        raise InputError.at(path, f"it has no rows. {_CURE}")
-    delimiter = next((each for each in ";\t," if each in lines[0][1]), " ")
-    try:
-        cells = csv.reader((line for _, line in lines), delimiter=delimiter, skipinitialspace=True)
-        return [
-            (number, [cell.strip() for cell in row])
-            for (number, _), row in zip(lines, cells, strict=False)
-        ]
-    except csv.Error:
-        raise InputError.at(path, f"it is not CSV. {_CURE}") from None
-
-
-def _number(cell: str) -> float:
-    try:
-        return float(cell.replace(",", "."))
-    except ValueError:
-        return math.nan

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from mocaptk.errors import UsageError
+from mocaptk.errors import InputError, UsageError
 from mocaptk.learn.threads import one_thread
 from mocaptk.sim.scene import FAST, STRICT
+from mocaptk.stages import progress
+from mocaptk.stages.clips import recording_of
 from mocaptk.stages.kinds import StrPath
 from mocaptk.stages.runs import Run
 
@@ -36,12 +38,17 @@ def evaluate(
         patterns = [clips] if isinstance(clips, str) else clips
         opened.use_clips(Path(opened.plan.store if store is None else store), patterns)
     trials = opened.method.trials
-    needed = 0 if trials.is_directed else len(opened.material.clips)
+    if strict and not trials.has_physics:
+        raise InputError.at(run, "it has no physics to make strict. Leave out --strict.")
+    needed = 0 if trials.pace else len(opened.material.clips)
     episodes = episodes or min(max(EPISODES, needed), MAX_EPISODES)
+    if episodes < needed:
+        progress.say(f"Only {episodes} of the {needed} clips are played. Give more --episodes.")
     env = opened.task(episodes, "evaluation", seed, STRICT if strict else FAST)
     with one_thread():
         figures = trials.assess(env, opened.trained(env).ppo.policy)
+    seen = set(map(recording_of, opened.plan.clips))
     for row in figures.get("clips", ()):
-        row["seen"] = row["clip"] in opened.plan.clips
+        row["seen"] = recording_of(row["clip"]) in seen
     about = {"checkpoint_samples": opened.chosen["samples"], "episodes": episodes, "strict": strict}
     return opened.totals() | about | figures

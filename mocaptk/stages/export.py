@@ -10,7 +10,7 @@ import numpy as np
 from mocaptk import files
 from mocaptk.character.performance import Performance
 from mocaptk.character.reference import FPS
-from mocaptk.errors import InputError
+from mocaptk.errors import InputError, UsageError
 from mocaptk.formats.bvh_writer import write_bvh
 from mocaptk.formats.glb_writer import write_glb
 from mocaptk.formats.poselib_writer import write_poselib
@@ -54,6 +54,10 @@ def export(
     check_output(out)
     figures = {}
     if suffix == ".onnx":
+        if choices != Choices(seed=seed):
+            raise UsageError(
+                "An .onnx holds the whole policy. Leave out --clip, --store and --path."
+            )
         written = _write({out: _policy(source, from_run)})
     elif from_run:
         performance = perform(source, choices, _EPISODE_SECONDS, 2 * MAX_SECONDS)

@@ -8,6 +8,7 @@ from mocaptk.character.reference import FPS
 from mocaptk.errors import InputError
 from mocaptk.matching.controller import Matcher, MatcherSettings
 from mocaptk.matching.database import Database
+from mocaptk.matching.features import Weights
 from mocaptk.matching.journey import travel
 from mocaptk.render.writers import WRITERS
 from mocaptk.settings import updated
@@ -39,6 +40,10 @@ def match(
         known = ", ".join([*MOTION_SUFFIXES, *WRITERS])
         raise InputError.at(out, f"cannot write this format. Use one of: {known}.")
     check_output(out)
+    if misplaced := sorted(vars(Weights()).keys() & (settings or {}).keys()):
+        raise InputError(
+            f"{misplaced[0]} is a weight of the index. Give it to `build-index --set`."
+        )
     chosen = updated(MatcherSettings(), settings or {})
     courses.read_course(str(path), speed, pace=1)  # a mistake in it is found before the slow part
 
@@ -49,6 +54,7 @@ def match(
     course = courses.read_course(str(path), speed, database.pace)
     seconds = video.MAX_SECONDS if is_video else 2 * courses.MAX_SECONDS
     performance = travel(Matcher(database, 1, chosen.assist), course, seconds * FPS)
+    courses.warn_if_astray(performance.figures)
     if is_video:
         video.write_film(video.film_of(performance), out)
     written = [str(out)] if is_video else write_motion(performance, out)

@@ -49,6 +49,17 @@ class Setup:
 
 
 @dataclass(frozen=True)
+class Network:
+    """A kind of policy. Methods that share one can start from each other's weights."""
+
+    name: str
+    shape: tuple[str, ...]
+    """The settings that its weights depend on."""
+    sees_reference: bool = False
+    """If so, it can be given clips that it was not trained on."""
+
+
+@dataclass(frozen=True)
 class Method:
     preset: Callable[[Sequence[Clip]], Preset]
     """The defaults that suit these clips."""
@@ -57,8 +68,7 @@ class Method:
     learner: Callable[[Any, Any, torch.Generator], OnPolicy]
     """Takes that task, the settings and a generator."""
     trials: Trials
-    network: str
-    """Methods that share this name can start from each other's weights."""
+    network: Network
 
     @property
     def defaults(self) -> PpoSettings:
@@ -96,11 +106,15 @@ def _steering(setup: Setup, settings: SteerSettings) -> Env:
     return SteeringEnv(setup.simulator(), library, setup.matcher(settings), settings, setup.seed)
 
 
+_TRACKER = Network("tracker", ("hidden", "lookahead"), sees_reference=True)
+_MOVER = Network("mover", ("hidden",))
+_NUDGER = Network("nudger", ("hidden", "features"))
+
 METHODS = {
-    "track": Method(presets.for_tracking, _tracking, _plain, IMITATION, "tracker"),
-    "amp": Method(lambda _: presets.AMP, _style, _adversarial, IMITATION, "amp"),
-    "matching": Method(lambda _: presets.MATCHING, _reaching, _plain, REACHING, "matching"),
-    "steer": Method(lambda _: presets.STEER, _steering, _plain, STEERING, "tracker"),
+    "track": Method(presets.for_tracking, _tracking, _plain, IMITATION, _TRACKER),
+    "amp": Method(lambda _: presets.AMP, _style, _adversarial, IMITATION, _MOVER),
+    "matching": Method(lambda _: presets.MATCHING, _reaching, _plain, REACHING, _NUDGER),
+    "steer": Method(lambda _: presets.STEER, _steering, _plain, STEERING, _TRACKER),
 }
 
 

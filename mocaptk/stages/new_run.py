@@ -20,9 +20,6 @@ from mocaptk.stages.methods import Setup, method_named
 from mocaptk.stages.runs import Plan, Run, check_seed
 from mocaptk.store.store import Store
 
-_SHAPE = ("hidden", "lookahead", "features")
-"""The settings that shape the networks. `--init` takes them over with the weights."""
-
 
 @dataclass(frozen=True)
 class Request:
@@ -74,10 +71,10 @@ class NewRun:
     def _inherit(self, path: Path, request: Request) -> None:
         """Take over what another run's weights depend on, or refuse them if they cannot fit."""
         parent, ours, character = Run(path), self._plan.settings, self._material.character
-        shape = {key: value for key, value in asdict(parent.settings).items() if key in _SHAPE}
-        shape = {key: value for key, value in shape.items() if key in ours}
+        method = method_named(request.method)
+        shape = {key: getattr(parent.settings, key) for key in parent.method.network.shape}
         needed: dict[str, tuple[Any, Any]] = {}
-        if parent.method.network != method_named(request.method).network:
+        if parent.method.network != method.network:
             needed["method"] = parent.plan.method, request.method
         needed |= {key: (shape[key], ours[key]) for key in shape if key in request.settings}
         needed["joints"] = parent.character.hinge_names, character.hinge_names
@@ -86,6 +83,17 @@ class NewRun:
                 raise InputError.at(
                     path, f"--init needs the same {key}: it has {theirs}, not {own}."
                 )
+        if changed := {key: value for key, value in shape.items() if value != ours[key]}:
+            listed = ", ".join(f"{key} {value}" for key, value in changed.items())
+            try:
+                updated(method.defaults, changed)
+            except InputError:
+                raise InputError.at(
+                    path,
+                    f"`{request.method}` cannot start from a policy with {listed}. "
+                    "Use a run of several clips, or leave out --init.",
+                ) from None
+            progress.say(f"Taking over {listed} from {path}, since its weights depend on that.")
         samples = parent.chosen["samples"] + parent.plan.init.get("samples", 0)
         init = {"run": str(path.resolve()), "samples": samples}
         self._plan = replace(self._plan, settings=ours | shape, init=init)
@@ -104,6 +112,6 @@ class NewRun:
         what = f"{len(clips)} clip{'s' * (len(clips) > 1)}"
         if len(clips) == 1 and "loop" in self._plan.settings:
             what = clips[0].describe()
-        progress.say(f"Imitating {what}, with the character {self._plan.character}.")
+        progress.say(f"Learning from {what}, with the character {self._plan.character}.")
         save_material(folder / CLIPS, self._material)
         replace(self._plan, budget=budget or self._plan.budget).save(folder)

@@ -6,9 +6,8 @@ from pathlib import Path
 from mocaptk.character.performance import Performance
 from mocaptk.character.reference import FPS
 from mocaptk.errors import InputError, UsageError
-from mocaptk.settings import refuse_unknown
 from mocaptk.stages import progress
-from mocaptk.stages.courses import read_course
+from mocaptk.stages.courses import read_course, warn_if_astray
 from mocaptk.stages.kinds import StrPath
 
 
@@ -42,26 +41,30 @@ def perform(path: Path, choices: Choices, seconds: float, most_seconds: float) -
     from mocaptk.stages.runs import Run
 
     run, clip, course = Run(path), choices.clip, None
-    if run.method.trials.is_directed:
-        if clip:
-            raise InputError.at(path, "this run follows paths, not clips. Use --path.")
-        if choices.path is not None:
-            pace = run.material.database(getattr(run.settings, "features", "pose")).pace
-            course = read_course(str(choices.path), choices.speed, pace)
-    elif choices.path is not None:
+    pace = run.method.trials.pace
+    if pace and clip:
+        raise InputError.at(path, "this run follows paths, not clips. Use --path.")
+    if not pace and choices.path is not None:
         raise InputError.at(path, "this run plays clips, not paths. Train `steer` to use --path.")
     if clip and choices.store is not None:
         run.use_clips(Path(choices.store), [clip])
-        clip = None
     names = [each.name for each in run.material.clips]
-    refuse_unknown([clip] if clip else [], names, "clip of this run")
-
-    steps, most_steps = (max(round(each * FPS) - 1, 1) for each in (seconds, most_seconds))
-    order = Order(steps, most_steps, names.index(clip) if clip else 0, course)
+    if clip and clip not in names and (choices.store is None or len(names) > 1):
+        raise InputError.at(
+            path,
+            f"{clip!r} is not a clip of this run. Choose one of: {', '.join(names[:20])}. "
+            "For another, give its name and --store.",
+        )
     env = run.task(1, "evaluation", choices.seed)
+    if pace and choices.path is not None:
+        course = read_course(str(choices.path), choices.speed, pace(env))
+    steps, most_steps = (max(round(each * FPS) - 1, 1) for each in (seconds, most_seconds))
+    order = Order(steps, most_steps, names.index(clip) if clip in names else 0, course)
     with one_thread():
         performance = run.method.trials.perform(env, run.trained(env).ppo.policy, order)
     if performance.figures.get("fell"):
         lasted = (len(performance.qpos) - 1) / FPS
         progress.say(f"The character falls after {lasted:.1f} s, which ends the episode.")
+    if len(performance.qpos) <= most_steps:  # or else it was cut short on purpose
+        warn_if_astray(performance.figures)
     return performance

@@ -72,10 +72,12 @@ _BROAD: dict[str, Any] = {
     "steps": 16,
     "minibatch": 1000,
     "lookahead": 0.4,
-    "anneal_samples": 6_000_000,
 }
 _LIBRARY = Preset(
-    TrackSettings(adaptive_starts=0.5, tolerance=1.5, velocity_reward=0.5, **_BROAD), 10_000_000
+    TrackSettings(
+        adaptive_starts=0.5, tolerance=1.5, velocity_reward=0.5, anneal_samples=6_000_000, **_BROAD
+    ),
+    10_000_000,
 )
 AMP = Preset(AmpSettings(noise=0.15, anneal_samples=1_500_000), 3_000_000)
 MATCHING = Preset(MatchingSettings(noise=1.5, discount=0.9, gae_lambda=0.7), 1_000_000)
@@ -89,7 +91,8 @@ STEER = Preset(
         velocity_reward=0.1,
         discount=0.97,
         anneal=0.3,
-        **_BROAD | {"anneal_samples": 15_000_000},
+        anneal_samples=15_000_000,
+        **_BROAD,
     ),
     20_000_000,
 )

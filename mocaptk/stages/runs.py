@@ -118,7 +118,7 @@ class Run:
 
     def use_clips(self, store: Path, patterns: Sequence[str]) -> None:
         """Put a store's clips in place of the run's own, for as long as this object lives."""
-        if self.method.network != "tracker":
+        if not self.method.network.sees_reference:
             raise InputError.at(
                 self.folder,
                 f"a policy of `{self.plan.method}` is never shown a reference, so it cannot be "

@@ -1,7 +1,10 @@
+import json
+
 import numpy as np
 import pytest
 
 import mocaptk
+from helpers import command
 from mocaptk import InputError
 from mocaptk.matching.controller import Matcher
 from mocaptk.matching.database import Database
@@ -17,8 +20,8 @@ def database_of(store, *patterns, kind="pose"):
 
 def played(matcher, commands):
     rows, poses = [], []
-    for command in commands:
-        matcher.step(np.full(len(matcher.row), command, complex))
+    for velocity in commands:
+        matcher.step(np.full(len(matcher.row), velocity, complex))
         rows.append(matcher.row.copy())
         poses.append(matcher.qpos())
     return np.array(rows), np.array(poses)
@@ -75,6 +78,16 @@ def test_a_figure_of_eight_is_followed(cmu, tmp_path):
     assert result["path_error"] == pytest.approx(misses.mean(), abs=0.03)
     assert (places.imag.min(), places.imag.max()) == pytest.approx((-5, 5), abs=0.4)
     assert cmu.character.place(qpos).clearance.min() > -0.005
+
+
+def test_figures_are_those_of_the_written_motion_and_a_failure_is_told(store, tmp_path):
+    (tmp_path / "stand.csv").write_text("time,vx,vy\n0,0,0\n")
+    done = command(
+        "match", store, "--path", tmp_path / "stand.csv", "--out", tmp_path / "a.npz", "--json"
+    )
+    speeds = np.abs(np.diff(np.load(tmp_path / "a.npz")["qpos"][:, :2] @ (1, 1j))) * 30
+    assert json.loads(done.stdout)["velocity_error"] == pytest.approx(speeds.mean())
+    assert "did not keep to its course" in done.stderr
 
 
 @pytest.mark.parametrize("suffix", [".bvh", ".glb", ".npy", ".png"])
