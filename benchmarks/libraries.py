@@ -73,11 +73,12 @@ def matching(store: Path, folder: Path) -> None:
 
 def steer(store: Path, folder: Path) -> None:
     run = folder / "steer"
-    mocaptk.train("steer", run, store=store, clips=MIRRORED)
-    for strict in (False, True):
-        result = mocaptk.evaluate(run, episodes=256, strict=strict)
+    one_person = [name for name in MIRRORED if name.startswith("16_")]
+    mocaptk.train("steer", run, store=store, clips=one_person)
+    for clips, strict in ((one_person, False), (one_person, True), (MIRRORED, False)):
+        result = mocaptk.evaluate(run, clips=clips, episodes=256, strict=strict)
         keys = "survival", "velocity_error", "commanded_speed", "speed", "foot_slide"
-        show(f"steer{', strict' * strict}", [result], *keys, "pose_error_mm")
+        show(f"steer, {len(clips)} clips{', strict' * strict}", [result], *keys, "pose_error_mm")
     print("  eight:", mocaptk.export(run, folder / "eight.npz", path="eight"))
 
 

@@ -95,7 +95,9 @@ class Matcher:
     def wanted_path(self, command: Complexes) -> Floats:
         """The path of a plain query, for commands in each character's heading."""
         urged = command + np.maximum(self.shortfall, -0.75 * np.abs(command)) * np.sign(command)
-        return _wanted_path(self._local_velocity(), urged) * self.database.path_scale
+        path = _wanted_path(self._local_velocity(), urged) * self.database.path_scale
+        # Asked for a turn that no clip has, a search would give up the pose for any hint of one.
+        return np.asarray(path.clip(*self.database.path_limits))
 
     def qpos(self) -> Floats:
         pose = self.database.poses[self.row] + self.offset

@@ -80,7 +80,9 @@ class Database:
             )
         self.pace = float(np.median(moving))
         """m/s: how fast these clips usually travel."""
-        self.search = Search.over(self.features[self.entries])
+        searched = self.features[self.entries]
+        self.search = Search.over(searched)
+        self.path_limits = searched[:, -PATH:].min(axis=0), searched[:, -PATH:].max(axis=0)
 
     def setting_out(self, course: Course) -> tuple[Ints, complex, float]:
         """The one row, the place and the heading at which to start, already going its way."""

@@ -91,10 +91,10 @@ STEER = Preset(
         velocity_reward=0.1,
         discount=0.97,
         anneal=0.3,
-        anneal_samples=15_000_000,
+        anneal_samples=8_000_000,
         **_BROAD,
     ),
-    20_000_000,
+    12_000_000,
 )
 
 
