@@ -14,7 +14,7 @@ from common import DATA, SEEDS, locomotion
 
 import mocaptk
 
-SKILLS = {"16_01": 1_500_000, "49_06": 2_000_000, "135_04": 3_000_000, "backflip": 4_000_000}
+SKILLS = {"16_01": 1_500_000, "49_06": 1_500_000, "135_04": 3_000_000, "backflip": 4_000_000}
 LEFT_OUT = locomotion()[3::6]
 SEEN = [name for name in locomotion() if name not in LEFT_OUT]
 MIRRORED = [name + twin for twin in ("", "_mirror") for name in locomotion()]
@@ -37,7 +37,8 @@ def skills(store: Path, folder: Path) -> None:
 
 
 def library(store: Path, folder: Path, label: str = "adaptive", **settings: float) -> None:
-    mocaptk.train("track", folder / label, store=store, clips=SEEN, settings=settings)
+    clips = [name for name in MIRRORED if name.removesuffix("_mirror") in SEEN]
+    mocaptk.train("track", folder / label, store=store, clips=clips, settings=settings)
     for names, strict in ((SEEN, False), (LEFT_OUT, False), (SEEN, True)):
         result = mocaptk.evaluate(
             folder / label, clips=names, episodes=8 * len(names), strict=strict

@@ -1,12 +1,11 @@
 """The training methods: each is a task, its settings, and the parts that learn it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
-from mocaptk.character.clip import Clip
 from mocaptk.envs.material import Material
 from mocaptk.envs.protocol import Env
 from mocaptk.envs.reaching import ReachingEnv
@@ -61,18 +60,19 @@ class Network:
 
 @dataclass(frozen=True)
 class Method:
-    preset: Callable[[Sequence[Clip]], Preset]
-    """The defaults that suit these clips."""
+    preset: Preset
     task: Callable[[Setup, Any], Env]
     """Takes the settings too."""
     learner: Callable[[Any, Any, torch.Generator], OnPolicy]
     """Takes that task, the settings and a generator."""
     trials: Trials
     network: Network
+    suited: Callable[[Material], Preset] | None = None
+    """Chooses another preset by the clips."""
 
     @property
     def defaults(self) -> PpoSettings:
-        return self.preset([]).settings
+        return self.preset.settings
 
 
 def _ppo(env: Env, settings: PpoSettings, generator: torch.Generator) -> Ppo:
@@ -111,10 +111,10 @@ _MOVER = Network("mover", ("hidden",))
 _NUDGER = Network("nudger", ("hidden", "features"))
 
 METHODS = {
-    "track": Method(presets.for_tracking, _tracking, _plain, IMITATION, _TRACKER),
-    "amp": Method(lambda _: presets.AMP, _style, _adversarial, IMITATION, _MOVER),
-    "matching": Method(lambda _: presets.MATCHING, _reaching, _plain, REACHING, _NUDGER),
-    "steer": Method(lambda _: presets.STEER, _steering, _plain, STEERING, _TRACKER),
+    "track": Method(presets.GAIT, _tracking, _plain, IMITATION, _TRACKER, presets.for_tracking),
+    "amp": Method(presets.AMP, _style, _adversarial, IMITATION, _MOVER),
+    "matching": Method(presets.MATCHING, _reaching, _plain, REACHING, _NUDGER),
+    "steer": Method(presets.STEER, _steering, _plain, STEERING, _TRACKER),
 }
 
 

@@ -49,10 +49,10 @@ class NewRun:
         clips = fetch(store, chosen)
         if not asked.get("loop", True):
             clips = [replace(clip, loop=None) for clip in clips]
-        preset = method.preset(clips)
         self._material = Material(
             store.character, clips, index.array("phase_basis"), weights_of(index)
         )
+        preset = method.suited(self._material) if method.suited else method.preset
         self._plan = Plan(
             method=request.method,
             seed=request.seed or 0,

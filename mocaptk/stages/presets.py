@@ -1,10 +1,10 @@
 """Each method's settings, and the defaults and budget that suit its clips."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from mocaptk.character.clip import Clip
+from mocaptk.character.flight import AIRBORNE
+from mocaptk.envs.material import Material
 from mocaptk.envs.steering import SteeringSettings
 from mocaptk.envs.tracking import TrackingSettings
 from mocaptk.learn.adversarial import AdversarialSettings
@@ -46,7 +46,7 @@ class Preset:
     """The budget when none is given."""
 
 
-_GAIT = Preset(TrackSettings(), 1_500_000)
+GAIT = Preset(TrackSettings(), 1_500_000)
 """One cycle, whose phase already says what lies ahead."""
 _FOCUSED = TrackSettings(adaptive_starts=0.7, episode_seconds=2, rehearsal=0.25)
 _SKILL = Preset(replace(_FOCUSED, anneal_samples=3_000_000), 3_000_000)
@@ -66,7 +66,7 @@ _STUNT = Preset(
     ),
     4_000_000,
 )
-"""Turning over cannot be left out, and its take-off needs offsets of a radian."""
+"""A somersault cannot be left out, and its take-off needs offsets of a radian."""
 _BROAD: dict[str, Any] = {
     "hidden": (256, 128),
     "steps": 16,
@@ -75,9 +75,9 @@ _BROAD: dict[str, Any] = {
 }
 _LIBRARY = Preset(
     TrackSettings(
-        adaptive_starts=0.5, tolerance=1.5, velocity_reward=0.5, anneal_samples=6_000_000, **_BROAD
+        adaptive_starts=0.5, tolerance=1.5, velocity_reward=0.5, anneal_samples=10_000_000, **_BROAD
     ),
-    10_000_000,
+    12_000_000,
 )
 AMP = Preset(AmpSettings(noise=0.15, anneal_samples=1_500_000), 3_000_000)
 MATCHING = Preset(MatchingSettings(noise=1.5, discount=0.9, gae_lambda=0.7), 1_000_000)
@@ -98,9 +98,11 @@ STEER = Preset(
 )
 
 
-def for_tracking(clips: Sequence[Clip]) -> Preset:
+def for_tracking(material: Material) -> Preset:
+    clips = material.clips
     if len(clips) != 1:
         return _LIBRARY
-    if turns_over(clips[0].reference.qpos[:, 3:7]):
+    qpos = clips[0].reference.qpos
+    if turns_over(qpos[material.character.place(qpos).clearance.min(axis=1) > AIRBORNE, 3:7]):
         return _STUNT
-    return _GAIT if clips[0].loop else _SKILL
+    return GAIT if clips[0].loop else _SKILL
