@@ -77,11 +77,10 @@ class SteeringEnv(TrackingEnv):
         return outlook
 
     def _judge(self, diverged: Tensor) -> Outcome:
-        miss = (
-            (on_floor(self.state.qvel) - self.goal.command).abs().masked_fill(diverged, torch.inf)
-        )
+        miss = (on_floor(self.state.qvel) - self.goal.command).abs()
+        earned = self._command_reward * torch.exp(-2 * miss) * ~diverged
         outcome = super()._judge(diverged)
-        return replace(outcome, reward=outcome.reward + self._command_reward * torch.exp(-2 * miss))
+        return replace(outcome, reward=outcome.reward + earned)
 
     def _advance(self) -> None:
         matcher = self.matcher

@@ -10,7 +10,7 @@ LEAF = 32
 """Rows. They lie column by column, so that the processor compares many at once."""
 FAN = 16
 """A node's children, likewise. Each node stands for four levels of a binary KD-tree."""
-SCAN_ROWS = 256
+SCAN_ROWS = 200
 """Up to here, comparing with every row is quicker than the tree."""
 
 _FAR = 1e15  # fills the last leaf and nodes: no query comes near, and its square is still finite

@@ -65,14 +65,13 @@ def choose(store: Store, patterns: Sequence[str]) -> dict[str, Choice]:
 
 
 def fetch(store: Store, chosen: dict[str, Choice], basis: Floats | None = None) -> list[Clip]:
-    """With the index's phases, or else with those of another index's `basis`."""
+    """With phases in `basis`, which is by default the index's."""
     index, character, clips = current_index(store), store.character, []
+    basis = index.array("phase_basis") if basis is None else basis
     references = store.references([choice.name for choice in chosen.values()])
     for (label, choice), whole in zip(chosen.items(), references, strict=True):
-        loop, phase = index.clips[choice.name].loop, index.phase(choice.name)
-        if basis is not None:
-            phase = phases_of(character, whole, loop, basis)
-        reference, phase = whole.take(choice.frames), phase[choice.frames]
+        loop, reference = index.clips[choice.name].loop, whole.take(choice.frames)
+        phase = phases_of(character, whole, loop, basis)[choice.frames]
         gravity = store.entry(choice.name).references[character.name]["quality"]["gravity"]
         if gravity > TOO_HEAVY:
             progress.say(
@@ -80,10 +79,9 @@ def fetch(store: Store, chosen: dict[str, Choice], basis: Floats | None = None) 
                 f"It is played at 1/{gravity**0.5:.1f} of that speed."
             )
             reference = slowed(reference, gravity**0.5)
-        if gravity > TOO_HEAVY or reference.frames != whole.frames:
             loop = loop_of(character, reference)
-        if gravity > TOO_HEAVY:
-            own = index.array("phase_basis") if basis is None else basis
-            phase = phases_of(character, reference, loop, own)
+            phase = phases_of(character, reference, loop, basis)
+        elif reference.frames != whole.frames:
+            loop = loop_of(character, reference)
         clips.append(Clip(label, reference, loop, phase))
     return clips
