@@ -17,6 +17,7 @@ import mocaptk
 SKILLS = {"16_01": 1_500_000, "49_06": 1_500_000, "135_04": 3_000_000, "backflip": 4_000_000}
 LEFT_OUT = locomotion()[3::6]
 SEEN = [name for name in locomotion() if name not in LEFT_OUT]
+COMPARED = 5_000_000
 MIRRORED = [name + twin for twin in ("", "_mirror") for name in locomotion()]
 
 
@@ -36,23 +37,31 @@ def skills(store: Path, folder: Path) -> None:
             show(label, results, "pose_error_mm", "root_height_error_mm")
 
 
-def library(store: Path, folder: Path, label: str = "adaptive", **settings: float) -> None:
-    clips = [name for name in MIRRORED if name.removesuffix("_mirror") in SEEN]
-    mocaptk.train("track", folder / label, store=store, clips=clips, settings=settings)
-    for names, strict in ((SEEN, False), (LEFT_OUT, False), (SEEN, True)):
-        result = mocaptk.evaluate(
-            folder / label, clips=names, episodes=8 * len(names), strict=strict
-        )
-        rows = result["clips"]
-        paced = [row for row in rows if abs(row["speed"] / row["reference_speed"] - 1) <= 0.15]
-        result["survival_at_speed"] = sum(row["survival"] for row in paced) / len(rows)
-        about = f"{label}{', strict' * strict}, {len(paced)} of {len(rows)} clips at their speed"
-        show(about, [result], "survival", "survival_at_speed", "pose_error_mm")
-        print("  under 90%:", *(row["clip"] for row in rows if row["survival"] < 0.9))
+def library(store: Path, folder: Path) -> None:
+    for samples in (COMPARED, 12_000_000):
+        track_all(store, folder / "adaptive", samples)
+    by_clip(folder / "adaptive", SEEN, strict=True)
 
 
 def uniform(store: Path, folder: Path) -> None:
-    library(store, folder, "uniform", adaptive_starts=0)
+    track_all(store, folder / "uniform", COMPARED, adaptive_starts=0)
+
+
+def track_all(store: Path, run: Path, samples: int, **settings: float) -> None:
+    clips = [name for name in MIRRORED if name.removesuffix("_mirror") in SEEN]
+    mocaptk.train("track", run, store=store, clips=clips, samples=samples, settings=settings)
+    by_clip(run, SEEN)
+    by_clip(run, LEFT_OUT)
+
+
+def by_clip(run: Path, names: list[str], strict: bool = False) -> None:
+    result = mocaptk.evaluate(run, clips=names, episodes=8 * len(names), strict=strict)
+    rows = result["clips"]
+    paced = [row for row in rows if abs(row["speed"] / row["reference_speed"] - 1) <= 0.15]
+    result["survival_at_speed"] = sum(row["survival"] for row in paced) / len(rows)
+    about = f"{run.name}{', strict' * strict}, {len(paced)} of {len(rows)} clips at their speed"
+    show(about, [result], "survival", "survival_at_speed", "pose_error_mm")
+    print("  under 90%:", *(row["clip"] for row in rows if row["survival"] < 0.9), flush=True)
 
 
 def matching(store: Path, folder: Path) -> None:
