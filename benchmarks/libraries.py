@@ -14,9 +14,10 @@ from common import DATA, SEEDS, locomotion
 
 import mocaptk
 
-SKILLS = {"16_01": 1_500_000, "49_06": 1_500_000, "135_04": 3_000_000, "backflip": 4_000_000}
+SKILLS = {"16_01": 1_500_000, "49_06": 1_500_000, "135_04": 3_000_000, "backflip": 3_000_000}
 LEFT_OUT = locomotion()[3::6]
 SEEN = [name for name in locomotion() if name not in LEFT_OUT]
+POLISH = {"adaptive_starts": 0.7, "episode_seconds": 5, "noise": 0.07, "kl": 0.04}
 COMPARED = 5_000_000
 MIRRORED = [name + twin for twin in ("", "_mirror") for name in locomotion()]
 
@@ -82,13 +83,17 @@ def matching(store: Path, folder: Path) -> None:
 
 
 def steer(store: Path, folder: Path) -> None:
-    run = folder / "steer"
     one_person = [name for name in MIRRORED if name.startswith("16_")]
-    mocaptk.train("steer", run, store=store, clips=one_person)
-    for clips, strict in ((one_person, False), (one_person, True), (MIRRORED, False)):
-        result = mocaptk.evaluate(run, clips=clips, episodes=256, strict=strict)
-        keys = "survival", "velocity_error", "commanded_speed", "speed", "foot_slide"
-        show(f"steer, {len(clips)} clips{', strict' * strict}", [result], *keys, "pose_error_mm")
+    keys = "survival", "velocity_error", "commanded_speed", "speed", "foot_slide", "pose_error_mm"
+    first, run = folder / "steer", folder / "polished"
+    mocaptk.train("steer", first, store=store, clips=one_person)
+    show("steer", [mocaptk.evaluate(first, episodes=512)], *keys)
+    mocaptk.train(
+        "steer", run, store=store, clips=one_person, init=first, samples=7_000_000, settings=POLISH
+    )
+    show("polished", [mocaptk.evaluate(run, episodes=512)], *keys)
+    show("polished, strict", [mocaptk.evaluate(run, strict=True)], *keys)
+    show("polished, on all clips", [mocaptk.evaluate(run, clips=MIRRORED)], *keys)
     print("  eight:", mocaptk.export(run, folder / "eight.npz", path="eight"))
 
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from mocaptk.character.flight import AIRBORNE
 from mocaptk.envs.material import Material
 from mocaptk.envs.steering import SteeringSettings
 from mocaptk.envs.tracking import TrackingSettings
@@ -98,11 +97,14 @@ STEER = Preset(
 )
 
 
+_ALOFT = 0.3  # metres: in a retargeted cartwheel, the hands may miss the floor by a little
+
+
 def for_tracking(material: Material) -> Preset:
     clips = material.clips
     if len(clips) != 1:
         return _LIBRARY
     qpos = clips[0].reference.qpos
-    if turns_over(qpos[material.character.place(qpos).clearance.min(axis=1) > AIRBORNE, 3:7]):
+    if turns_over(qpos[material.character.place(qpos).clearance.min(axis=1) > _ALOFT, 3:7]):
         return _STUNT
     return GAIT if clips[0].loop else _SKILL

@@ -7,6 +7,7 @@ import mocaptk
 from helpers import TINY, saved, somersault
 from mocaptk import InputError
 from mocaptk.stages.methods import METHODS
+from mocaptk.stages.new_run import NewRun, Request
 from mocaptk.stages.runs import Run
 
 
@@ -111,3 +112,15 @@ def test_a_clip_that_falls_too_fast_is_slowed_for_training(character, tmp_path, 
     assert mocaptk.open_store(tmp_path / "s").clips.gravity[0] == pytest.approx(gravity, rel=0.2)
     mocaptk.train("track", tmp_path / "run", store=tmp_path / "s", samples=1, settings=TINY)
     assert Run(tmp_path / "run").material.clips[0].reference.frames == pytest.approx(60, abs=6)
+    assert Run(tmp_path / "run").settings.tolerance == 3
+
+
+def test_defaults_suit_the_clips(cmu, tmp_path):
+    kinds = {"35_01": (1, 0, 0), "49_06": (1, 0.7, 0), "16_0[15]": (1.5, 0.5, 0.4)}
+    for number, (clips, expected) in enumerate(kinds.items()):
+        (tmp_path / str(number)).mkdir()
+        NewRun(Request("track", cmu.path, None, [clips], None, {}, None)).write(
+            tmp_path / str(number), {}
+        )
+        settings = Run(tmp_path / str(number)).settings
+        assert (settings.tolerance, settings.adaptive_starts, settings.lookahead) == expected
