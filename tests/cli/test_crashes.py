@@ -83,7 +83,8 @@ def start(words, ready):
 
 def test_ctrl_c_saves_and_a_kill_frees_the_lock(store, tmp_path):
     run = tmp_path / "run"
-    words = ["train", "track", "--run", run, "--store", store, "--checkpoint-every", 2000]
+    words = ["train", "track", "--run", run, "--store", store, "--clips", "*walk"]
+    words += ["--checkpoint-every", 2000]
     first = start(words, (run / "checkpoints" / "000004000.pt").exists)
     with pytest.raises(mocaptk.MocaptkError, match="another mocaptk command"):
         mocaptk.train("track", run)
