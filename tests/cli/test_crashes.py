@@ -97,7 +97,7 @@ def test_ctrl_c_saves_and_a_kill_frees_the_lock(store, tmp_path):
     second.kill()
     second.communicate()
     for folder in (run, tmp_path / "whole"):
-        mocaptk.train("track", folder, store=store, samples=samples + 4000)
+        mocaptk.train("track", folder, store=store, clips="*walk", samples=samples + 4000)
     torch.testing.assert_close(latest(run), latest(tmp_path / "whole"), rtol=0, atol=0)
 
 
