@@ -45,7 +45,9 @@ class Film:
         self._targets[:, 2] = np.maximum(heights - 0.1 * self.size, 0.5 * self.size)
         if other:
             aside = -_APART * self.size * self._turns[:, :, 1]
-            turn = _smooth(lead.headings - other.headings, 2 * fps, "nearest")
+            # After a cartwheel, two headings that agree may be a whole turn apart.
+            gap = lead.headings - other.headings
+            turn = np.arctan2(*(_smooth(f(gap), 2 * fps, "nearest") for f in (np.sin, np.cos)))
             own_path = _smooth(other.centres, 0.5 * fps, "extend")
             self.figures.append(_carried(other, own_path, turn, path + aside))
             self._targets += aside / 2
