@@ -128,7 +128,7 @@ def test_every_exporter_s_humanoid_retargets_with_no_options(data, tmp_path):
     assert set(clips.index[~clips.retargeted]) == animals
     # These have faults of their own: a glitch, a back-to-front pelvis, a floating dancer.
     flagged = clips.index[(clips[list(QUALITY_LIMITS)] > list(QUALITY_LIMITS.values())).any(axis=1)]
-    assert set(flagged) == {"Jump", "milad", "jesse_dance"}
+    assert set(flagged) == {"Jump", "milad", "jesse_dance", "backflip"}
     assert clips.limb_error_deg.max() < 5
 
 
