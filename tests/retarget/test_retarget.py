@@ -126,7 +126,8 @@ def test_every_exporter_s_humanoid_retargets_with_no_options(data, tmp_path):
     clips = mocaptk.open_store(tmp_path / "s").clips.set_index("name")
     animals = {"dog_quad_walkrun_007", "Chicken_TPOSE", "Chicken_Walk"}
     assert set(clips.index[~clips.retargeted]) == animals
-    # These have faults of their own: a glitch, a back-to-front pelvis, a floating dancer.
+    # These have faults of their own: a glitch, a back-to-front pelvis, a floating dancer,
+    # a frame rate at which it falls at 6 g.
     flagged = clips.index[(clips[list(QUALITY_LIMITS)] > list(QUALITY_LIMITS.values())).any(axis=1)]
     assert set(flagged) == {"Jump", "milad", "jesse_dance", "backflip"}
     assert clips.limb_error_deg.max() < 5
