@@ -10,9 +10,12 @@ from mocaptk.character.character import Character, colour_of
 from mocaptk.motion.motion import Motion
 from mocaptk.motion.resample import resampler
 from mocaptk.motion.rotations import frame, length, steady_heading, to_quaternions
+from mocaptk.render.footage import digest
 
 _GIANT = 5.0  # metres: a larger skeleton is shown smaller, or the floor would be lost in the haze
 _BLUE = np.array([0.36, 0.6, 0.86])
+_BUILD = ("body_pos", "body_quat", "jnt_pos", "jnt_axis", "qpos0")
+_SHAPE = ("geom_type", "geom_group", "geom_size", "geom_pos", "geom_quat", "mesh_vert")
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,13 @@ class Figure:
         """The commonest."""
         colours, counts = np.unique(self.colours, axis=0, return_counts=True)
         return np.asarray(colours[np.argmax(counts * (0.1 + colours.max(axis=1)))])
+
+    @property
+    def fingerprint(self) -> bytes:
+        model = (getattr(self.model, field) for field in _BUILD + _SHAPE)
+        return digest(
+            self.label, self.size, self.colours, self.qpos, self.centres, self.headings, *model
+        )
 
 
 def character_figure(character: Character, qpos: Floats, label: str, blue: bool = False) -> Figure:

@@ -1,96 +1,104 @@
-"""Stages figures side by side, and follows them with a camera."""
+"""Stages figures side by side, and follows them with cameras."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
-from scipy.ndimage import gaussian_filter1d
+from PIL import Image, ImageDraw
 
 from mocaptk.arrays import Bytes, Complexes, Floats
 from mocaptk.motion.rotations import about_z, rotate
 from mocaptk.render.camera import Camera
 from mocaptk.render.figures import Figure
+from mocaptk.render.footage import Size, digest, in_parallel
+from mocaptk.render.lettering import INK, font, side_by_side, stamp, text_height
 from mocaptk.render.raycast import Posed, draw
+from mocaptk.render.views import DEFAULT_VIEW, VIEWS, View, check_cameras, smooth
 
 # Lengths are in heights of the figure, and directions are from its heading.
-_AZIMUTH = np.radians(-58)
-_EYE = np.array([2.9, 0.0, 0.55])
+_DISTANCE = np.hypot(2.9, 0.55)
 _SUN = np.array([0.45, -0.55, 1.0])
 _SPAN = 1.42
 _APART = 0.72
 
-_THREADS = 2
-_BURST = 16
-"""Pictures drawn ahead of the writer."""
-
 
 class Film:
     def __init__(
-        self, lead: Figure, other: Figure | None, fps: float, marks: Complexes | None = None
+        self,
+        lead: Figure,
+        other: Figure | None,
+        fps: float,
+        marks: Complexes | None = None,
+        cameras: Sequence[str] = (),
     ) -> None:
         """`other` keeps beside `lead` and faces its way, however far the two drift apart.
 
-        `marks` (frames or 1, points) are drawn on the floor.
+        `marks` (frames or 1, points) are drawn on the floor. `cameras` are names in `VIEWS`.
         """
-        self.marks = np.zeros((1, 0), complex) if marks is None else marks
-        self.size = max(lead.size, min(other.size, 1.5 * lead.size) if other else 0)
-        self._turns = about_z(_smooth(lead.headings, 3 * fps, "nearest") + _AZIMUTH)
-        path = _smooth(lead.centres, 0.5 * fps, "extend")
-        self.figures, self._targets = [lead], path.copy()
-        heights = _smooth(lead.centres[:, 2], 0.2 * fps, "nearest")
-        # The floor stays in view, and so does a jump.
-        self._targets[:, 2] = np.maximum(heights - 0.1 * self.size, 0.5 * self.size)
-        if other:
-            aside = -_APART * self.size * self._turns[:, :, 1]
-            # After a cartwheel, two headings that agree may be a whole turn apart.
-            gap = lead.headings - other.headings
-            turn = np.arctan2(*(_smooth(f(gap), 2 * fps, "nearest") for f in (np.sin, np.cos)))
-            own_path = _smooth(other.centres, 0.5 * fps, "extend")
-            self.figures.append(_carried(other, own_path, turn, path + aside))
-            self._targets += aside / 2
+        check_cameras(cameras)
+        self.fps, self._cameras = fps, tuple(cameras)
+        self._figures = [lead, other] if other else [lead]
+        self._marks = np.zeros((1, 0), complex) if marks is None else marks
+        self._shots = [_Shot(lead, other, fps, VIEWS[name]) for name in cameras or [DEFAULT_VIEW]]
 
     def __len__(self) -> int:
-        return len(self._targets)
+        return len(self._figures[0].qpos)
 
-    def pictures(self, frames: Sequence[int], size: tuple[int, int]) -> Iterator[Bytes]:
-        """(height, width, 3) for each frame asked for."""
+    @property
+    def fingerprint(self) -> bytes:
+        figures = [figure.fingerprint for figure in self._figures]
+        return digest(self.fps, self._cameras, self._marks, figures)
+
+    def pictures(self, frames: Sequence[int], size: Size) -> Iterator[Bytes]:
         legend = self._legend(size)
-        draw_one = partial(self._picture, size=size, legend=legend)
-        with ThreadPoolExecutor(_THREADS) as pool:
-            for first in range(0, len(frames), _BURST):
-                yield from pool.map(draw_one, frames[first : first + _BURST])
 
-    def _picture(self, frame: int, size: tuple[int, int], legend: Bytes) -> Bytes:
-        target, turn = self._targets[frame], self._turns[frame]
-        camera = Camera.looking(target + turn @ _EYE * self.size, target, _SPAN * self.size, size)
-        posed = [Posed(figure, frame) for figure in self.figures]
-        picture = draw(posed, camera, turn @ _SUN, self.marks[frame % len(self.marks)])
-        corner, ink = picture[: legend.shape[0], : legend.shape[1]], legend[..., 3:] / 255
-        corner[:] = corner * (1 - ink) + legend[..., :3] * ink
-        return picture
+        def picture(frame: int) -> Bytes:
+            marks = self._marks[frame % len(self._marks)]
+            views = [shot.picture(frame, size, marks) for shot in self._shots]
+            stamp(views[0], legend)
+            return side_by_side(views, self._cameras) if self._cameras else views[0]
 
-    def _legend(self, size: tuple[int, int]) -> Bytes:
+        return in_parallel(picture, frames)
+
+    def _legend(self, size: Size) -> Bytes:
         """RGBA, for the top left corner."""
-        line = max(size[1] // 32, 11)
-        image = Image.new("RGBA", (min(8 * line, size[0]), min(4 * line, size[1])))
-        pen, font = ImageDraw.Draw(image), ImageFont.load_default(line)
-        for number, figure in enumerate(self.figures):
+        line = text_height(size[1])
+        image = Image.new("RGBA", (8 * line, 4 * line))
+        pen = ImageDraw.Draw(image)
+        for number, figure in enumerate(self._figures):
             top = line * (0.8 + 1.4 * number)
             colour = tuple(int(255 * part) for part in figure.colour)
             pen.rectangle((0.8 * line, top + 0.25 * line, 1.5 * line, top + 0.95 * line), colour)
-            pen.text((2 * line, top), figure.label, (52, 58, 70), font)
+            pen.text((2 * line, top), figure.label, INK, font(line))
         return np.asarray(image)
 
 
-def _smooth(values: Floats, frames: float, ends: str) -> Floats:
-    """With `ends` "extend", steady travel stays steady right up to the first and last frame."""
-    margin = int(4 * frames) + 1 if ends == "extend" else 0
-    widths = [(margin, margin)] + [(0, 0)] * (values.ndim - 1)
-    padded = np.pad(values, widths, "reflect", reflect_type="odd")
-    return np.asarray(gaussian_filter1d(padded, frames, 0, mode="reflect")[margin:][: len(values)])
+class _Shot:
+    """One camera, and the figures as they are placed for it, so that neither hides the other."""
+
+    def __init__(self, lead: Figure, other: Figure | None, fps: float, view: View) -> None:
+        self._size = max(lead.size, min(other.size, 1.5 * lead.size) if other else 0)
+        self._eye = _DISTANCE * np.array([np.cos(view.elevation), 0, np.sin(view.elevation)])
+        self._turns = about_z(smooth(lead.headings, 3 * fps, "nearest") + view.azimuth)
+        path = smooth(lead.centres, 0.5 * fps, "extend")
+        self._figures, self._targets = [lead], path.copy()
+        heights = smooth(lead.centres[:, 2], 0.2 * fps, "nearest")
+        # The floor stays in view, and so does a jump.
+        self._targets[:, 2] = np.maximum(heights - 0.1 * self._size, 0.5 * self._size)
+        if other:
+            aside = -_APART * self._size * self._turns[:, :, 1]
+            # After a cartwheel, two headings that agree may be a whole turn apart.
+            gap = lead.headings - other.headings
+            turn = np.arctan2(*(smooth(f(gap), 2 * fps, "nearest") for f in (np.sin, np.cos)))
+            own_path = smooth(other.centres, 0.5 * fps, "extend")
+            self._figures.append(_carried(other, own_path, turn, path + aside))
+            self._targets += aside / 2
+
+    def picture(self, frame: int, size: Size, marks: Complexes) -> Bytes:
+        target, turn = self._targets[frame], self._turns[frame]
+        eye = target + turn @ self._eye * self._size
+        camera = Camera.looking(eye, target, _SPAN * self._size, size)
+        return draw([Posed(figure, frame) for figure in self._figures], camera, turn @ _SUN, marks)
 
 
 def _carried(figure: Figure, start: Floats, turn: Floats, end: Floats) -> Figure:

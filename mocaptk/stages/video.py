@@ -1,6 +1,5 @@
 """Films a clip or a policy."""
 
-import hashlib
 from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
@@ -13,6 +12,7 @@ from mocaptk.character.reference import FPS
 from mocaptk.errors import InputError, UsageError
 from mocaptk.render.figures import character_figure, skeleton_figure
 from mocaptk.render.film import Film
+from mocaptk.render.footage import Footage
 from mocaptk.render.writers import WRITERS
 from mocaptk.stages import progress
 from mocaptk.stages.kinds import StrPath, check_output, is_run
@@ -55,18 +55,16 @@ def export_video(
     return {"out": str(out), "seconds": len(film) / FPS, "unchanged": unchanged} | figures
 
 
-def write_film(film: Film, out: Path) -> bool:
+def write_film(film: Footage, out: Path) -> bool:
     """Returns whether the file was this film already."""
     writer = WRITERS[out.suffix.lower()]
-    shown = [film.marks, *(figure.qpos for figure in film.figures)]
-    digest = hashlib.sha256(b"".join(array.tobytes() for array in shown))
-    signature = f"mocaptk {version('mocaptk')} {digest.hexdigest()[:24]}"
+    signature = f"mocaptk {version('mocaptk')} {film.fingerprint.hex()[:24]}"
     if out.is_file() and signature.encode() in out.read_bytes():
         return True
-    frames = writer.choose(len(film))
+    frames, fps = writer.choose(len(film), film.fps)
     with files.replacing(out) as partial:
         writer.write(
-            partial, _shown(film.pictures(frames, writer.size), len(frames)), FPS, signature
+            partial, _shown(film.pictures(frames, writer.size), len(frames)), fps, signature
         )
     return False
 

@@ -1,0 +1,47 @@
+"""Text on pictures."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from mocaptk.arrays import Bytes
+
+INK = (52, 58, 70)
+PAPER = (248, 249, 251)
+
+
+def text_height(view_height: int) -> int:
+    return max(view_height // 32, 11)
+
+
+@cache
+def font(height: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    return ImageFont.load_default(height)
+
+
+def stamp(picture: Bytes, rgba: Bytes) -> None:
+    """Lay as much as fits over the top left corner."""
+    corner = picture[: rgba.shape[0], : rgba.shape[1]]
+    rgba = rgba[: corner.shape[0], : corner.shape[1]]
+    ink = rgba[..., 3:] / 255
+    corner[:] = corner * (1 - ink) + rgba[..., :3] * ink
+
+
+def side_by_side(views: Sequence[Bytes], names: Sequence[str]) -> Bytes:
+    """In a row, with a rule between them and each one's name in its bottom left corner."""
+    for number, (view, name) in enumerate(zip(views, names, strict=True)):
+        line = text_height(len(view))
+        stamp(view[-2 * line :, line // 2 :], _tag(name, line))
+        if number:
+            view[:, :2] = PAPER
+    return np.hstack(views)
+
+
+@cache
+def _tag(text: str, line: int) -> Bytes:
+    width, height = int(font(line).getlength(text)) + line, line * 3 // 2
+    image = Image.new("RGBA", (width, height), (*PAPER, 215))
+    ImageDraw.Draw(image).text((width / 2, height / 2), text, INK, font(line), "mm")
+    return np.asarray(image)
