@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from mocaptk.arrays import Floats, Ints, compiled
-from mocaptk.errors import InputError
 from mocaptk.formats.bvh_header import Header, read_header
 from mocaptk.formats.checks import check_size, whole_rate
 from mocaptk.formats.conventions import FPS_RANGE, Recording
+from mocaptk.formats.refusals import FormatError
 from mocaptk.formats.table import Table, read_table
 from mocaptk.formats.text import line_at, plain_text
 from mocaptk.motion.anatomy import SAMPLE_FRAMES
@@ -26,7 +26,7 @@ _FIELD = re.compile(
 
 def read_bvh(path: Path, content: bytes, fps: float | None) -> Recording:
     text = plain_text(content)
-    header = read_header(path, text)
+    header = read_header(text)
     declared = frame_time = None
     start = declared_at = header.end
     while field := _FIELD.match(text, start):
@@ -37,13 +37,13 @@ def read_bvh(path: Path, content: bytes, fps: float | None) -> Recording:
         else:
             frame_time = value
         start = field.end()
-    fps = fps or _frame_rate(path, frame_time, line=line_at(text, start))
+    fps = fps or _frame_rate(frame_time, line=line_at(text, start))
 
     def on_joint(joint: int) -> str:
         return f"line {line_at(text, header.starts[joint])}: "
 
     table = read_table(text, start)
-    rows, warnings = _rows(path, table, header, declared)
+    rows, warnings = _rows(table, header, declared)
     if declared not in (len(rows), len(rows) + len(warnings)):  # a cut row has been reported
         said = "there is no usable Frames line" if declared is None else f"Frames says {declared}"
         warnings.append(
@@ -67,26 +67,23 @@ def read_bvh(path: Path, content: bytes, fps: float | None) -> Recording:
     return Recording(motion, first_line=int(table.lines[0]))
 
 
-def _frame_rate(path: Path, frame_time: str | None, line: int) -> float:
+def _frame_rate(frame_time: str | None, line: int) -> float:
     cure = "Give the frame rate with --fps."
     if frame_time is None:
-        raise InputError.at(path, f"the Frame Time is missing. {cure}", line)
+        raise FormatError("the Frame Time is missing", cure, line)
     try:
         fps = 1 / float(frame_time.replace(",", "."))
     except (ValueError, ZeroDivisionError):
         fps = 0
     if not FPS_RANGE[0] <= fps <= FPS_RANGE[1]:
-        raise InputError.at(path, f"Frame Time {frame_time} is not usable. {cure}", line)
+        raise FormatError(f"Frame Time {frame_time} is not usable", cure, line)
     return whole_rate(fps)
 
 
-def _rows(
-    path: Path, table: Table, header: Header, declared: int | None
-) -> tuple[Floats, list[str]]:
+def _rows(table: Table, header: Header, declared: int | None) -> tuple[Floats, list[str]]:
     """The table as (frames, channels), and what had to be repaired to get that."""
     width, counts = len(header.channels), table.counts
     frames, spare = divmod(len(table.values), width)
-    cure = "Correct it, or export the file again."
     check_size(max(frames, bool(len(counts))), len(header.skeleton.names))
 
     # A frame may be wrapped over lines, but a short row must never pull later rows into its gap.
@@ -97,16 +94,16 @@ def _rows(
         wrong = np.append(wrong, len(counts) - 1)
     if len(wrong):
         row = wrong[0]
-        cause = f"frame {row} has {counts[row]} values for {width} channels."
-        raise InputError.at(path, f"{cause} {cure}", int(table.lines[row]))
+        cause = f"frame {row} has {counts[row]} values for {width} channels"
+        raise FormatError(cause, line=int(table.lines[row]))
 
     if word := table.bad_word:
         index = len(table.values) - 1
         if word not in ("-", "+") or frames == 0:  # a bare sign is where a cut file stops
             frame, column = divmod(index, width)
             line = table.lines[np.searchsorted(np.cumsum(counts), index, side="right")]
-            cause = f"{header.describe(column)} in frame {frame} is {word!r}, not a usable number."
-            raise InputError.at(path, f"{cause} {cure}", int(line))
+            cause = f"{header.describe(column)} in frame {frame} is {word!r}, not a usable number"
+            raise FormatError(cause, line=int(line))
         frames, spare = divmod(index, width)
 
     warnings = []

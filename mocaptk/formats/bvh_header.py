@@ -4,12 +4,11 @@ import math
 import re
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 
 import numpy as np
 
-from mocaptk.errors import InputError
 from mocaptk.formats.checks import MAX_JOINTS, MAX_LENGTH
+from mocaptk.formats.refusals import FormatError
 from mocaptk.formats.text import line_at
 from mocaptk.motion.motion import Skeleton
 
@@ -48,7 +47,7 @@ class Header:
         return f"{self.skeleton.names[joint]} {CHANNELS[code]}"
 
 
-def read_header(path: Path, text: bytes) -> Header:
+def read_header(text: bytes) -> Header:
     """Parse up to the word MOTION."""
     parser = _Parser()
     starts: list[int] = []
@@ -61,9 +60,8 @@ def read_header(path: Path, text: bytes) -> Header:
                 starts.append(match.start(kind))
             parser.take(kind, match[kind])
         except ValueError as error:
-            line = line_at(text, match.start(kind))
-            raise InputError.at(path, f"{error} Correct it, or export it again.", line) from None
-    raise InputError.at(path, "there is no MOTION section. Export the file again, with animation.")
+            raise FormatError(str(error), line=line_at(text, match.start(kind))) from None
+    raise FormatError("there is no MOTION section", "Export the file again, with animation.")
 
 
 class _Parser:
@@ -86,8 +84,8 @@ class _Parser:
         elif kind == "unknown" or not self.open:
             word = content.decode(errors="replace").strip()
             if not self.names:
-                raise ValueError(f"this is not BVH: {word!r} stands where a ROOT block should.")
-            raise ValueError(f"unexpected {word!r}: are the braces unbalanced?")
+                raise ValueError(f"this is not BVH: {word!r} stands where a ROOT block should")
+            raise ValueError(f"unexpected {word!r}: the braces may be unbalanced")
         elif kind == "close":
             self.open.pop()
         elif kind == "offset":
@@ -104,14 +102,14 @@ class _Parser:
                 raise ValueError("has CHANNELS twice")
             self.channels += [(joint, code) for code in _codes(text)]
         except ValueError as error:
-            raise ValueError(f"{self.names[joint]} {error}.") from None
+            raise ValueError(f"{self.names[joint]} {error}") from None
         self.spans[joint] = first, len(self.channels)
 
     def _add_joint(self, name: str) -> None:
         if self.names and not self.open:
-            raise ValueError(f"a second ROOT, {name}: a file must hold one skeleton.")
+            raise ValueError(f"a second ROOT, {name}: a file must hold one skeleton")
         if len(self.names) == MAX_JOINTS:
-            raise ValueError(f"more than the limit of {MAX_JOINTS} joints.")
+            raise ValueError(f"more than the limit of {MAX_JOINTS} joints")
         self.parents.append(self.open[-1][0] if self.open else -1)
         self.open.append((len(self.names), False))
         self.names.append(name)
@@ -127,14 +125,14 @@ class _Parser:
             x = y = z = math.nan
         if not abs(x) + abs(y) + abs(z) < MAX_LENGTH:
             found, name = " ".join(text.decode(errors="replace").split()), self.names[joint]
-            raise ValueError(f"the OFFSET of {name} is {found!r}, not three usable numbers.")
+            raise ValueError(f"the OFFSET of {name} is {found!r}, not three usable numbers")
         (self.tips if is_site else self.offsets)[joint] = x, y, z
 
     def finish(self) -> Skeleton:
         if self.open:
-            raise ValueError(f"unbalanced braces: {self.names[self.open[-1][0]]} is never closed.")
+            raise ValueError(f"unbalanced braces: {self.names[self.open[-1][0]]} is never closed")
         if not self.channels:
-            raise ValueError("no joint has any CHANNELS.")
+            raise ValueError("no joint has any CHANNELS")
         return Skeleton(tuple(self.names), *map(np.array, (self.parents, self.offsets, self.tips)))
 
 
