@@ -7,21 +7,24 @@ from pathlib import Path
 
 from mocaptk.errors import InputError
 from mocaptk.files import read_bytes
+from mocaptk.formats import hdf5_files
 from mocaptk.formats.amass import read_amass
 from mocaptk.formats.amc import find_asf, read_amc
 from mocaptk.formats.bvh import read_bvh
 from mocaptk.formats.conventions import Conventions, ReadOptions, Recording, standardise
 from mocaptk.formats.deepmimic import character_files, read_deepmimic
+from mocaptk.formats.demonstrations import holds_episodes
 from mocaptk.formats.gltf import read_gltf
 from mocaptk.formats.gltf_file import buffer_files
 from mocaptk.formats.mimickit import read_mimickit
+from mocaptk.formats.minari import metadata_files
 from mocaptk.formats.poselib import read_poselib
 from mocaptk.formats.refusals import NotMotionError, refusing
 from mocaptk.formats.text import plain_text, refuse_foreign
 from mocaptk.motion.anatomy import PartsError
 from mocaptk.motion.motion import Motion
 
-__all__ = ["READERS", "NotMotionError", "companions", "decode", "read_motion"]
+__all__ = ["READERS", "SUFFIXES", "NotMotionError", "companions", "decode", "read_motion"]
 
 Reader = Callable[[Path, bytes, float | None], Recording]
 
@@ -37,10 +40,14 @@ READERS: dict[str, Reader] = {
 }
 """By lower-case suffix. A reader takes the path, its content and the user's frame rate."""
 
+SUFFIXES = (*READERS, *hdf5_files.SUFFIXES)
+"""Of motion and of demonstrations."""
+
 _COMPANIONS: dict[str, Callable[[Path], list[Path]]] = {
     ".amc": lambda path: [find_asf(path)],
     ".glb": buffer_files,
     ".gltf": buffer_files,
+    ".hdf5": metadata_files,
     ".txt": character_files,
 }
 
@@ -58,7 +65,10 @@ def read_motion(
     what is found in the file. Raises InputError, naming the file, the line and the cause.
     """
     options = ReadOptions.parse(unit, up, fps)
-    return decode(Path(path), read_bytes(Path(path)), options)[0]
+    content = read_bytes(Path(path))
+    if holds_episodes(Path(path), content):
+        raise InputError.at(path, "this is a file of demonstrations. Read it with `ingest`.")
+    return decode(Path(path), content, options)[0]
 
 
 def decode(path: Path, content: bytes, options: ReadOptions) -> tuple[Motion, Conventions]:
@@ -75,7 +85,7 @@ def decode(path: Path, content: bytes, options: ReadOptions) -> tuple[Motion, Co
 
 
 def companions(path: Path) -> list[Path]:
-    """The other files that decide what a motion file reads as, such as an .amc's skeleton.
+    """The other files that decide what a file reads as, such as an .amc's skeleton.
 
     Only files that exist are listed. This never raises: reading the file will say what is wrong.
     """

@@ -21,8 +21,8 @@ Y axis, in metres. The body turns about its pelvis, but `trans` moves the model'
 def read_amass(path: Path, content: bytes, fps: float | None) -> Recording:
     clip = load_npz(content, ("poses", "trans", *_RATES))
     if "poses" not in clip or len(clip) == 1:
-        cause = "this archive is not an AMASS clip, which has `poses` and `trans`."
-        raise NotMotionError.at(path, f"{cause} Give a motion file.")
+        cause = "this archive is not an AMASS clip (`poses`, `trans`) or demonstrations (`obs`)."
+        raise NotMotionError.at(path, f"{cause} Give a motion or demonstration file.")
     body, poses = built_in_body("smpl"), clip["poses"]
     if poses.ndim == 3:
         poses = poses.reshape(len(poses), poses.shape[1] * poses.shape[2])

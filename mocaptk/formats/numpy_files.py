@@ -21,6 +21,28 @@ _CURE = "Export or download it again."
 _MAX_RATIO = 100
 """How far a large archive may unpack. Recorded numbers shrink to a tenth at best."""
 _SMALL = 2**25
+_MAX_DEPTH = 32
+_DAMAGED = (EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error)
+
+
+class Allowance:
+    """How many bytes a file may still unpack to."""
+
+    def __init__(self, content: bytes) -> None:
+        self._left = self._limit = min(max(_MAX_RATIO * len(content), _SMALL), MAX_BYTES)
+
+    def check(self, size: int) -> None:
+        if size > self._left:
+            size += self._limit - self._left
+            cause = f"it would unpack to {size >> 20} MiB or more, which is over the limit"
+            raise FormatError(cause, "Split it, or save it without compression.")
+
+    def spend(self, size: int, depth: int = 0) -> None:
+        """For a part that lies within `depth` others."""
+        if depth > _MAX_DEPTH:
+            raise FormatError(f"its fields are nested more than {_MAX_DEPTH} deep, or in a cycle")
+        self.check(size)
+        self._left -= size
 
 
 def load_npy(content: bytes) -> NDArray[Any]:
@@ -51,13 +73,21 @@ def load_npz(content: bytes, names: Collection[str]) -> dict[str, NDArray[Any]]:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             listed = {member.filename.removesuffix(".npy"): member for member in archive.filelist}
             wanted = {name: listed[name] for name in names if name in listed}
-            size = sum(member.file_size for member in wanted.values())
-            if size > min(max(_MAX_RATIO * len(content), _SMALL), MAX_BYTES):
-                cause = f"it would unpack to {size >> 20} MiB, which is over the limit"
-                raise FormatError(cause, "Split it, or save it without compression.")
+            Allowance(content).check(sum(member.file_size for member in wanted.values()))
             return {name: load_npy(_unpack(archive, member)) for name, member in wanted.items()}
-    except (EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error):
+    except _DAMAGED:
         raise FormatError("it is not an .npz archive, or is damaged or cut short", _CURE) from None
+
+
+def npz_names(content: bytes) -> set[str]:
+    """Of an archive's arrays. Anything else has none."""
+    if not content.startswith(b"PK"):
+        return set()
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            return {name[:-4] for name in archive.namelist() if name.endswith(".npy")}
+    except _DAMAGED:
+        return set()
 
 
 def _unpack(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:

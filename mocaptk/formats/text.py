@@ -77,6 +77,15 @@ def parse_json(text: bytes) -> Any:
         raise FormatError("its JSON is nested too deeply") from None
 
 
+def json_field(text: str | bytes | None, key: str) -> str | None:
+    """The text under a key of a JSON object, for metadata that a file can be read without."""
+    try:
+        value = json.loads(text or "")[key]
+    except (KeyError, RecursionError, TypeError, ValueError):
+        return None
+    return value if isinstance(value, str) else None
+
+
 def line_at(text: bytes, offset: int) -> int:
     """The number of the line that an offset is on, from 1."""
     return text.count(b"\n", 0, offset) + 1
