@@ -71,6 +71,16 @@ def evaluation(figures: Result) -> str:
 
 
 def catalogue(store: Result) -> str:
+    rows = store["demonstrations"]
+    if not rows:
+        return _clips(store)
+    columns = ["name", "layout", "env", "episodes", "steps", "shortest", "longest", "mean_return"]
+    summary = f"{len(rows)} demonstrations, {sum(row['episodes'] for row in rows)} episodes"
+    listing = f"{table(rows, columns)}\n{summary}"
+    return f"{_clips(store)}\n\n{listing}" if store["clips"] else listing
+
+
+def _clips(store: Result) -> str:
     rows = [clip | {"loop": bool(clip["loop"])} for clip in store["clips"]]
     columns = ["name", "seconds", "fps", "joints", "retargeted", "loop", "limb_error_deg"]
     summary = f"{len(rows)} clips, character {store['character']}, index {store['index']}"

@@ -1,4 +1,4 @@
-"""An ingest worker's job: read some files, retarget them, and write them as one segment."""
+"""An ingest worker's job: read some files, and write their clips as one segment."""
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,8 +10,10 @@ from mocaptk.errors import InputError
 from mocaptk.files import read_bytes
 from mocaptk.formats import NotMotionError, companions, decode
 from mocaptk.formats.conventions import ReadOptions
+from mocaptk.formats.demonstrations import decode_episodes, holds_episodes
 from mocaptk.retarget import retarget
-from mocaptk.store.segments import Origin, Take, write_segment
+from mocaptk.store.episodes import write_demonstration
+from mocaptk.store.segments import Origin, Source, Take, write_segment
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,8 @@ class Job:
     only_moved: bool
     """It is written again only so that the store knows where it now is."""
     names: dict[bool, str | None]
-    """The clips to make, by whether they are mirrored, with the names that they have already."""
+    """The clips to make, by whether they are mirrored, with the names that they have already.
+    A demonstration counts as not mirrored."""
     characters: list[str]
     size: int
 
@@ -33,6 +36,8 @@ class Batch:
     """Written, and yet to be committed."""
     jobs: list[Job]
     """For each of its clips."""
+    demonstrations: dict[str, Job]
+    """By their groups, which are also written and yet to be committed."""
     refused: list[dict[str, str]]
     skipped: list[dict[str, str]]
 
@@ -55,12 +60,18 @@ def convert(
 ) -> Batch:
     """`models` has the MJCF of each character."""
     characters = {name: Character(name, mjcf) for name, mjcf in models.items()}
-    takes, owners = [], []
+    takes, owners, groups = [], [], {}
     refused: list[dict[str, str]] = []
     skipped: list[dict[str, str]] = []
     for job in jobs:
         try:
-            made = list(_takes(job, options, [characters[name] for name in job.characters]))
+            content = read_bytes(job.path)
+            source = Source(identity(job.path), content_hash(job.path, content))
+            if holds_episodes(job.path, content):
+                groups[write_demonstration(store, source, decode_episodes(job.path, content))] = job
+                continue
+            targets = [characters[name] for name in job.characters]
+            made = list(_takes(job, content, source, options, targets))
         except InputError as error:
             is_stray = isinstance(error, NotMotionError) and not job.is_named
             (skipped if is_stray else refused).append(
@@ -69,14 +80,14 @@ def convert(
         else:
             takes += made
             owners += [job] * len(made)
-    return Batch(write_segment(store, takes) if takes else None, owners, refused, skipped)
+    return Batch(write_segment(store, takes) if takes else None, owners, groups, refused, skipped)
 
 
-def _takes(job: Job, options: ReadOptions, characters: Sequence[Character]) -> Iterator[Take]:
-    content = read_bytes(job.path)
+def _takes(
+    job: Job, content: bytes, source: Source, options: ReadOptions, characters: Sequence[Character]
+) -> Iterator[Take]:
     recorded, found = decode(job.path, content, options)
-    digest = content_hash(job.path, content)
-    origin = Origin(identity(job.path), digest, asdict(options), found.unit, found.up)
+    origin = Origin(source.source, source.sha256, asdict(options), found.unit, found.up)
     for mirrored in job.names:
         motion, references = recorded.mirrored() if mirrored else recorded, {}
         if isinstance(found.anatomy, str):

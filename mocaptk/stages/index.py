@@ -31,6 +31,9 @@ def build_index(store: StrPath, *, settings: Mapping[str, Any] | None = None) ->
     read_root(path)
     with editing(path) as root:
         views = [view for name in root.characters if (view := Store(path, name)).versions]
+        if not views and root.demonstrations:
+            progress.say("Demonstrations need no index, and the store has no retargeted clips.")
+            return {"clips": 0, "frames": 0, "loops": [], "changed": []}
         if not views:
             raise InputError.at(path, "it has no retargeted clips. Ingest a humanoid's motion.")
         changed: dict[str, None] = {}

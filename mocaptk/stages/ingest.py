@@ -1,7 +1,7 @@
 """Files in, a store out."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
 from itertools import count, takewhile
@@ -12,12 +12,14 @@ from mocaptk.character.character import DEFAULT, Character, default_character
 from mocaptk.character.importer import import_character
 from mocaptk.errors import InputError
 from mocaptk.formats.conventions import ReadOptions
+from mocaptk.formats.minari import dataset_path
 from mocaptk.formats.rig import read_rig
 from mocaptk.stages import progress
 from mocaptk.stages.convert import Batch, Job, convert
 from mocaptk.stages.intake import Report, find_files, plan_jobs
 from mocaptk.stages.kinds import StrPath
 from mocaptk.stages.workers import in_order
+from mocaptk.store.episodes import EpisodeGroup
 from mocaptk.store.root import Root, commit, editing, is_store, read_root
 from mocaptk.store.segments import Segment
 from mocaptk.store.store import Store
@@ -40,9 +42,10 @@ def ingest(
     character: StrPath | None = None,
     body_map: StrPath | None = None,
 ) -> dict[str, Any]:
-    """Add motion files, and those anywhere under folders, to a store. Only what is new is read.
+    """Add motion and demonstration files, and those anywhere under folders, to a store.
 
-    Returns `stored` and `unchanged` (names), and `refused` and `warnings` (`path`, `message`).
+    Only what is new is read. Returns `stored` and `unchanged` (names), and `refused` and
+    `warnings` (`path`, `message`).
     With more than one worker, the calling script needs an `if __name__ == "__main__"` guard.
     """
     location, report = Path(store), Report()
@@ -56,16 +59,13 @@ def ingest(
         return asdict(report)
 
     with editing(location) as root, progress.deferred_interrupt() as interrupted:
-        before = list(root.characters)
-        name = _enrol(root, target)
-        if before and name != before[-1]:
-            progress.say(f"The store now uses the character {name}; --character chooses another.")
-        jobs = plan_jobs(found, Store(location), options, name, mirror, report)
-        if not jobs and report.unchanged and list(root.characters) != before:
+        models = _enrolled(root.characters, target)
+        jobs = plan_jobs(found, Store(location), options, list(models)[-1], mirror, report)
+        if set(report.unchanged) - root.demonstrations.keys() and _adopt(root, models):
             commit(location, root)
         groups = list(_group(jobs))
         wanted = takewhile(lambda _: not interrupted.is_set(), groups)
-        work = partial(convert, location, options, root.characters)
+        work = partial(convert, location, options, models)
         with progress.bar("ingest") as show:
             for done, batch in enumerate(in_order(work, wanted, min(workers, len(groups) or 1)), 1):
                 report.refused += batch.refused
@@ -73,11 +73,14 @@ def ingest(
                     cause = each["message"].removeprefix(f"{each['path']}: ")
                     report.warn(Path(each["path"]), f"passed over: {cause}")
                 if batch.segment:
-                    _enlist(root, Segment(location, batch.segment), batch, report)
+                    _adopt(root, models)
+                if batch.segment or batch.demonstrations:
+                    _enlist(root, location, batch, report)
                     commit(location, root)
-                show(done / len(groups), f"{len(report.stored)} clips from {len(jobs)} files")
+                show(done / len(groups), f"{len(report.stored)} stored from {len(jobs)} files")
     if not (report.stored or report.unchanged or report.refused):
-        report.refuse(Path(paths[0]), "none of the files here holds motion. Check the path.")
+        cause = "none of the files here holds motion or demonstrations."
+        report.refuse(Path(paths[0]), f"{cause} Check the path.")
     return asdict(report)
 
 
@@ -98,18 +101,24 @@ def _character(
     return character
 
 
-def _enrol(root: Root, character: Character) -> str:
-    """Make it the store's current character, and return its name there.
+def _enrolled(known: Mapping[str, str], character: Character) -> dict[str, str]:
+    """A store's characters, with this one last.
 
     A model that was edited is another character, since the references on the old one still stand.
     """
-    known = root.characters
     name = next((name for name, mjcf in known.items() if mjcf == character.mjcf), None)
     numbered = (character.name if n == 1 else f"{character.name}_{n}" for n in count(1))
     name = name or next(name for name in numbered if name.lower() not in map(str.lower, known))
-    known.pop(name, None)
-    known[name] = character.mjcf
-    return name
+    return {key: mjcf for key, mjcf in known.items() if key != name} | {name: character.mjcf}
+
+
+def _adopt(root: Root, models: dict[str, str]) -> bool:
+    """Make the last of these the store's current character. Returns whether that is a change."""
+    before, name = list(root.characters), list(models)[-1]
+    if before and name != before[-1]:
+        progress.say(f"The store now uses the character {name}; --character chooses another.")
+    root.characters = models
+    return before != list(models)
 
 
 def _group(jobs: Iterable[Job]) -> Iterator[list[Job]]:
@@ -125,21 +134,30 @@ def _group(jobs: Iterable[Job]) -> Iterator[list[Job]]:
         yield group
 
 
-def _enlist(root: Root, segment: Segment, batch: Batch, report: Report) -> None:
-    """Name a segment's clips and list it in the root, in place of their older versions."""
-    taken = {name for names in root.segments.values() for name in names}
-    names: list[str | None] = []
-    for job, entry in zip(batch.jobs, segment.entries, strict=True):
-        mirrored = entry.origin.mirrored
-        choices = _names(Path(entry.origin.source), "_mirror" * mirrored)
+def _enlist(root: Root, store: Path, batch: Batch, report: Report) -> None:
+    """Name what a batch wrote and list it in the root, in place of its older versions."""
+    taken = set(root.names)
+
+    def named(job: Job, source: Path, mirrored: bool, warnings: Sequence[str]) -> str:
+        choices = _names(source, "_mirror" * mirrored)
         name = job.names[mirrored] or next(name for name in choices if name not in taken)
         taken.add(name)
-        names.append(name)
         report.stored += [name] * (not job.only_moved)
-        for message in () if mirrored or job.only_moved else entry.warnings:
+        for message in () if mirrored or job.only_moved else warnings:
             report.warn(job.path, message)
-    root.drop(set(names))
-    root.segments[segment.name] = names
+        return name
+
+    jobs = *batch.jobs, *batch.demonstrations.values()
+    root.drop({name for job in jobs for name in job.names.values()})
+    if batch.segment:
+        root.segments[batch.segment] = [
+            named(job, Path(entry.origin.source), entry.origin.mirrored, entry.warnings)
+            for job, entry in zip(batch.jobs, Segment(store, batch.segment).entries, strict=True)
+        ]
+    for part, job in batch.demonstrations.items():
+        group = EpisodeGroup(store, part)
+        source = dataset_path(Path(group.origin.source))
+        root.demonstrations[named(job, source, False, group.facts["warnings"])] = part
 
 
 def _names(source: Path, suffix: str) -> Iterator[str]:

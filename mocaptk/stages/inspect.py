@@ -1,4 +1,4 @@
-"""Describes a motion file, a character's MJCF, a store or a run."""
+"""Describes a motion or demonstration file, a character's MJCF, a store or a run."""
 
 import json
 from dataclasses import asdict
@@ -9,20 +9,24 @@ from mocaptk.character.importer import import_character
 from mocaptk.files import read_bytes
 from mocaptk.formats import decode
 from mocaptk.formats.conventions import ReadOptions
+from mocaptk.formats.demonstrations import decode_episodes, holds_episodes
 from mocaptk.retarget.quality import QUALITY_LIMITS
 from mocaptk.stages.kinds import BEST, is_run, run_folder
 from mocaptk.store.store import Store
 
 
 def inspect(path: Path, options: ReadOptions, character: str | None) -> dict[str, Any]:
-    """What a path holds. `kind` says whether it is a file, a character, a store or a run."""
+    """What a path holds. `kind` is file, demonstration, character, store or run."""
     if path.is_dir() or run_folder(path):
         return _run(path) if is_run(path, character) else _store(Store(path, character))
     return _character(path, options) if path.suffix.lower() == ".xml" else _file(path, options)
 
 
 def _file(path: Path, options: ReadOptions) -> dict[str, Any]:
-    motion, found = decode(path, read_bytes(path), options)
+    content = read_bytes(path)
+    if holds_episodes(path, content):
+        return {"kind": "demonstration", **decode_episodes(path, content).describe()}
+    motion, found = decode(path, content, options)
     facts = {
         "kind": "file",
         "frames": motion.frames,
@@ -77,7 +81,8 @@ def _store(store: Store) -> dict[str, Any]:
             clip["problems"].append(f"it is only on the character {', '.join(entry.references)}")
     shown = store.character.name if store.characters else None
     facts = {"character": shown, "characters": store.characters, "index": state}
-    return {"kind": "store", **facts, "clips": clips}
+    demonstrations = [store.demonstration(name) for name in store.demonstration_versions]
+    return {"kind": "store", **facts, "clips": clips, "demonstrations": demonstrations}
 
 
 def _run(path: Path) -> dict[str, Any]:

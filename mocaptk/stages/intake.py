@@ -7,11 +7,11 @@ from pathlib import Path
 
 from mocaptk.errors import InputError
 from mocaptk.files import read_bytes
-from mocaptk.formats import READERS
+from mocaptk.formats import SUFFIXES
 from mocaptk.formats.conventions import ReadOptions
 from mocaptk.stages.convert import Job, content_hash, identity
 from mocaptk.stages.kinds import StrPath
-from mocaptk.store.segments import Origin
+from mocaptk.store.segments import Origin, Source
 from mocaptk.store.store import Store
 
 
@@ -41,7 +41,8 @@ def find_files(paths: Iterable[StrPath], report: Report) -> dict[Path, bool]:
             for member in members:
                 found.setdefault(identity(member), (member, False))
         else:
-            report.refuse(path, f"no motion files ({', '.join(READERS)}) here. Check the path.")
+            cause = f"no motion files or demonstrations ({', '.join(SUFFIXES)}) here."
+            report.refuse(path, f"{cause} Check the path.")
     return dict(found.values())
 
 
@@ -55,10 +56,13 @@ def _members(folder: Path, report: Report) -> Iterable[Path]:
         folders[:] = [] if real in seen else sorted(n for n in folders if not n.startswith("."))
         for name in () if real in seen else names:
             suffix = "" if name.startswith(".") else Path(name).suffix.lower()
-            if suffix in READERS:
+            if suffix in SUFFIXES:
                 yield Path(parent, name)
             elif suffix == ".fbx":
                 report.warn(Path(parent, name), "FBX is not read; export it as BVH or glTF")
+            elif Path(parent).name == "0" and name in ("part-0.arrow", "part-0.parquet"):
+                cure = 'save the dataset with data_format="hdf5"'
+                report.warn(Path(parent).parent, f"Minari's {suffix} files are not read; {cure}")
         seen.add(real)
 
 
@@ -72,29 +76,31 @@ def plan_jobs(
 ) -> list[Job]:
     """A job for each file that is new, changed or moved, or lacks this character or a mirror."""
     entries = {name: store.entry(name) for name in store.names}
-    clips: dict[str, dict[bool, str]] = {}
-    for name, entry in entries.items():
-        clips.setdefault(entry.origin.source, {})[entry.origin.mirrored] = name
+    origins = {name: store.episode_group(name).origin for name in store.demonstration_versions}
+    origins |= {name: entry.origin for name, entry in entries.items()}
+    stored: dict[str, dict[bool, str]] = {}
+    for name, origin in origins.items():
+        stored.setdefault(origin.source, {})[isinstance(origin, Origin) and origin.mirrored] = name
     moved = {
-        (Path(entry.origin.source).name, entry.origin.sha256): entry.origin.source
-        for entry in entries.values()
-        if not os.path.lexists(entry.origin.source)
+        (Path(origin.source).name, origin.sha256): origin.source
+        for origin in origins.values()
+        if not os.path.lexists(origin.source)
     }
 
     jobs = []
     for path, is_named in paths.items():
-        known, digest = clips.get(identity(path), {}), None
+        known, digest = stored.get(identity(path), {}), None
         if known or moved:
             try:
                 digest = content_hash(path, read_bytes(path))
             except InputError as error:
                 report.refused.append({"path": str(path), "message": str(error)})
                 continue
-            known = known or clips.get(moved.pop((path.name, digest), ""), {})
+            known = known or stored.get(moved.pop((path.name, digest), ""), {})
         names: dict[bool, str | None] = dict.fromkeys((False, True)[: 1 + mirror])
-        old = [entries[name] for name in known.values()]
+        old = [entries[name] for name in known.values() if name in entries]
         characters = dict.fromkeys([*(c for entry in old for c in entry.references), character])
-        changes = _changes(old[0].origin, options, digest) if old else []
+        changes = _changes(origins[min(known.values())], options, digest) if known else []
         if changes:
             report.warn(
                 path, f"changed since {min(known.values())} was stored: {', '.join(changes)}"
@@ -102,18 +108,19 @@ def plan_jobs(
         lacks_character = any(
             entry.references and character not in entry.references for entry in old
         )
-        is_current = not (changes or lacks_character) and names.keys() <= known.keys()
+        lacks_mirror = bool(old) and not names.keys() <= known.keys()
+        is_current = bool(known) and not (changes or lacks_character or lacks_mirror)
         if is_current:
             report.unchanged += known.values()
-        if not is_current or identity(path) not in clips:
+        if not is_current or identity(path) not in stored:
             jobs.append(
                 Job(path, is_named, is_current, names | known, list(characters), _size(path))
             )
     return jobs
 
 
-def _changes(origin: Origin, options: ReadOptions, digest: str | None) -> list[str]:
-    before = origin.settings
+def _changes(origin: Source, options: ReadOptions, digest: str | None) -> list[str]:
+    before = origin.settings if isinstance(origin, Origin) else asdict(options)
     changes = [
         f"{key} was {before[key] or 'detected'} and is now {value or 'detected'}"
         for key, value in asdict(options).items()

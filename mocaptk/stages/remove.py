@@ -1,4 +1,4 @@
-"""Takes clips out of a store."""
+"""Takes clips and demonstrations out of a store."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,15 +10,17 @@ from mocaptk.store.store import Store
 
 
 def remove(store: StrPath, clips: Sequence[str]) -> dict[str, Any]:
-    """Take the clips that match any of these names or globs out of a store. Returns `removed`."""
+    """Take out the clips and demonstrations that match any name or glob. Returns `removed`."""
     path = Path(store)
     read_root(path)
     with editing(path) as root:
-        opened = Store(path)
+        opened, known = Store(path), root.names
+        names: dict[str, None] = {}
         for pattern in clips:
-            if not opened.matching(pattern):
-                opened.entry(pattern)
-        names = list(dict.fromkeys(name for pattern in clips for name in opened.matching(pattern)))
-        root.drop(set(names))
+            if not (found := opened.matching(pattern, known)):
+                kind = "clip or demonstration" if root.demonstrations else "clip"
+                raise opened.unknown(kind, pattern, known)
+            names |= dict.fromkeys(found)
+        root.drop(names)
         commit(path, root)
-    return {"removed": names}
+    return {"removed": list(names)}

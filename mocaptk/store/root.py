@@ -22,7 +22,7 @@ VERSION = 1
 
 _CHUNK_BYTES = 1 << 20
 _COMPRESSOR = BloscCodec(cname="lz4", clevel=5, shuffle="shuffle")
-_PART_PREFIXES = ("segment-", "index-")
+_PART_PREFIXES = ("segment-", "episodes-", "index-")
 
 
 @dataclass
@@ -33,11 +33,20 @@ class Root:
     """MJCF by name, with the one that was last ingested with at the end."""
     indexes: dict[str, str] = field(default_factory=dict)
     """The index group of each character."""
+    demonstrations: dict[str, str] = field(default_factory=dict)
+    """The group of each one's episodes, by its name."""
 
-    def drop(self, clips: Collection[str | None]) -> None:
-        """Unlist clips, and the segments that this leaves empty."""
-        kept = {key: [None if n in clips else n for n in old] for key, old in self.segments.items()}
+    @property
+    def names(self) -> list[str]:
+        """Of clips and demonstrations, which never share one."""
+        clips = (name for names in self.segments.values() for name in names if name)
+        return [*clips, *self.demonstrations]
+
+    def drop(self, gone: Collection[str | None]) -> None:
+        """Unlist clips and demonstrations, and the segments that this leaves empty."""
+        kept = {key: [None if n in gone else n for n in old] for key, old in self.segments.items()}
         self.segments = {key: names for key, names in kept.items() if any(names)}
+        self.demonstrations = {n: part for n, part in self.demonstrations.items() if n not in gone}
 
 
 def is_store(path: Path) -> bool:
@@ -79,7 +88,7 @@ def editing(path: Path) -> Iterator[Root]:
 
 def _sweep(path: Path) -> None:
     root = read_root(path)
-    listed = {*root.segments, *root.indexes.values()}
+    listed = {*root.segments, *root.demonstrations.values(), *root.indexes.values()}
     for entry in path.iterdir():
         if entry.name.startswith(_PART_PREFIXES) and entry.name not in listed:
             shutil.rmtree(entry, ignore_errors=True)

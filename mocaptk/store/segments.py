@@ -17,11 +17,17 @@ _REFERENCE_ARRAYS = ("qpos", "qvel", "contacts")
 
 
 @dataclass(frozen=True)
-class Origin:
-    """Where a clip came from, and how it was read."""
+class Source:
+    """The file that something came from."""
 
     source: str
     sha256: str
+
+
+@dataclass(frozen=True)
+class Origin(Source):
+    """Where a clip came from, and how it was read."""
+
     settings: dict[str, Any]
     """The options that were given to ingest."""
     unit: float

@@ -4,25 +4,29 @@ import difflib
 import hashlib
 import json
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import groupby
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from mocaptk.character.character import Character
 from mocaptk.character.reference import Reference
 from mocaptk.errors import InputError
+from mocaptk.motion.episode import Episode
 from mocaptk.motion.motion import Motion
 from mocaptk.retarget.quality import QUALITY_LIMITS
+from mocaptk.store.episodes import EpisodeGroup
 from mocaptk.store.index import Index
 from mocaptk.store.root import read_root
 from mocaptk.store.segments import Entry, Segment
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_NO_CLIPS = "it holds no clips. Add some with `mocaptk ingest`."
 
 
 def open_store(path: str | PathLike[str], *, character: str | None = None) -> "Store":
@@ -41,6 +45,8 @@ class Store:
         for name, clips in self._root.segments.items():
             segment = Segment(path, name)
             self._places |= {clip: (segment, row) for row, clip in enumerate(clips) if clip}
+        parts = self._root.demonstrations
+        self._groups = {name: EpisodeGroup(path, part) for name, part in parts.items()}
 
     @cached_property
     def clips(self) -> "pd.DataFrame":
@@ -60,6 +66,19 @@ class Store:
     def reference(self, name: str) -> Reference:
         """The clip on the character: `fps`, `qpos`, `qvel` and `contacts`."""
         return next(self.references([name]))
+
+    @cached_property
+    def demonstrations(self) -> "pd.DataFrame":
+        """The catalogue of demonstrations, with a row per file."""
+        import pandas as pd
+
+        columns = ["name", "source", "layout", "env", "episodes", "steps", "shortest", "longest"]
+        columns += ["terminated", "truncated", "mean_return", "final_observations", "sha256"]
+        return pd.DataFrame(map(self.demonstration, self._groups), columns=columns)
+
+    def episodes(self, name: str) -> list[Episode]:
+        """A demonstration's episodes, in its file's order."""
+        return self.episode_group(name).episodes()
 
     @cached_property
     def index(self) -> Index:
@@ -84,7 +103,7 @@ class Store:
     def character(self) -> Character:
         known = self._root.characters
         if not known:
-            raise InputError.at(self.path, "it holds no clips. Add some with `mocaptk ingest`.")
+            raise InputError.at(self.path, _NO_CLIPS)
         name = self._character or list(known)[-1]
         if name not in known:
             raise InputError.at(
@@ -106,24 +125,42 @@ class Store:
             if self.character.name in entry.references
         }
 
+    @cached_property
+    def demonstration_versions(self) -> dict[str, str]:
+        """For each demonstration, a hash that changes with its file."""
+        return {name: _hash(group.origin.sha256) for name, group in self._groups.items()}
+
+    def demonstration(self, name: str) -> dict[str, Any]:
+        """Its row of the catalogue, with the forms of its fields and its warnings."""
+        group = self.episode_group(name)
+        facts = {key: value for key, value in group.facts.items() if key != "origin"}
+        return {"name": name, **vars(group.origin), **facts}
+
+    def episode_group(self, name: str) -> EpisodeGroup:
+        if name not in self._groups:
+            raise self.unknown("demonstration", name, self._groups)
+        return self._groups[name]
+
+    def unknown(self, kind: str, name: str, known: Collection[str]) -> InputError:
+        close = difflib.get_close_matches(name, known, n=1)
+        hint = f"Did you mean {close[0]!r}?" if close else "`mocaptk inspect` lists what it holds."
+        return InputError.at(self.path, f"it has no {kind} named {name!r}. {hint}")
+
     def entry(self, name: str) -> Entry:
         if name not in self._places:
-            close = difflib.get_close_matches(name, self.names, n=1)
-            hint = f"Did you mean {close[0]!r}?" if close else "`mocaptk inspect` lists its clips."
-            raise InputError.at(self.path, f"it has no clip named {name!r}. {hint}")
+            raise self.unknown("clip", name, self._places)
         segment, row = self._places[name]
         return segment.entries[row]
 
-    def matching(self, pattern: str) -> list[str]:
-        """The clip of exactly this name, or else all that match it as a glob."""
-        if pattern in self._places:
-            return [pattern]
-        return [name for name in self._places if fnmatchcase(name, pattern)]
+    def matching(self, pattern: str, among: Collection[str] | None = None) -> list[str]:
+        """Exactly this name, or else all that match it as a glob. By default, among the clips."""
+        names = self._places if among is None else among
+        return [pattern] if pattern in names else [n for n in names if fnmatchcase(n, pattern)]
 
     def only_clip(self) -> str:
         """The clip that is meant when none is named."""
         if not self.names:
-            raise InputError.at(self.path, "it holds no clips. Add some with `mocaptk ingest`.")
+            raise InputError.at(self.path, _NO_CLIPS)
         if len(self.names) > 1:
             some = ", ".join(self.names[:5]) + ", ..." * (len(self.names) > 5)
             raise InputError.at(
