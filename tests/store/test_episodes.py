@@ -101,11 +101,10 @@ def test_repeats_moves_and_changes(tmp_path):
     assert mocaptk.open_store(store).demonstrations.steps.tolist() == [2, 9]
 
 
-def test_minari_datasets_are_named_after_their_folders(tmp_path, monkeypatch):
-    monkeypatch.setattr("mocaptk.stages.ingest._SEGMENT_FILES", 1)
+def test_minari_datasets_are_named_after_their_folders(tmp_path):
     for task in ("door", "pen"):
         path = written(tmp_path / "in" / task / "expert-v0" / "data" / "main_data.hdf5")
-    report = mocaptk.ingest(tmp_path / "in", tmp_path / "s", workers=2)
+    report = mocaptk.ingest(tmp_path / "in", tmp_path / "s")
     assert report["stored"] == ["expert-v0", "pen_expert-v0"]
     path.with_name("metadata.json").write_text('{"env_spec": "{\\"id\\": \\"Pen-v1\\"}"}')
     assert mocaptk.ingest(tmp_path / "in", tmp_path / "s")["stored"] == ["pen_expert-v0"]
