@@ -1,1 +1,1 @@
-"""Pictures without a display: cameras, a ray caster, and video and plot writers."""
+"""Pictures without a display: cameras, a ray caster, a rasteriser, overlays and file writers."""

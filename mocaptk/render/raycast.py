@@ -10,7 +10,7 @@ from mocaptk.arrays import Bytes, Complexes, Floats, Ints
 from mocaptk.motion.rotations import length, unit
 from mocaptk.render.camera import Camera
 from mocaptk.render.figures import Figure
-from mocaptk.render.shading import paint_floor, paint_marks, shade
+from mocaptk.render.shading import HAZE, paint_floor, paint_marks, shade
 
 _SHADOW_PIXELS = 128
 _SUBPIXELS = np.array([(-1, -3), (3, -1), (1, 3), (-3, 1)]) / 8
@@ -64,7 +64,9 @@ def draw(figures: Sequence[Posed], camera: Camera, sun: Floats, marks: Complexes
     sun = unit(sun)
     shadows, projections = zip(*(_shadow(posed, sun) for posed in figures), strict=True)
     image = np.empty((camera.height, camera.width, 3), np.uint8)
-    paint_floor(image, camera.position, camera.ray_matrix, np.stack(shadows), np.stack(projections))
+    paint_floor(
+        image, camera.position, camera.ray_matrix, np.stack(shadows), np.stack(projections), HAZE
+    )
     paint_marks(image, camera.position, camera.ray_matrix, camera.projection, marks.astype(complex))
     for posed in sorted(figures, key=lambda posed: -posed.centre @ camera.axes[2]):
         _paint(image, posed, camera, sun)
