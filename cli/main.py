@@ -18,6 +18,7 @@ from .options import (
     Fps,
     Json,
     Rig,
+    Script,
     Seed,
     Source,
     Speed,
@@ -148,7 +149,7 @@ def match(
 
 @app.command()
 def train(
-    method: Annotated[str, Argument(help="track, amp, matching or steer.")],
+    method: Annotated[str, Argument(help="track, amp, calm, direct, matching or steer.")],
     run: Annotated[Path, Option(help="The run's folder. If it exists, training resumes.")],
     store: Annotated[Path | None, Option(help="Where the clips are.")] = None,
     clips: Clips = None,
@@ -185,7 +186,7 @@ def train(
         )
     if not result["new_samples"]:
         print("Nothing to do: the budget is spent. A larger one extends it.", file=sys.stderr)
-    emit(result, as_json, facts)
+    emit(result, as_json, lambda r: facts({k: v for k, v in r.items() if k != "warnings"}))
 
 
 @app.command()
@@ -218,6 +219,7 @@ def export_video(
     store: ClipStore = None,
     path: Annotated[str | None, COURSE] = None,
     speed: Speed = None,
+    script: Script = None,
     seconds: Annotated[float | None, Option(help="How long to film.")] = None,
     character: Character = None,
     as_json: Json = False,
@@ -233,6 +235,7 @@ def export_video(
             store=store,
             path=path,
             speed=speed,
+            script=script,
             seconds=seconds,
             character=character,
         )
@@ -247,6 +250,7 @@ def export(
     store: ClipStore = None,
     path: Annotated[str | None, COURSE] = None,
     speed: Speed = None,
+    script: Script = None,
     seed: Seed = 0,
     character: Character = None,
     as_json: Json = False,
@@ -262,6 +266,7 @@ def export(
             store=store,
             path=path,
             speed=speed,
+            script=script,
             seed=seed,
             character=character,
         )

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from mocaptk.stages.index import build_index
     from mocaptk.stages.ingest import ingest
     from mocaptk.stages.policy import load_policy, make_env
+    from mocaptk.stages.puppet import load_puppet
     from mocaptk.stages.train import train
     from mocaptk.stages.video import export_video
     from mocaptk.store.store import open_store
@@ -28,6 +29,7 @@ __all__ = [
     "export_video",
     "ingest",
     "load_policy",
+    "load_puppet",
     "make_env",
     "open_store",
     "read_motion",
@@ -43,6 +45,7 @@ _HOMES = {
     "export_video": "stages.video",
     "ingest": "stages.ingest",
     "load_policy": "stages.policy",
+    "load_puppet": "stages.puppet",
     "make_env": "stages.policy",
     "open_store": "store.store",
     "read_motion": "formats",

@@ -25,12 +25,31 @@ def one_of(*choices: str) -> str:
     return dataclasses.field(default=choices[0], metadata={"choices": choices})
 
 
+def table(item: _Value, least: float = 0, most: float = 0) -> dict[str, _Value]:
+    """A field for values under names of the user's own, each a number or words as `item` is."""
+    return dataclasses.field(default_factory=dict, metadata={"item": item, "limits": (least, most)})
+
+
 def updated(settings: _Settings, changes: Mapping[str, Any]) -> _Settings:
     """A copy with changes, whose values may be text as typed after `--set KEY=`."""
     original: Any = settings
     fields = {field.name: field for field in dataclasses.fields(original)}
-    refuse_unknown(changes, fields, "setting")
-    values = {key: _checked(fields[key], value) for key, value in changes.items()}
+    values: dict[str, Any] = {}
+    for key, value in changes.items():
+        name, dot, entry = key.partition(".")
+        refuse_unknown([name], fields, "setting")
+        field = fields[name]
+        if "item" not in field.metadata:
+            refuse_unknown([key], fields, "setting")
+            values[key] = _checked(key, field.default, field.metadata, value)
+            continue
+        entries = {entry: value} if dot else value
+        if not isinstance(entries, Mapping) or "" in entries:
+            raise InputError(f"{name} is a table. Give each entry as {name}.NAME=VALUE.")
+        values[name] = values.get(name, {}) | {
+            entry: _checked(f"{name}.{entry}", field.metadata["item"], field.metadata, each)
+            for entry, each in entries.items()
+        }
     result: _Settings = dataclasses.replace(original, **values)
     return result
 
@@ -53,30 +72,38 @@ def parse_toml(path: Path, text: bytes) -> dict[str, Any]:
         raise InputError.at(path, f"not valid TOML: {error}. Correct it.") from None
 
 
-def _checked(field: dataclasses.Field[Any], given: Any) -> Any:
-    value, default = given, field.default
+def _checked(name: str, default: Any, rules: Mapping[str, Any], given: Any) -> Any:
+    value = given
     if isinstance(default, bool):
         if str(value).lower() not in ("true", "false"):
-            raise InputError(f"{field.name} must be true or false, not {given!r}.")
+            raise InputError(f"{name} must be true or false, not {given!r}.")
         return str(value).lower() == "true"
 
     if isinstance(default, str):
-        if value not in (choices := field.metadata["choices"]):
-            raise InputError(f"{field.name} must be one of {', '.join(choices)}, not {given!r}.")
+        if value not in (choices := rules["choices"]):
+            raise InputError(f"{name} must be one of {', '.join(choices)}, not {given!r}.")
         return value
+
+    if default == ("",):
+        words = value.split(",") if isinstance(value, str) else value
+        if not isinstance(words, list | tuple) or not all(isinstance(w, str) for w in words):
+            words = ()
+        if not (words := tuple(word.strip() for word in words if word.strip())):
+            raise InputError(f"{name} must be a list of names, not {given!r}.")
+        return words
 
     many = isinstance(default, tuple)
     if many and isinstance(value, str):
         value = value.strip("[]() ").split(",")
     kind: Any = type(default[0] if isinstance(default, tuple) else default)
-    least, most = field.metadata["limits"]
+    least, most = rules["limits"]
     numbers = [
         _number(item) for item in (value if many and isinstance(value, list | tuple) else [value])
     ]
     if not numbers or not all(least <= n <= most and n == kind(n) for n in numbers):
         noun = "whole number" if kind is int else "number"
         noun = f"a list of {noun}s" if many else f"a {noun}"
-        raise InputError(f"{field.name} must be {noun} from {least:g} to {most:g}, not {given!r}.")
+        raise InputError(f"{name} must be {noun} from {least:g} to {most:g}, not {given!r}.")
     return tuple(map(kind, numbers)) if many else kind(numbers[0])
 
 

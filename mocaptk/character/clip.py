@@ -20,6 +20,12 @@ class Clip:
         """How many are imitated: the cycle's, or else all."""
         return self.loop.frames if self.loop else self.reference.frames
 
+    @property
+    def speed(self) -> float:
+        """m/s in a straight line from the first imitated frame to the last."""
+        ground = self.play(0, self.frames).qpos[:, :2] @ (1, 1j)
+        return float(abs(ground[-1] - ground[0]) * self.reference.fps / (len(ground) - 1))
+
     def describe(self) -> str:
         if not self.loop:
             return f"{self.name} from start to end"

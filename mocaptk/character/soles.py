@@ -1,9 +1,11 @@
 """Where a foot meets the floor, and how that point moves."""
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from mocaptk.arrays import Floats
 from mocaptk.character.character import Character
+from mocaptk.motion.rotations import length
 
 _SOFTNESS = 0.003
 """Metres. Points within about this of the lowest share the contact, as on a flat foot."""
@@ -23,3 +25,21 @@ def at_contact(heights: Floats, vectors: Floats) -> Floats:
     weights = np.exp((heights.min(axis=-1, keepdims=True) - heights) / _SOFTNESS)
     weights /= weights.sum(axis=-1, keepdims=True)
     return np.asarray(np.einsum("...p,...pk->...k", weights, vectors))
+
+
+def feet(character: Character, qpos: Floats, qvel: Floats) -> tuple[Floats, Floats]:
+    """(frames, 2) each: the height of each foot's lowest point, and its speed along the floor."""
+    instant = 1e-5
+    later = qpos + instant * np.insert(qvel, 3, 0, axis=1)
+    root = Rotation.from_quat(qpos[:, 3:7], scalar_first=True)
+    poses = np.stack([qpos, later])
+    poses[0, :, 3:7] = root.as_quat(scalar_first=True)
+    spun = root * Rotation.from_rotvec(instant * qvel[:, 3:6])
+    poses[1, :, 3:7] = spun.as_quat(scalar_first=True)
+    bodies, speeds = character.place(poses), []
+    for foot in character.feet:
+        now, then = sole(
+            character, foot, bodies.positions[:, :, foot], bodies.orientations[:, :, foot]
+        )
+        speeds.append(length(at_contact(now[..., 2], then - now)[:, :2]) / instant)
+    return bodies.clearance[0][:, character.feet], np.stack(speeds, axis=1)

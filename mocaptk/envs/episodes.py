@@ -12,6 +12,7 @@ from torch import Tensor
 from mocaptk.arrays import Bools, Floats, Ints
 from mocaptk.envs.imitation import EPISODE_STEPS, ImitationEnv
 from mocaptk.envs.protocol import Policy
+from mocaptk.sim.protocol import State
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,11 @@ class Episodes:
     notes: dict[str, NDArray[Any]]
     """What the task noted."""
 
+    def motion(self, episode: int) -> tuple[Floats, Floats]:
+        """Its `qpos` and `qvel`, up to its end."""
+        frames = self.steps[episode] + 1
+        return self.qpos[episode, :frames], self.qvel[episode, :frames]
+
 
 @torch.no_grad()
 def play(env: ImitationEnv, policy: Policy, steps: int = EPISODE_STEPS) -> Episodes:
@@ -48,26 +54,51 @@ def play(env: ImitationEnv, policy: Policy, steps: int = EPISODE_STEPS) -> Episo
     return record(env, policy, lambda taken: taken >= goal)
 
 
+def roam(env: ImitationEnv, policy: Policy, steps: int = EPISODE_STEPS) -> Episodes:
+    """One episode in each environment, started as in training."""
+    env.reset(torch.arange(env.count))
+    return record(env, policy, lambda taken: taken >= steps)
+
+
 @torch.no_grad()
 def record(env: ImitationEnv, policy: Policy, is_over: Callable[[Tensor], Tensor]) -> Episodes:
     """From episodes that have just been started, until each falls or is over after its steps."""
-    clips = env.library.clip[env.row]
-    first_frames = env.row - env.library.first[clips]
-    taken, fell = torch.zeros_like(clips), torch.zeros(env.count, dtype=torch.bool)
-    state = env.sim.state()
-    qpos, qvel, targets, snapshots = [state.qpos], [state.qvel], [], [env.sim.snapshot()[0].clone()]
-    notes = [env.notes()]
-    while (going := ~fell & ~is_over(taken)).any():
-        outcome = env.step(policy(env.observe()))
-        taken += going
-        fell |= going & (env.fallen | outcome.diverged)
-        qpos.append(env.state.qpos)
-        qvel.append(env.state.qvel)
-        targets.append(env.targets)
-        snapshots.append(env.sim.snapshot()[0].clone())
-        notes.append(env.notes())
-    arrays: list[Any] = [tensor.numpy() for tensor in (clips, first_frames, taken, ~fell)]
-    arrays += [torch.stack(frames, dim=1).double().numpy() for frames in (qpos, qvel, targets)]
-    noted = {key: torch.stack([note[key] for note in notes], dim=1).numpy() for key in notes[0]}
-    arrays += [np.stack(snapshots), noted]
-    return Episodes(*arrays)
+    recorder = Recorder(env)
+    while (going := ~recorder.fell & ~is_over(recorder.taken)).any():
+        recorder.step(policy(env.observe()), going)
+    return recorder.episodes()
+
+
+class Recorder:
+    """Of episodes that have just been started."""
+
+    def __init__(self, env: ImitationEnv) -> None:
+        self._env, self._clips = env, env.library.clip[env.row]
+        self._first_frames = env.row - env.library.first[self._clips]
+        self.taken = torch.zeros_like(self._clips)
+        self.fell = torch.zeros(env.count, dtype=torch.bool)
+        self._targets: list[Tensor] = []
+        self._frames = [self._frame(env.sim.state())]
+
+    def step(self, actions: Tensor, going: Tensor) -> None:
+        """It counts for the episodes that are still `going`."""
+        env = self._env
+        outcome = env.step(actions)
+        self.taken += going
+        self.fell |= going & (env.fallen | outcome.diverged)
+        self._targets.append(env.targets)
+        self._frames.append(self._frame(env.state))
+
+    def episodes(self) -> Episodes:
+        qpos, qvel, snapshots, notes = zip(*self._frames, strict=True)
+        counts = self._clips, self._first_frames, self.taken.clone(), ~self.fell
+        arrays: list[Any] = [tensor.numpy() for tensor in counts]
+        arrays += [
+            torch.stack(each, dim=1).double().numpy() for each in (qpos, qvel, self._targets)
+        ]
+        noted = {key: torch.stack([note[key] for note in notes], dim=1).numpy() for key in notes[0]}
+        arrays += [np.stack(snapshots), noted]
+        return Episodes(*arrays)
+
+    def _frame(self, state: State) -> tuple[Tensor, Tensor, Tensor, dict[str, Tensor]]:
+        return state.qpos, state.qvel, self._env.sim.snapshot()[0].clone(), self._env.notes()

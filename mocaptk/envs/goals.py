@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -19,12 +20,16 @@ SURGE = 1.5
 """m/s: the most by which its speed does, and the most that its turn adds sideways. No body could
 follow a command from a standstill to a sprint, or round a sharp corner at one."""
 
-TARGET_SECONDS = (1.5, 4.0)
-"""How far away a target is, at the commanded speed. It may lie in any direction."""
-TARGET_RADIUS = 0.3
-"""Metres."""
-SPARE_SECONDS = 2.5
-"""A target is missed when the journey takes this much longer than a straight one would."""
+
+class Reach(NamedTuple):
+    """Where targets are put, and what it takes to reach one."""
+
+    seconds: tuple[float, float] = (1.5, 4.0)
+    """How far away one is, at the commanded speed. It may lie in any direction."""
+    spare_seconds: float = 2.5
+    """It is missed when the journey takes this much longer than a straight one would."""
+    radius: float = 0.3
+    """Metres."""
 
 
 class Start(NamedTuple):
@@ -53,6 +58,10 @@ class Goal(ABC):
         """(count, points) to draw on the floor."""
         return torch.zeros(len(self.command), 0, dtype=torch.complex64)
 
+    def notes(self) -> dict[str, Tensor]:
+        """What an evaluation records of this frame."""
+        return {"command": self.command.clone(), "marks": self.marks()}
+
     def state_dict(self) -> dict[str, Tensor]:
         return {key: value for key, value in vars(self).items() if isinstance(value, Tensor)}
 
@@ -63,10 +72,10 @@ class Goal(ABC):
 class Commands(Goal):
     """A speed and a heading, which jump to new ones every few seconds."""
 
-    def __init__(self, count: int, speeds: Floats) -> None:
-        """Speeds are drawn from `speeds`, so that they are ones that the clips have."""
+    def __init__(self, count: int, speeds: Floats | None = None) -> None:
+        """It draws from `speeds`, which the clips have. With none, an episode keeps its own."""
         super().__init__(count)
-        self._speeds = torch.from_numpy(speeds * (speeds >= STANDING)).float().sort().values
+        self._speeds = _tensor(None if speeds is None else np.sort(speeds * (speeds >= STANDING)))
         self._heading = torch.zeros(count)
 
     def begin(self, ids: Tensor, start: Start, random: torch.Generator) -> None:
@@ -78,9 +87,11 @@ class Commands(Goal):
             self._draw(ids, self.command[ids].abs(), self._heading[ids], random)
 
     def _draw(self, ids: Tensor, old: Tensor, heading: Tensor, random: torch.Generator) -> None:
-        low, high = (torch.searchsorted(self._speeds, old + side * SURGE) for side in (-1, 1))
-        places = low + (high - low) * _between((0, 1), len(ids), random)
-        speed = self._speeds[places.long().clamp(max=len(self._speeds) - 1)]
+        speed = old
+        if self._speeds is not None:
+            low, high = (torch.searchsorted(self._speeds, old + side * SURGE) for side in (-1, 1))
+            places = low + (high - low) * _between((0, 1), len(ids), random)
+            speed = self._speeds[places.long().clamp(max=len(self._speeds) - 1)]
         swerve = (SURGE / speed.maximum(old)).clamp(max=SWERVE) * (speed > 0)
         self._heading[ids] = heading + swerve * _between((-1, 1), len(ids), random)
         self.command[ids] = torch.polar(speed, self._heading[ids])
@@ -91,36 +102,43 @@ class Commands(Goal):
 class Targets(Goal):
     """Places to reach, one after another, each at a speed of its own."""
 
-    def __init__(self, count: int, speeds: Floats) -> None:
+    def __init__(
+        self, count: int, speeds: Floats | None = None, reach: Reach | None = None
+    ) -> None:
+        """With no `speeds` to draw from, an episode keeps its own."""
         super().__init__(count)
-        self._speeds = torch.from_numpy(speeds[speeds >= STANDING]).float()
+        self._speeds = _tensor(None if speeds is None else speeds[speeds >= STANDING])
+        self._reach = reach or Reach()
         self._target = torch.zeros_like(self.command)
         self.reached, self.missed = torch.zeros(2, count, dtype=torch.bool).unbind()
         """At the last update."""
 
     def begin(self, ids: Tensor, start: Start, random: torch.Generator) -> None:
-        self._draw(ids, start.place, random)
+        self._draw(ids, start.place, start.speed, random)
 
-    def _draw(self, ids: Tensor, place: Tensor, random: torch.Generator) -> None:
-        seconds = _between(TARGET_SECONDS, len(ids), random)
+    def _draw(self, ids: Tensor, place: Tensor, speed: Tensor, random: torch.Generator) -> None:
+        seconds = _between(self._reach.seconds, len(ids), random)
         bearing = _between((-torch.pi, torch.pi), len(ids), random)
-        self.command[ids] = torch.polar(_choice(self._speeds, len(ids), random), bearing)
+        speed = speed if self._speeds is None else _choice(self._speeds, len(ids), random)
+        self.command[ids] = torch.polar(speed, bearing)
         self.offset[ids] = self.command[ids] * seconds
         self._target[ids] = place + self.offset[ids]
-        self.frames_left[ids] = FPS * (seconds + SPARE_SECONDS)
+        self.frames_left[ids] = FPS * (seconds + self._reach.spare_seconds)
 
     def update(self, place: Tensor, random: torch.Generator) -> None:
         self.frames_left -= 1
         self.offset = self._target - place
         self.command = torch.polar(self.command.abs(), self.offset.angle())
-        self.reached = self.offset.abs() < TARGET_RADIUS
+        self.reached = self.offset.abs() < self._reach.radius
         self.missed = (self.frames_left <= 0) & ~self.reached
         if len(ids := (self.reached | self.missed).nonzero()[:, 0]):
-            self._draw(ids, place[ids], random)
+            self._draw(ids, place[ids], self.command[ids].abs(), random)
 
     def marks(self) -> Tensor:
-        ring = torch.polar(torch.tensor(TARGET_RADIUS), torch.arange(16) * torch.pi / 8)
-        return self._target[:, None] + ring
+        return ring(self._target, self._reach.radius)
+
+    def notes(self) -> dict[str, Tensor]:
+        return super().notes() | {"reached": self.reached, "missed": self.missed}
 
 
 class Following(Goal):
@@ -145,6 +163,15 @@ class Following(Goal):
 
     def marks(self) -> Tensor:
         return torch.from_numpy(self.course.marks)[None]
+
+
+def ring(centres: Tensor, radius: float) -> Tensor:
+    """(centres, points) to mark each with."""
+    return centres[:, None] + torch.polar(torch.tensor(radius), torch.arange(16) * torch.pi / 8)
+
+
+def _tensor(values: Floats | None) -> Tensor | None:
+    return None if values is None else torch.from_numpy(values).float()
 
 
 def _between(limits: tuple[float, float], count: int, random: torch.Generator) -> Tensor:

@@ -24,16 +24,24 @@ class ImitationEnv(ABC):
 
     observation_layout: Layout
     action_limit = torch.pi
+    samples_a_step = 1
     follows_time: bool
     """Whether the character must keep to the reference frame by frame."""
 
-    def __init__(self, sim: Simulator, library: Library, seed: int, adaptive: float = 0) -> None:
+    def __init__(
+        self,
+        sim: Simulator,
+        library: Library,
+        seed: int,
+        adaptive: float = 0,
+        weights: Tensor | None = None,
+    ) -> None:
         self.sim, self.library, self.count = sim, library, sim.count
         self.action_layout: Layout = dict.fromkeys(sim.character.hinge_names, 1)
         on_legs = sim.character.moved_by[sim.character.feet].any(axis=0)
         self.action_scale = torch.where(torch.from_numpy(on_legs), 1.0, 0.5)
         self.generator = torch.Generator().manual_seed(seed)
-        self.starts = Starts(library, adaptive)
+        self.starts = Starts(library, adaptive, weights)
         self.row = torch.zeros(self.count, dtype=torch.long)
         """Each episode's place in the library."""
         self.age = torch.zeros(self.count, dtype=torch.long)

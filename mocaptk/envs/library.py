@@ -8,7 +8,7 @@ from torch import Tensor
 
 from mocaptk.character.character import Character
 from mocaptk.character.clip import Clip
-from mocaptk.envs.senses import Senses, wrapped
+from mocaptk.envs.senses import Senses, on_floor, wrapped
 from mocaptk.motion.rotations import steady_heading
 from mocaptk.sim.protocol import State
 
@@ -60,3 +60,11 @@ class Library:
         for _ in range(frames):
             rows, turn = self.next[rows], turn + self.turn[rows]
         return rows, turn
+
+    def travel(self, frames: int) -> Tensor:
+        """Each row's mean velocity over so many frames, in its heading, as complex m/s."""
+        velocity = on_floor(self.sensed.features[:, self.senses.part["root_velocity"]])
+        total = torch.zeros_like(velocity)
+        for _ in range(frames):
+            total = velocity + total[self.next] * torch.exp(1j * self.turn)
+        return total / frames

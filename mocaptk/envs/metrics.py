@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
-from scipy.spatial.transform import Rotation
 
 from mocaptk.arrays import Bools, Floats
 from mocaptk.character.character import Character
 from mocaptk.character.reference import FPS, local_positions
-from mocaptk.character.soles import at_contact, sole
+from mocaptk.character.soles import feet
 from mocaptk.envs.episodes import Episodes
 from mocaptk.envs.imitation import ImitationEnv
 from mocaptk.motion.rotations import length, turns_over
@@ -21,6 +20,7 @@ _SWING_FRAMES = 3
 _GAIT_SPEED = 0.2  # m/s: a clip slower than this is no gait
 _FEAT = 0.15  # metres: a lesser rise is neither a jump nor a kick
 _HEIGHT_SHARE = 0.8
+_ENDINGS = ("reached", "missed")
 
 Samples = dict[str, ArrayLike]
 """Of one episode: for each figure, a value or one for each frame."""
@@ -57,9 +57,8 @@ def _samples(env: ImitationEnv, episodes: Episodes, number: int) -> list[Samples
     results = []
     for episode in np.flatnonzero(episodes.clips == number):
         frames, survived = episodes.steps[episode] + 1, episodes.survived[episode]
-        qpos, qvel = episodes.qpos[episode, :frames], episodes.qvel[episode, :frames]
-        samples: Samples = {"survival": survived, "episode_seconds": (frames - 1) / FPS}
-        samples |= gait(character, qpos, qvel)
+        qpos, qvel = episodes.motion(episode)
+        samples = lasted(episodes, episode) | gait(character, qpos, qvel)
         samples |= {f"reference_{key}": np.full(frames, own[key]) for key in ("speed", "cadence")}
         distances = _distances(local_positions(character, qpos[1:]), poses)
         samples["coverage_error_mm"] = 1000 * distances.min(axis=0).mean()
@@ -70,6 +69,28 @@ def _samples(env: ImitationEnv, episodes: Episodes, number: int) -> list[Samples
             samples["completed"] = survived and _is_performed(character, qpos, wanted)
         results.append(samples)
     return results
+
+
+def lasted(episodes: Episodes, episode: int) -> Samples:
+    return {
+        "survival": episodes.survived[episode],
+        "episode_seconds": episodes.steps[episode] / FPS,
+    }
+
+
+def commanded(character: Character, episodes: Episodes, episode: int) -> Samples:
+    """Of an episode that had a goal."""
+    qpos, qvel = episodes.motion(episode)
+    command = episodes.notes["command"][episode, : len(qpos) - 1]
+    samples = lasted(episodes, episode) | {
+        "velocity_error": np.abs(np.diff(qpos[:, :2] @ (1, 1j)) * FPS - command),
+        "commanded_speed": np.abs(command),
+    }
+    if "reached" in episodes.notes:
+        reached, missed = (episodes.notes[key][episode, 1 : len(qpos)] for key in _ENDINGS)
+        lost = [False] * (not episodes.survived[episode])
+        samples["success"] = np.append(reached[reached | missed], lost)
+    return samples | gait(character, qpos, qvel)
 
 
 def tracking_errors(character: Character, qpos: Floats, wanted: Floats) -> Samples:
@@ -87,8 +108,8 @@ def _is_performed(character: Character, qpos: Floats, wanted: Floats) -> bool:
         return turns_over(qpos[:, 3:7])
 
     def rises(poses: Floats) -> Floats:
-        feet = character.place(poses).clearance[:, character.feet].max(axis=0)
-        return np.append(poses[:, 2].max() - poses[0, 2], feet)
+        lifts = character.place(poses).clearance[:, character.feet].max(axis=0)
+        return np.append(poses[:, 2].max() - poses[0, 2], lifts)
 
     due = rises(wanted)
     return bool(((rises(qpos) >= _HEIGHT_SHARE * due) | (due < _FEAT)).all())
@@ -105,29 +126,13 @@ def is_learned(figures: dict[str, Any]) -> bool:
 
 def gait(character: Character, qpos: Floats, qvel: Floats) -> Samples:
     """Samples whose means are the speed, the cadence and the foot slide."""
-    heights, speeds = _feet(character, qpos, qvel)
+    heights, speeds = feet(character, qpos, qvel)
     planted = (heights < _PLANTED_HEIGHT) & (speeds < _PLANTED_SPEED)
     return {
         "speed": length(np.diff(qpos[:, :2], axis=0)) * FPS,
         "cadence": _landings(planted).sum(axis=1) * float(FPS),
         "foot_slide": speeds[heights <= 0],
     }
-
-
-def _feet(character: Character, qpos: Floats, qvel: Floats) -> tuple[Floats, Floats]:
-    """(frames, 2) each: the height of each foot's lowest point, and its speed along the floor."""
-    instant = 1e-5
-    later = qpos + instant * np.insert(qvel, 3, 0, axis=1)
-    root = Rotation.from_quat(qpos[:, 3:7], scalar_first=True)
-    later[:, 3:7] = (root * Rotation.from_rotvec(instant * qvel[:, 3:6])).as_quat(scalar_first=True)
-    bodies = character.place(np.stack([qpos, later]))
-    speeds = []
-    for foot in character.feet:
-        now, then = sole(
-            character, foot, bodies.positions[:, :, foot], bodies.orientations[:, :, foot]
-        )
-        speeds.append(length(at_contact(now[..., 2], then - now)[:, :2]) / instant)
-    return bodies.clearance[0][:, character.feet], np.stack(speeds, axis=1)
 
 
 def _landings(planted: Bools) -> Bools:

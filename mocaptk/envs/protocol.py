@@ -25,6 +25,8 @@ class Outcome:
     """The simulation broke down. Such a step is also truncated, and must not be learned from."""
     style: Tensor | None = None
     """(count, features) for a learned reward to judge."""
+    window: Tensor | None = None
+    """Whose latent the policy was given."""
 
     @classmethod
     def of(
@@ -45,6 +47,8 @@ class Env(Protocol):
     """A batch of episodes. One that has ended is left as it is until it is reset."""
 
     count: int
+    samples_a_step: int
+    """How many control steps one step of each takes."""
     generator: Generator
     observation_layout: Layout
     action_layout: Layout
@@ -65,3 +69,27 @@ class Env(Protocol):
     def state_dict(self) -> dict[str, Any]: ...
 
     def load_state_dict(self, state: dict[str, Any]) -> None: ...
+
+
+class Windowed(Protocol):
+    """Stretches of reference to encode."""
+
+    frames: Tensor
+    """(rows, features)."""
+    rows: Tensor
+    """(windows, frames): the rows of each."""
+    shares: Tensor
+    """(windows, frames): what each counts in a mean over its window."""
+    latents: Tensor
+    """(windows, size), for whoever has the encoder to fill in."""
+
+    def draw(self, count: int, generator: Generator) -> Tensor: ...
+
+    def near(self, windows: Tensor, generator: Generator) -> Tensor: ...
+
+
+class Conditioned(Env, Protocol):
+    """Its observations and `Outcome.style` end in the latent of a window."""
+
+    @property
+    def windows(self) -> Windowed: ...

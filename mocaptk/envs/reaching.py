@@ -27,6 +27,7 @@ class ReachingEnv:
     future positions and directions, in the units of the scaled features."""
 
     action_limit = 20.0
+    samples_a_step = 1
 
     def __init__(self, matcher: Matcher, seed: int) -> None:
         self.matcher, database, self.count = matcher, matcher.database, len(matcher.row)

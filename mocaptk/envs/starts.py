@@ -16,15 +16,14 @@ _REVIEW_SAMPLES = 20_000
 
 
 class Starts:
-    def __init__(self, library: Library, adaptive: float, rows: Tensor | None = None) -> None:
+    def __init__(self, library: Library, adaptive: float, weights: Tensor | None = None) -> None:
         """`adaptive` is the share of starts that is drawn by the risk of failing.
 
-        They are drawn from `rows`: by default, all but the clips' last frames.
+        The rest are in proportion to `weights` (rows,), and never a clip's last frame.
         """
         self._library, self._adaptive = library, adaptive
-        rows = (~library.is_end).nonzero()[:, 0] if rows is None else rows
-        self._uniform = torch.zeros(len(library.next), dtype=torch.float64)
-        self._uniform[rows] = 1 / len(rows)
+        self._uniform = (~library.is_end).double() * (1 if weights is None else weights)
+        self._uniform /= self._uniform.sum()
         self._visits, self._failures = torch.zeros(2, len(library.next)).unbind()
         self._unreviewed = 0
         self._cumulative = self._uniform.cumsum(0)

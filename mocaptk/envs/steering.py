@@ -45,12 +45,9 @@ class SteeringEnv(TrackingEnv):
         self._command_reward = settings.command_reward
         self.goal: Goal = Commands(sim.count, database.repertoire)
         super().__init__(sim, library, settings, seed)
-        self.starts = Starts(library, settings.adaptive_starts, torch.from_numpy(database.entries))
+        entries = torch.from_numpy(database.entries).bincount(minlength=len(library.next))
+        self.starts = Starts(library, settings.adaptive_starts, entries)
         self.reset(torch.arange(self.count))
-
-    def start_trials(self, clips: Tensor, steps: int) -> Tensor:
-        self.reset(torch.arange(self.count))
-        return torch.full((self.count,), steps)
 
     def follow(self, course: Course) -> Following:
         """Start the only episode at the course's start, already going its way."""
@@ -60,8 +57,7 @@ class SteeringEnv(TrackingEnv):
         return goal
 
     def notes(self) -> dict[str, Tensor]:
-        ahead = torch.from_numpy(self.matcher.qpos())
-        return {"ahead": ahead, "command": self.goal.command.clone(), "marks": self.goal.marks()}
+        return self.goal.notes() | {"ahead": torch.from_numpy(self.matcher.qpos())}
 
     def _begin(self, ids: Tensor, rows: Tensor, places: Tensor) -> None:
         super()._begin(ids, rows, places)

@@ -1,9 +1,9 @@
 """How each kind of task puts a policy on trial: many episodes to measure, or one to show."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -11,16 +11,22 @@ import torch
 from mocaptk.arrays import Floats
 from mocaptk.character.performance import Performance
 from mocaptk.character.reference import FPS
-from mocaptk.envs.episodes import Episodes, play, record
+from mocaptk.envs.episodes import Episodes, play, record, roam
+from mocaptk.envs.errands import ErrandEnv
 from mocaptk.envs.goals import Following, Targets
 from mocaptk.envs.imitation import ImitationEnv
-from mocaptk.envs.metrics import gait, means, measure, tracking_errors
+from mocaptk.envs.metrics import commanded, means, measure, tracking_errors
 from mocaptk.envs.protocol import Policy
 from mocaptk.envs.reaching import ReachingEnv
 from mocaptk.envs.steering import SteeringEnv
 from mocaptk.matching.controller import INTERVAL
 from mocaptk.matching.courses import Course
 from mocaptk.matching.journey import watch
+
+if TYPE_CHECKING:
+    from mocaptk.envs.stage import Stage
+
+Figures = dict[str, Any]
 
 TARGETS = 4
 """In each episode of an evaluation."""
@@ -43,9 +49,16 @@ class Trials:
     """Takes a fresh task, and returns the figures of docs/evaluation.md."""
     perform: Callable[[Any, Policy, Order], Performance]
     """Takes a fresh task with one environment."""
+    rank: Callable[[Figures], Sequence[float]]
+    """The better of two policies has more of the first of these in which they differ."""
+    plays_clips: bool = False
     pace: Callable[[Any], float] | None = None
-    """Takes the task, and gives its usual m/s. Without this it plays clips, and not courses."""
+    """For a task that follows courses: takes it, and gives its usual m/s."""
+    stage: "Callable[[Any, Policy], Stage] | None" = None
+    """For one that plays scripts: takes a fresh task with one environment."""
     has_physics: bool = True
+    study: Callable[[Any, Policy], dict[str, Any]] | None = None
+    """More figures for an evaluation, which the checks during training do without."""
 
 
 def _assess_imitation(env: ImitationEnv, policy: Policy) -> dict[str, Any]:
@@ -56,36 +69,36 @@ def _perform_imitation(env: ImitationEnv, policy: Policy, order: Order) -> Perfo
     goal = env.start_trials(torch.tensor([order.clip]), order.steps).clamp(max=order.most_steps)
     episode = record(env, policy, lambda taken: taken >= goal)
     wanted = env.library.clips[order.clip].play(episode.first_frames[0], episode.steps[0] + 1)
-    return _simulated(env, episode, wanted.qpos, None)
+    return simulated(env, episode, wanted.qpos, None)
 
 
 def _assess_steering(env: SteeringEnv, policy: Policy) -> dict[str, Any]:
-    played, character, results = play(env, policy), env.sim.character, []
+    played, character, results = roam(env, policy), env.sim.character, []
     for episode, steps in enumerate(played.steps):
-        qpos, qvel = played.qpos[episode, : steps + 1], played.qvel[episode, : steps + 1]
-        command, wanted = (played.notes[key][episode, :steps] for key in ("command", "ahead"))
-        results.append(
-            {"survival": played.survived[episode], "episode_seconds": steps / FPS}
-            | {"velocity_error": np.abs(np.diff(qpos[:, :2] @ (1, 1j)) * FPS - command)}
-            | {"commanded_speed": np.abs(command)}
-            | gait(character, qpos, qvel)
-            | tracking_errors(character, qpos[1:], wanted)
-        )
+        qpos, wanted = played.motion(episode)[0][1:], played.notes["ahead"][episode, :steps]
+        errors = tracking_errors(character, qpos, wanted)
+        results.append(commanded(character, played, episode) | errors)
     return means(results)
 
 
-def _perform_steering(env: SteeringEnv, policy: Policy, order: Order) -> Performance:
+def _assess_errands(env: ErrandEnv, policy: Policy) -> dict[str, Any]:
+    played = roam(env, policy)
+    return means([commanded(env.sim.character, played, n) for n in range(env.count)])
+
+
+def _perform_commands(env: SteeringEnv | ErrandEnv, policy: Policy, order: Order) -> Performance:
     if order.course:
         goal = env.follow(order.course)
         episode = record(env, policy, lambda taken: (taken >= order.most_steps) | goal.is_over)
     else:
-        episode = play(env, policy, steps=order.steps)
-    wanted = np.vstack([episode.qpos[0, :1], episode.notes["ahead"][0, :-1]])
-    return _simulated(env, episode, wanted, order.course)
+        episode = roam(env, policy, order.steps)
+    ahead = episode.notes.get("ahead")
+    wanted = None if ahead is None else np.vstack([episode.qpos[0, :1], ahead[0, :-1]])
+    return simulated(env, episode, wanted, order.course)
 
 
-def _simulated(
-    env: ImitationEnv, episode: Episodes, reference: Floats, course: Course | None
+def simulated(
+    env: ImitationEnv, episode: Episodes, reference: Floats | None, course: Course | None
 ) -> Performance:
     character, state = env.sim.character, episode.snapshots
     model = character.model
@@ -156,6 +169,26 @@ def _usual_pace(env: SteeringEnv | ReachingEnv) -> float:
     return env.matcher.database.pace
 
 
-IMITATION = Trials(_assess_imitation, _perform_imitation)
-STEERING = Trials(_assess_steering, _perform_steering, _usual_pace)
-REACHING = Trials(_assess_reaching, _perform_reaching, _usual_pace, has_physics=False)
+def _rank_imitation(figures: Figures) -> Sequence[float]:
+    merits = (
+        figures.get(key, 0) for key in ("learned", "completed", "survival", "episode_seconds")
+    )
+    return *merits, -figures["pose_error_mm"] - figures["coverage_error_mm"]
+
+
+def _rank_commands(figures: Figures) -> Sequence[float]:
+    """A check has too few episodes for one more fall to outweigh all else."""
+    merit = figures["survival"] + figures.get("success", 0) - figures["velocity_error"]
+    return merit - figures["foot_slide"], figures["episode_seconds"]
+
+
+def _rank_reaching(figures: Figures) -> Sequence[float]:
+    return figures["success"], -figures["velocity_error"]
+
+
+IMITATION = Trials(_assess_imitation, _perform_imitation, _rank_imitation, plays_clips=True)
+ERRANDS = Trials(_assess_errands, _perform_commands, _rank_commands, pace=lambda env: env.pace)
+STEERING = Trials(_assess_steering, _perform_commands, _rank_commands, pace=_usual_pace)
+REACHING = Trials(
+    _assess_reaching, _perform_reaching, _rank_reaching, pace=_usual_pace, has_physics=False
+)

@@ -1,65 +1,114 @@
 """A reward learned by telling the policy's motion from a reference's."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import softplus
 
 from mocaptk.learn.networks import Normaliser, mlp
 from mocaptk.learn.soap import Soap
-from mocaptk.settings import within
+from mocaptk.settings import one_of, within
 
-HIDDEN = (128, 64)
 STEPS = 2
 """For each rollout."""
 BATCH = 250
 """Of each side. Half of the policy's rows are replayed ones."""
 REPLAY_ROWS = 10_000
 LOGIT_PENALTY = 0.01
+_MISMATCHED = 0.3
+"""The share of the negatives' loss that is for examples under another's condition."""
+
+Examples = Callable[[int, torch.Generator], Tensor]
+"""Draws so many rows of reference, from the same function as the policy's."""
+
+
+@dataclass(frozen=True)
+class Loss:
+    """Functions of the discriminator's scores."""
+
+    real: Callable[[Tensor], Tensor]
+    fake: Callable[[Tensor], Tensor]
+    reward: Callable[[Tensor], Tensor]
+
+
+LOSSES = {
+    "least_squares": Loss(
+        lambda score: (score - 1).square(),
+        lambda score: (score + 1).square(),
+        lambda score: (1 - (score - 1).square() / 4).clamp(min=0),
+    ),
+    # The reward is -log(max(1 - sigmoid(score), 1e-4)).
+    "logistic": Loss(
+        lambda score: softplus(-score), softplus, lambda score: softplus(score).clamp(max=9.21)
+    ),
+}
 
 
 @dataclass(frozen=True)
 class AdversarialSettings:
+    loss: str = one_of(*LOSSES)
+    style_reward: float = within(1.0, 0, 10)
+    """The weight of the discriminator's reward."""
     gradient_penalty: float = within(10.0, 0, 1000)
     """Larger makes the discriminator more forgiving, and the reward smoother."""
     discriminator_rate: float = within(5e-4, 0, 0.1)
     """Its learning rate."""
+    discriminator_hidden: tuple[int, ...] = within((128, 64), 1, 4096)
 
 
 class Discriminator(nn.Module):
-    """Least squares: +1 for the reference and -1 for the policy."""
-
     def __init__(
-        self, settings: AdversarialSettings, reference: Tensor, generator: torch.Generator
+        self,
+        settings: AdversarialSettings,
+        examples: Examples,
+        generator: torch.Generator,
+        condition: int = 0,
+        conditional: bool = False,
     ) -> None:
-        """`reference` is (rows, features), from the same function as the policy's will be."""
+        """The last `condition` columns of a row are a unit vector that says what it should be.
+
+        Only a `conditional` discriminator looks at them.
+        """
         super().__init__()
-        self.settings, self.reference, self.generator = settings, reference, generator
-        self.normaliser = Normaliser(reference.shape[1])
-        self.network = mlp([reference.shape[1], *HIDDEN, 1], generator)
+        self.settings, self.examples, self.generator = settings, examples, generator
+        self.weight, self._loss = settings.style_reward, LOSSES[settings.loss]
+        self.replay = examples(1, generator)[:0]
+        self._size, self._conditional = self.replay.shape[1] - condition, conditional
+        self.normaliser = Normaliser(self._size)
+        outputs = 1 + condition * conditional
+        self.network = mlp([self._size, *settings.discriminator_hidden, outputs], generator)
         self.optimiser = Soap(self.parameters(), settings.discriminator_rate)
-        self.replay = reference[:0]
 
     @torch.no_grad()
-    def reward(self, features: Tensor) -> Tensor:
-        """(..., features) to (...), from 0 to 1."""
-        score: Tensor = self.network(self.normaliser(features))[..., 0]
-        return (1 - (score - 1).square() / 4).clamp(min=0)
+    def reward(self, rows: Tensor) -> Tensor:
+        """(..., features) to (...), never negative."""
+        outputs = self.network(self.normaliser(rows[..., : self._size]))
+        return self._loss.reward(self._score(outputs, rows))
 
-    def update(self, features: Tensor) -> dict[str, float]:
+    def update(self, rows: Tensor) -> dict[str, float]:
         """Learn from the policy's latest (rows, features)."""
-        kept = self._draw(features, BATCH // 4)
+        size, kept = self._size, self._draw(rows, BATCH // 4)
         self.replay = torch.cat([kept, self.replay[: REPLAY_ROWS - len(kept)]])
-        self.normaliser.update(torch.cat([kept, self._draw(self.reference, len(kept))]))
-        for _ in range(STEPS):
-            real = self.normaliser(self._draw(self.reference, BATCH)).requires_grad_()
-            fake = torch.cat([self._draw(rows, BATCH // 2) for rows in (features, self.replay)])
-            real_score, fake_score = self.network(real), self.network(self.normaliser(fake))
-            (slope,) = torch.autograd.grad(real_score.sum(), real, create_graph=True)
+        for step in range(STEPS):
+            real = self.examples(BATCH, self.generator)
+            fake = torch.cat([self._draw(each, BATCH // 2) for each in (rows, self.replay)])
+            if not step:
+                self.normaliser.update(torch.cat([kept, real[: len(kept)]])[:, :size])
+            inputs = self.normaliser(real[:, :size]).requires_grad_()
+            outputs = self.network(inputs)
+            real_score = self._score(outputs, real)
+            fake_score = self._score(self.network(self.normaliser(fake[:, :size])), fake)
+            wrong = self._loss.fake(fake_score).mean()
+            if self._conditional:
+                mismatched = self._loss.fake(self._score(outputs, real.roll(1, 0))).mean()
+                wrong = wrong.lerp(mismatched, _MISMATCHED)
+            (slope,) = torch.autograd.grad(real_score.sum(), inputs, create_graph=True)
             last_layer = self.network.get_parameter(f"{len(self.network) - 1}.weight")
             self.optimiser.descend(
-                (real_score - 1).square().mean()
-                + (fake_score + 1).square().mean()
+                self._loss.real(real_score).mean()
+                + wrong
                 + self.settings.gradient_penalty * slope.square().sum(1).mean()
                 + LOGIT_PENALTY * last_layer.square().sum()
             )
@@ -67,6 +116,13 @@ class Discriminator(nn.Module):
             "reference_score": real_score.mean().item(),
             "policy_score": fake_score.mean().item(),
         }
+
+    def _score(self, outputs: Tensor, rows: Tensor) -> Tensor:
+        """A condition is met by a dot product, which a small network learns far sooner than it
+        would learn to compare two of its inputs."""
+        if not self._conditional:
+            return outputs[..., 0]
+        return outputs[..., 0] + (outputs[..., 1:] * rows[..., self._size :]).sum(-1)
 
     def _draw(self, rows: Tensor, count: int) -> Tensor:
         return rows.index_select(0, torch.randint(len(rows), (count,), generator=self.generator))

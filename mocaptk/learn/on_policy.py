@@ -1,53 +1,83 @@
 """The on-policy loop. Tracking is this with PPO; AMP adds a discriminator for its reward."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 
 from mocaptk.envs.protocol import Env, Outcome
 from mocaptk.learn.adversarial import Discriminator
-from mocaptk.learn.ppo import Ppo
-from mocaptk.learn.rollout import collect
+from mocaptk.learn.cloning import Lessons, clone
+from mocaptk.learn.networks import Actor
+from mocaptk.learn.ppo import Experience, Ppo
+from mocaptk.learn.rollout import Rollout, collect
 from mocaptk.learn.threads import one_thread
 
 
 class OnPolicy:
-    def __init__(self, env: Env, ppo: Ppo, discriminator: Discriminator | None = None) -> None:
-        self.env, self.ppo, self.discriminator = env, ppo, discriminator
+    def __init__(
+        self,
+        env: Env,
+        ppo: Ppo,
+        judges: Mapping[str, Discriminator] | None = None,
+        warm_start: tuple[Lessons, int] | None = None,
+    ) -> None:
+        """Each of the `judges` adds a reward, and its name prefixes its figures.
+
+        `warm_start` is what to clone before the first sample, and for how many steps.
+        """
+        self.env, self.ppo, self.judges, self._warm_start = env, ppo, judges or {}, warm_start
         self.samples = 0
-        self.networks, self._optimisers = nn.ModuleDict({"ppo": ppo}), dict(ppo.optimisers)
-        if discriminator:
-            self.networks["discriminator"] = discriminator
-            self._optimisers["discriminator"] = discriminator.optimiser
+        self.networks = nn.ModuleDict({"ppo": ppo, **self.judges})
+        self._optimisers = ppo.optimisers | {n: each.optimiser for n, each in self.judges.items()}
+
+    def policy_for(self, env: Env) -> Actor:
+        """The result so far, to act in a task like its own."""
+        return self.ppo.policy
+
+    @one_thread()
+    def warm_up(self) -> None:
+        """For a run that starts from no other's weights."""
+        if self._warm_start and self._warm_start[1]:
+            clone(self.ppo.actor, *self._warm_start, self.ppo.generator)
+            self.ppo.policy.load_state_dict(self.ppo.actor.state_dict())
 
     @one_thread()
     def iterate(self) -> dict[str, float]:
         """Collect one rollout and learn from it. Returns figures about both."""
         ppo, env = self.ppo, self.env
-        deviation = ppo.deviation(self.samples)
-        noise = torch.randn(ppo.settings.steps, env.count, len(deviation), generator=ppo.generator)
-        rollout = collect(env, ppo.actor, noise * deviation)
+        rollout = collect(env, ppo.actor, ppo.noise(env.count, self.samples))
         outcome = rollout.outcome
         figures: dict[str, float] = {}
-        if self.discriminator and outcome.style is not None and not outcome.diverged.all():
-            figures |= self.discriminator.update(outcome.style[~outcome.diverged])
-        outcome = replace(outcome, reward=self.reward(outcome))
-        figures |= ppo.update(replace(rollout, outcome=outcome), self.samples)
-        self.samples += outcome.reward.numel()
+        reward, sound = outcome.reward.clone(), ~outcome.diverged
+        for name, judge in self.judges.items() if sound.any() else ():
+            assert outcome.style is not None
+            rows = outcome.style[sound]
+            scores = judge.update(rows)
+            earned = judge.reward(rows)
+            reward[sound] += judge.weight * earned
+            scores["reward"] = float(earned.mean())
+            figures |= {f"{name}_{key}": value for key, value in scores.items()}
+        rollout = replace(rollout, outcome=replace(outcome, reward=reward))
+        figures |= self._learn(rollout, ppo.digest(rollout, self.samples))
+        self.samples += reward.numel() * env.samples_a_step
         return {
-            "reward": float(outcome.reward.mean()),
+            "reward": float(reward.mean()),
             "failures": int(outcome.terminated.sum()),
             "diverged": int(outcome.diverged.sum()),
             **figures,
         }
 
+    def _learn(self, rollout: Rollout, experience: Experience) -> dict[str, float]:
+        return self.ppo.update(experience, self.samples)
+
     def reward(self, outcome: Outcome) -> Tensor:
-        """The task's own, plus the discriminator's."""
-        reward, sound = outcome.reward.clone(), ~outcome.diverged
-        if self.discriminator and outcome.style is not None:
-            reward[sound] += self.discriminator.reward(outcome.style[sound])
+        """The task's own, plus the discriminators'."""
+        reward = outcome.reward
+        for judge in self.judges.values():
+            assert outcome.style is not None
+            reward = reward + judge.weight * judge.reward(outcome.style) * ~outcome.diverged
         return reward
 
     def state_dict(self) -> dict[str, Any]:
@@ -58,7 +88,8 @@ class OnPolicy:
             "optimisers": {name: each.state_dict() for name, each in self._optimisers.items()},
             "generator": self.ppo.generator.get_state(),
             "env": self.env.state_dict(),
-        } | ({"replay": self.discriminator.replay} if self.discriminator else {})
+            "replay": {name: judge.replay for name, judge in self.judges.items()},
+        }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.samples = state["samples"]
@@ -67,5 +98,5 @@ class OnPolicy:
             optimiser.load_state_dict(state["optimisers"][name])
         self.ppo.generator.set_state(state["generator"])
         self.env.load_state_dict(state["env"])
-        if self.discriminator:
-            self.discriminator.replay = state["replay"]
+        for name, judge in self.judges.items():
+            judge.replay = state["replay"][name]

@@ -40,6 +40,29 @@ class PpoSettings:
     anneal: float = within(0.4, 0.01, 1)
     """The share of `noise` and `kl` that is left after `anneal_samples`."""
     anneal_samples: int = within(1_000_000, 1, 1e12)
+    noise_free: float = within(0.0, 0, 0.9)
+    """The share of simulations that act without noise, and are left out of the actor's loss."""
+
+
+@dataclass(frozen=True)
+class Experience:
+    """A rollout, ready to learn from: a row for each step of each simulation."""
+
+    inputs: Tensor
+    """Normalised observations."""
+    means: Tensor
+    """In units of the noise, in which log-probabilities and the KL are plain squared distances."""
+    shakes: Tensor
+    gains: Tensor
+    returns: Tensor
+    explored: Tensor
+    """The numbers of the rows that had noise."""
+    unit: Tensor
+    """(actions,) from the network's outputs to `means`."""
+
+    def take(self, rows: Tensor) -> "Experience":
+        columns = self.inputs, self.means, self.shakes, self.gains, self.returns
+        return Experience(*(each.index_select(0, rows) for each in columns), rows, self.unit)
 
 
 def adapted_rate(rate: float, kl: float, wanted: float) -> float:
@@ -70,55 +93,71 @@ class Ppo(nn.Module):
         """(actions,) of the exploration noise."""
         return self.scale * (self.settings.noise * self._annealed(samples))
 
-    def update(self, rollout: Rollout, samples: int) -> dict[str, float]:
-        """Learn from a rollout that started when `samples` had been taken."""
-        settings, deviation = self.settings, self.deviation(samples)
-        with torch.no_grad():
-            self.actor.normaliser.update(rollout.observations[:-1].flatten(0, 1))
-            inputs = self.actor.normaliser(rollout.observations)
-            per_unit = 1 / (VALUE_SCALE * (1 - settings.discount))
-            values = self.critic(inputs)[..., 0] * per_unit
-            gains = advantages(rollout.outcome, values, settings.discount, settings.gae_lambda)
-            returns = ((gains + values[:-1]) / per_unit).flatten()
-            gains = ((gains - gains.mean()) / (gains.std() + 1e-8)).flatten()
-            # In units of the noise, log-probabilities and the KL are plain squared distances.
-            means = (rollout.means / deviation).flatten(0, 1)
-            shakes = (rollout.actions / deviation).flatten(0, 1) - means
-        inputs = inputs[:-1].flatten(0, 1)
-        parts = max(len(gains) // settings.minibatch, 1)
-        orders = [
-            torch.randperm(len(gains), generator=self.generator) for _ in range(settings.epochs)
-        ]
-        batches = [rows for order in orders for rows in order.tensor_split(parts)]
+    def noise(self, count: int, samples: int) -> Tensor:
+        """(steps, count, actions) for one rollout."""
+        noise = torch.randn(self.settings.steps, count, len(self.scale), generator=self.generator)
+        noise[:, : self._quiet(count)] = 0
+        return noise * self.deviation(samples)
 
+    @torch.no_grad()
+    def digest(self, rollout: Rollout, samples: int) -> Experience:
+        """Of a rollout that started when `samples` had been taken."""
+        settings, deviation = self.settings, self.deviation(samples)
+        self.actor.normaliser.update(rollout.observations[:-1].flatten(0, 1))
+        inputs = self.actor.normaliser(rollout.observations)
+        per_unit = 1 / (VALUE_SCALE * (1 - settings.discount))
+        values = self.critic(inputs)[..., 0] * per_unit
+        gains = advantages(rollout.outcome, values, settings.discount, settings.gae_lambda)
+        returns = (gains + values[:-1]) / per_unit
+        gains = (gains - gains.mean()) / (gains.std() + 1e-8)
+        means = rollout.means / deviation
+        shakes = rollout.actions / deviation - means
+        columns = (each.flatten(0, 1) for each in (inputs[:-1], means, shakes, gains, returns))
+        explored = torch.arange(gains.numel()).view_as(gains)[:, self._quiet(gains.shape[1]) :]
+        return Experience(*columns, explored.flatten(), self.actor.unit / deviation)
+
+    def update(self, experience: Experience, samples: int) -> dict[str, float]:
+        for_actor = self.batches(experience.explored)
+        for_critic = self.batches(torch.arange(len(experience.gains)))
         kl, value_loss = side_by_side(
-            lambda: self._fit_actor(
-                batches, self.actor.unit / deviation, inputs, means, shakes, gains
-            ),
-            lambda: self._fit_critic(batches, inputs, returns),
+            lambda: self._fit_actor(experience, for_actor),
+            lambda: self._fit_critic(experience, for_critic),
         )
         optimiser = self.optimisers["actor"]
-        optimiser.rate = adapted_rate(optimiser.rate, kl, settings.kl * self._annealed(samples))
+        wanted = self.settings.kl * self._annealed(samples)
+        optimiser.rate = adapted_rate(optimiser.rate, kl, wanted)
         for average, latest in zip(self.policy.parameters(), self.actor.parameters(), strict=True):
             average.lerp_(latest.detach(), _AVERAGING)
         return {"kl": kl, "value_loss": value_loss, "learning_rate": optimiser.rate}
 
-    def _fit_actor(self, batches: list[Tensor], unit: Tensor, *columns: Tensor) -> float:
-        """Returns how far the policy had moved by the last batch, as a KL divergence."""
-        for rows in batches:
-            inputs, means, shakes, gains = (column.index_select(0, rows) for column in columns)
-            shift = self.actor.network(inputs) * unit - means
-            ratio = (shift * (shakes - shift / 2)).sum(1).clamp(max=10).exp()
-            surrogate = torch.minimum(ratio * gains, ratio.clamp(1 - CLIP, 1 + CLIP) * gains)
-            self.optimisers["actor"].descend(-surrogate.mean())
-        return float(shift.detach().square().sum(1).mean()) / 2
+    def batches(self, rows: Tensor) -> list[Tensor]:
+        """Of these rows, for every epoch."""
+        epochs, parts = self.settings.epochs, max(round(len(rows) / self.settings.minibatch), 1)
+        orders = [rows[torch.randperm(len(rows), generator=self.generator)] for _ in range(epochs)]
+        return [batch for order in orders for batch in order.tensor_split(parts)]
 
-    def _fit_critic(self, batches: list[Tensor], inputs: Tensor, returns: Tensor) -> float:
+    def actor_loss(self, batch: Experience) -> tuple[Tensor, float]:
+        """And how far the actor has moved since, as a KL divergence."""
+        shift, gains = self.actor.network(batch.inputs) * batch.unit - batch.means, batch.gains
+        ratio = (shift * (batch.shakes - shift / 2)).sum(1).clamp(max=10).exp()
+        surrogate = torch.minimum(ratio * gains, ratio.clamp(1 - CLIP, 1 + CLIP) * gains)
+        return -surrogate.mean(), float(shift.detach().square().sum(1).mean()) / 2
+
+    def _fit_actor(self, experience: Experience, batches: list[Tensor]) -> float:
         for rows in batches:
-            values = self.critic(inputs.index_select(0, rows))[:, 0]
-            loss = nn.functional.mse_loss(values, returns[rows])
+            loss, kl = self.actor_loss(experience.take(rows))
+            self.optimisers["actor"].descend(loss)
+        return kl
+
+    def _fit_critic(self, experience: Experience, batches: list[Tensor]) -> float:
+        for rows in batches:
+            values = self.critic(experience.inputs.index_select(0, rows))[:, 0]
+            loss = nn.functional.mse_loss(values, experience.returns[rows])
             self.optimisers["critic"].descend(loss)
         return loss.item()
+
+    def _quiet(self, count: int) -> int:
+        return int(self.settings.noise_free * count)
 
     def _annealed(self, samples: int) -> float:
         return float(self.settings.anneal ** min(samples / self.settings.anneal_samples, 1))

@@ -4,9 +4,10 @@ import io
 from collections.abc import Mapping, Sequence
 
 _PANELS = {
-    "Reward a step": ["reward"],
+    "Reward a step": ["reward", "style_reward"],
     "Share of episodes": ["survival", "completed"],
     "Share of targets": ["success", "plain_success"],
+    "Style recognised": ["controllability", "least_controllability", "recognised"],
     "Error (mm)": ["pose_error_mm", "coverage_error_mm"],
     "Speed (m/s)": ["speed", "reference_speed", "commanded_speed", "velocity_error"],
 }

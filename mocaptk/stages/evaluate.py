@@ -4,12 +4,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from mocaptk.errors import InputError, UsageError
+from mocaptk import files
+from mocaptk.envs.latent import LatentEnv
+from mocaptk.envs.repertoire import Repertoire
+from mocaptk.errors import InputError, MocaptkError, UsageError
 from mocaptk.learn.threads import one_thread
+from mocaptk.render.styles import plot_confusion, plot_latents
 from mocaptk.sim.scene import FAST, STRICT
 from mocaptk.stages import progress
 from mocaptk.stages.clips import recording_of
-from mocaptk.stages.kinds import StrPath
+from mocaptk.stages.kinds import CONFUSION, LATENTS, StrPath
 from mocaptk.stages.runs import Run
 
 EPISODES = 64
@@ -37,18 +41,36 @@ def evaluate(
     if store is not None or clips:
         patterns = [clips] if isinstance(clips, str) else clips
         opened.use_clips(Path(opened.plan.store if store is None else store), patterns)
-    trials = opened.method.trials
+    trials = opened.trials
     if strict and not trials.has_physics:
         raise InputError.at(run, "it has no physics to make strict. Leave out --strict.")
-    needed = 0 if trials.pace else len(opened.material.clips)
+    needed = len(opened.material.clips) * trials.plays_clips
     episodes = episodes or min(max(EPISODES, needed), MAX_EPISODES)
     if episodes < needed:
         progress.say(f"Only {episodes} of the {needed} clips are played. Give more --episodes.")
     env = opened.task(episodes, "evaluation", seed, STRICT if strict else FAST)
     with one_thread():
-        figures = trials.assess(env, opened.trained(env).ppo.policy)
+        policy = opened.policy(env)
+        figures = trials.assess(env, policy) | (trials.study(env, policy) if trials.study else {})
     seen = set(map(recording_of, opened.plan.clips))
     for row in figures.get("clips", ()):
         row["seen"] = recording_of(row["clip"]) in seen
     about = {"checkpoint_samples": opened.chosen["samples"], "episodes": episodes, "strict": strict}
+    if isinstance(env, LatentEnv):
+        figures["pictures"] = _draw_styles(opened.folder, env.windows, figures["styles"])
     return opened.totals() | about | figures
+
+
+def _draw_styles(folder: Path, known: Repertoire, rows: list[dict[str, Any]]) -> list[str]:
+    points = known.latents.numpy(), known.style.numpy(), known.is_recorded.numpy()
+    pictures = {
+        folder / CONFUSION: plot_confusion({row["style"]: row["seen_as"] for row in rows}),
+        folder / LATENTS: plot_latents(*points, known.styles.names),
+    }
+    try:
+        for path, picture in pictures.items():
+            files.write(path, picture)
+    except MocaptkError as error:
+        progress.say(f"warning: no pictures were written. {error}")
+        return []
+    return list(map(str, pictures))

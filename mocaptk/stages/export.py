@@ -38,16 +38,17 @@ def export(
     store: StrPath | None = None,
     path: StrPath | None = None,
     speed: float | None = None,
+    script: StrPath | None = None,
     seed: int = 0,
     character: str | None = None,
 ) -> dict[str, Any]:
     """Write a store's clip, or one evaluation episode of a run, in the format of `out`'s suffix.
 
     That is `.bvh`, `.glb`, `.npy` (poselib, with an `.xml` beside it), `.npz`, or `.onnx` for a
-    run's policy. A run plays `clip`, which may be from another `store`, or follows `path` at
-    `speed`. Returns `out`, and `files`: all that were written.
+    run's policy. A run plays `clip`, which may be from another `store`, follows `path` at `speed`,
+    or plays a `script`. Returns `out`, and `files`: all that were written.
     """
-    source, out, choices = Path(source), Path(out), Choices(clip, store, path, speed, seed)
+    source, out, choices = Path(source), Path(out), Choices(clip, store, path, speed, script, seed)
     suffix, from_run = out.suffix.lower(), is_run(source, character)
     if suffix not in (known := (*MOTION_SUFFIXES, ".onnx")):
         raise InputError.at(out, f"cannot export this format. Use one of: {', '.join(known)}.")
@@ -56,7 +57,7 @@ def export(
     if suffix == ".onnx":
         if choices != Choices(seed=seed):
             raise UsageError(
-                "An .onnx holds the whole policy. Leave out --clip, --store and --path."
+                "An .onnx holds the whole policy. Leave out --clip, --store, --path and --script."
             )
         written = _write({out: _policy(source, from_run)})
     elif from_run:
@@ -114,4 +115,4 @@ def _policy(path: Path, from_run: bool) -> bytes:
 
     run = Run(path)
     env = run.task(1, "evaluation", 0)
-    return to_onnx(run.trained(env).ppo.policy, env.observation_layout, env.action_layout)
+    return to_onnx(run.policy(env), env.observation_layout, env.action_layout)

@@ -10,13 +10,12 @@ from mocaptk.matching.controller import Matcher, MatcherSettings
 from mocaptk.matching.database import Database
 from mocaptk.matching.features import Weights
 from mocaptk.matching.journey import travel
-from mocaptk.render.writers import WRITERS
 from mocaptk.settings import updated
 from mocaptk.stages import courses, video
 from mocaptk.stages.clips import choose, fetch
-from mocaptk.stages.export import MOTION_SUFFIXES, write_motion
 from mocaptk.stages.index import current_index, weights_of
-from mocaptk.stages.kinds import StrPath, check_output
+from mocaptk.stages.kinds import StrPath
+from mocaptk.stages.outputs import check_suffix, is_video, write_performance
 from mocaptk.store.store import Store
 
 
@@ -35,11 +34,7 @@ def match(
     Returns `out`, `files`, `seconds`, `jumps`, and how well the course was kept.
     """
     out = Path(out)
-    is_video = out.suffix.lower() in WRITERS
-    if not is_video and out.suffix.lower() not in MOTION_SUFFIXES:
-        known = ", ".join([*MOTION_SUFFIXES, *WRITERS])
-        raise InputError.at(out, f"cannot write this format. Use one of: {known}.")
-    check_output(out)
+    check_suffix(out)
     if misplaced := sorted(vars(Weights()).keys() & (settings or {}).keys()):
         raise InputError(
             f"{misplaced[0]} is a weight of the index. Give it to `build-index --set`."
@@ -52,11 +47,9 @@ def match(
     played = fetch(opened, choose(opened, clips))
     database = Database(opened.character, played, weights, chosen.features)
     course = courses.read_course(str(path), speed, database.pace)
-    seconds = video.MAX_SECONDS if is_video else 2 * courses.MAX_SECONDS
+    seconds = video.MAX_SECONDS if is_video(out) else 2 * courses.MAX_SECONDS
     performance = travel(Matcher(database, 1, chosen.assist), course, seconds * FPS)
     courses.warn_if_astray(performance.figures)
-    if is_video:
-        video.write_film(video.film_of(performance), out)
-    written = [str(out)] if is_video else write_motion(performance, out)
+    written = write_performance(performance, out)
     about = {"out": str(out), "files": written, "seconds": len(performance.qpos) / FPS}
     return about | performance.figures

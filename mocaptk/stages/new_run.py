@@ -14,7 +14,7 @@ from mocaptk.sim.scene import FAST
 from mocaptk.stages import progress
 from mocaptk.stages.clips import choose, fetch
 from mocaptk.stages.index import current_index, weights_of
-from mocaptk.stages.kinds import CHARACTER, CLIPS
+from mocaptk.stages.kinds import BASE, CHARACTER, CLIPS
 from mocaptk.stages.material import save_material
 from mocaptk.stages.methods import Setup, method_named
 from mocaptk.stages.runs import Plan, Run, check_seed
@@ -39,20 +39,42 @@ class NewRun:
 
     def __init__(self, request: Request) -> None:
         method = method_named(request.method)
-        asked = asdict(updated(method.defaults, request.settings))
+        asked = updated(method.defaults, request.settings)
         check_seed(request.seed or 0)
+        self._base = _base_of(request) if method.rests_on else None
+        if self._base:
+            self._rest_on(self._base, request, asked)
+        else:
+            self._take_clips(request, asked)
+        setup = Setup(self._material, 1, 0, FAST, self._base and self._base.as_base)
+        method.task(setup, updated(method.defaults, self._plan.settings))  # it may refuse the clips
+
+    def _rest_on(self, base: Run, request: Request, asked: Any) -> None:
+        assert request.init
+        self._material = base.material
+        self._plan = replace(
+            base.plan,
+            method=request.method,
+            seed=request.seed or 0,
+            settings=asdict(asked),
+            budget={"samples": method_named(request.method).preset.samples},
+            init=_origin(base, request.init),
+        )
+
+    def _take_clips(self, request: Request, asked: Any) -> None:
+        method = method_named(request.method)
         if request.store is None:
             raise InputError("A new run needs clips. Give --store, made by `mocaptk ingest`.")
         store = Store(request.store, request.character)
         index = current_index(store)
         chosen = choose(store, request.patterns)
         clips = fetch(store, chosen)
-        if not asked.get("loop", True):
+        if not getattr(asked, "loop", True):
             clips = [replace(clip, loop=None) for clip in clips]
         self._material = Material(
             store.character, clips, index.array("phase_basis"), weights_of(index)
         )
-        preset = method.suited(self._material) if method.suited else method.preset
+        preset = method.suited(self._material, asked) if method.suited else method.preset
         self._plan = Plan(
             method=request.method,
             seed=request.seed or 0,
@@ -65,8 +87,6 @@ class NewRun:
         )
         if request.init:
             self._inherit(request.init, request)
-        settings = updated(preset.settings, self._plan.settings)
-        method.task(Setup(self._material, 1, 0, FAST), settings)  # it may refuse these clips
 
     def _inherit(self, path: Path, request: Request) -> None:
         """Take over what another run's weights depend on, or refuse them if they cannot fit."""
@@ -94,9 +114,7 @@ class NewRun:
                     "Use a run of several clips, or leave out --init.",
                 ) from None
             progress.say(f"Taking over {listed} from {path}, since its weights depend on that.")
-        samples = parent.chosen["samples"] + parent.plan.init.get("samples", 0)
-        init = {"run": str(path.resolve()), "samples": samples}
-        self._plan = replace(self._plan, settings=ours | shape, init=init)
+        self._plan = replace(self._plan, settings=ours | shape, init=_origin(parent, path))
         basis = parent.material.phase_basis
         clips = [
             replace(clip, phase=phases_of(character, clip.reference, clip.loop, basis))
@@ -105,7 +123,7 @@ class NewRun:
         self._material = Material(character, clips, basis, self._material.weights)
 
     def write(self, folder: Path, budget: dict[str, float]) -> None:
-        if files.finished_files(folder) - {CHARACTER, CLIPS}:
+        if files.finished_files(folder) - {BASE, CHARACTER, CLIPS}:
             raise InputError.at(folder, "this folder holds other files. Choose an empty one.")
         clips = self._material.clips
         files.write(folder / CHARACTER, self._material.character.mjcf)
@@ -114,4 +132,28 @@ class NewRun:
             what = clips[0].describe()
         progress.say(f"Learning from {what}, with the character {self._plan.character}.")
         save_material(folder / CLIPS, self._material)
+        if self._base:
+            self._base.copy_to(folder / BASE)
         replace(self._plan, budget=budget or self._plan.budget).save(folder)
+
+
+def _base_of(request: Request) -> Run:
+    wanted = method_named(request.method).rests_on
+    if request.init is None:
+        raise InputError(f"`{request.method}` rests on a run of `{wanted}`. Name it with --init.")
+    base = Run(request.init)
+    if base.plan.method != wanted:
+        raise InputError.at(
+            request.init, f"this is a run of `{base.plan.method}`. Give --init one of `{wanted}`."
+        )
+    if request.patterns or request.character:
+        raise InputError(
+            f"`{request.method}` has the clips and the character of its --init. Leave out --clips "
+            "and --character."
+        )
+    return base
+
+
+def _origin(parent: Run, path: Path) -> dict[str, Any]:
+    samples = parent.chosen["samples"] + parent.plan.init.get("samples", 0)
+    return {"run": str(path.resolve()), "samples": samples}

@@ -2,13 +2,19 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mocaptk.character.performance import Performance
 from mocaptk.character.reference import FPS
 from mocaptk.errors import InputError, UsageError
+from mocaptk.formats.script import read_script
 from mocaptk.stages import progress
 from mocaptk.stages.courses import read_course, warn_if_astray
 from mocaptk.stages.kinds import StrPath
+
+if TYPE_CHECKING:
+    from mocaptk.envs.stage import Stage
+    from mocaptk.stages.runs import Run
 
 
 @dataclass(frozen=True)
@@ -19,6 +25,7 @@ class Choices:
     store: StrPath | None = None
     path: StrPath | None = None
     speed: float | None = None
+    script: StrPath | None = None
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -30,41 +37,78 @@ class Choices:
     def check_for_store(self, store: Path) -> None:
         if self.path is not None:
             raise InputError.at(store, "--path is for a run. For a store, use `mocaptk match`.")
+        if self.script is not None:
+            raise InputError.at(store, "--script is for a run of `calm` or `direct`. Name one.")
         if self.store is not None:
             raise InputError.at(store, "this is a store already. Leave out --store.")
 
 
 def perform(path: Path, choices: Choices, seconds: float, most_seconds: float) -> Performance:
     """`seconds` is for what has no end of its own. By default, it plays the run's first clip."""
-    from mocaptk.envs.trials import Order  # torch is slow to import
-    from mocaptk.learn.threads import one_thread
+    from mocaptk.learn.threads import one_thread  # torch is slow to import
     from mocaptk.stages.runs import Run
 
-    run, clip, course = Run(path), choices.clip, None
-    pace = run.method.trials.pace
-    if pace and clip:
-        raise InputError.at(path, "this run follows paths, not clips. Use --path.")
-    if not pace and choices.path is not None:
-        raise InputError.at(path, "this run plays clips, not paths. Train `steer` to use --path.")
-    if clip and choices.store is not None:
-        run.use_clips(Path(choices.store), [clip])
-    names = [each.name for each in run.material.clips]
-    if clip and clip not in names and (choices.store is None or len(names) > 1):
-        raise InputError.at(
-            path,
-            f"{clip!r} is not a clip of this run. Choose one of: {', '.join(names[:20])}. "
-            "For another, give its name and --store.",
-        )
-    env = run.task(1, "evaluation", choices.seed)
-    if pace and choices.path is not None:
-        course = read_course(str(choices.path), choices.speed, pace(env))
+    run = Run(path)
+    _check_fit(run, choices)
     steps, most_steps = (max(round(each * FPS) - 1, 1) for each in (seconds, most_seconds))
-    order = Order(steps, most_steps, names.index(clip) if clip in names else 0, course)
     with one_thread():
-        performance = run.method.trials.perform(env, run.trained(env).ppo.policy, order)
+        if choices.script is None:
+            performance = _play(run, choices, steps, most_steps)
+        else:
+            performance = _play_script(run, Path(choices.script), choices.seed, most_steps)
     if performance.figures.get("fell"):
         lasted = (len(performance.qpos) - 1) / FPS
         progress.say(f"The character falls after {lasted:.1f} s, which ends the episode.")
     if len(performance.qpos) <= most_steps:  # or else it was cut short on purpose
         warn_if_astray(performance.figures)
     return performance
+
+
+def stage_of(run: "Run", seed: int) -> "Stage":
+    if not run.trials.stage:
+        raise InputError.at(run.folder, "it has no styles to direct. Train `calm` for that.")
+    env = run.task(1, "evaluation", seed)
+    return run.trials.stage(env, run.policy(env))
+
+
+def _check_fit(run: "Run", choices: Choices) -> None:
+    trials = run.trials
+    options = {
+        "--clip": (choices.clip, trials.plays_clips, "`track`"),
+        "--path": (choices.path, trials.pace, "`steer`"),
+        "--script": (choices.script, trials.stage, "`calm`"),
+    }
+    for flag, (given, fits, method) in options.items():
+        if given is not None and not fits:
+            own = "".join(f"Use {flag}. " for flag, (_, fits, _) in options.items() if fits)
+            raise InputError.at(
+                run.folder, f"this run cannot play a {flag[2:]}. {own}Train {method} to use {flag}."
+            )
+
+
+def _play(run: "Run", choices: Choices, steps: int, most_steps: int) -> Performance:
+    from mocaptk.envs.trials import Order
+
+    clip, course = choices.clip, None
+    if clip and choices.store is not None:
+        run.use_clips(Path(choices.store), [clip])
+    names = [each.name for each in run.material.clips]
+    if clip and clip not in names and (choices.store is None or len(names) > 1):
+        raise InputError.at(
+            run.folder,
+            f"{clip!r} is not a clip of this run. Choose one of: {', '.join(names[:20])}. "
+            "For another, give its name and --store.",
+        )
+    env = run.task(1, "evaluation", choices.seed)
+    if run.trials.pace and choices.path is not None:
+        course = read_course(str(choices.path), choices.speed, run.trials.pace(env))
+    order = Order(steps, most_steps, names.index(clip) if clip in names else 0, course)
+    return run.trials.perform(env, run.policy(env), order)
+
+
+def _play_script(run: "Run", file: Path, seed: int, most_steps: int) -> Performance:
+    script, stage = read_script(file), stage_of(run, seed)
+    try:
+        return stage.play(script, most_steps)
+    except InputError as error:
+        raise InputError.at(file, str(error)) from None

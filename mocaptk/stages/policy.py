@@ -19,7 +19,7 @@ class Policy:
     def __init__(self, run: Run) -> None:
         env = run.task(1, "evaluation", 0)
         self.observation_layout, self.action_layout = env.observation_layout, env.action_layout
-        self._actor = run.trained(env).ppo.policy
+        self._actor = run.policy(env)
 
     def __call__(self, observations: ArrayLike) -> Floats:
         """(..., observations) to (..., actions) in radians, without noise."""
@@ -42,4 +42,6 @@ def make_env(run: StrPath) -> GymEnv:
     """The run's task, as a Gymnasium environment. For AMP, its discriminator gives the reward."""
     opened = Run(Path(run))
     task = opened.task(1, "evaluation", 0)
-    return GymEnv(task, opened.trained(task).reward)
+    learner = opened.trained(task)
+    learner.policy_for(task)
+    return GymEnv(task, learner.reward)

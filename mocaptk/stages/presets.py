@@ -3,13 +3,18 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from mocaptk.envs.directing import DirectingSettings
+from mocaptk.envs.errands import ErrandSettings
+from mocaptk.envs.latent import LatentSettings
 from mocaptk.envs.material import Material
 from mocaptk.envs.steering import SteeringSettings
 from mocaptk.envs.tracking import TrackingSettings
 from mocaptk.learn.adversarial import AdversarialSettings
+from mocaptk.learn.encoder import EncoderSettings
 from mocaptk.learn.ppo import PpoSettings
 from mocaptk.matching.controller import MatcherSettings
 from mocaptk.motion.rotations import turns_over
+from mocaptk.settings import within
 
 
 @dataclass(frozen=True)
@@ -24,7 +29,24 @@ class TrackSettings(TrackingSettings, ClipSettings):
 
 
 @dataclass(frozen=True)
-class AmpSettings(AdversarialSettings, ClipSettings):
+class MoverSettings(AdversarialSettings, ClipSettings):
+    warm_start: int = within(0, 0, 1e6)
+    """Steps of fitting the policy to aim at the reference's next frame, before any simulation."""
+
+
+@dataclass(frozen=True)
+class AmpSettings(ErrandSettings, MoverSettings):
+    pass
+
+
+@dataclass(frozen=True)
+class CalmSettings(EncoderSettings, LatentSettings, MoverSettings):
+    plain_reward: float = within(0.0, 0, 10)
+    """The weight of a second discriminator, which is not told the latent."""
+
+
+@dataclass(frozen=True)
+class DirectSettings(DirectingSettings, PpoSettings):
     pass
 
 
@@ -79,6 +101,30 @@ _LIBRARY = Preset(
     12_000_000,
 )
 AMP = Preset(AmpSettings(noise=0.15, anneal_samples=1_500_000), 3_000_000)
+_MOVING: dict[str, Any] = {
+    "hidden": (256, 128),
+    "steps": 16,
+    "minibatch": 1000,
+    "noise": 0.15,
+    "discount": 0.97,
+    "anneal_samples": 8_000_000,
+    "style_reward": 0.5,
+    "gradient_penalty": 5.0,
+    "warm_start": 1000,
+}
+ERRANDS = Preset(AmpSettings(loop=False, grip_reward=0.15, **_MOVING), 15_000_000)
+CALM = Preset(CalmSettings(**_MOVING), 15_000_000)
+DIRECT = Preset(
+    DirectSettings(
+        simulations=125,
+        minibatch=250,
+        noise=0.15,
+        discount=0.9,
+        gae_lambda=0.8,
+        anneal_samples=2_000_000,
+    ),
+    2_000_000,
+)
 MATCHING = Preset(MatchingSettings(noise=1.5, discount=0.9, gae_lambda=0.7), 1_000_000)
 STEER = Preset(
     SteerSettings(
@@ -100,7 +146,11 @@ STEER = Preset(
 _ALOFT = 0.3  # metres: in a retargeted cartwheel, the hands may miss the floor by a little
 
 
-def for_tracking(material: Material) -> Preset:
+def for_style(material: Material, asked: AmpSettings) -> Preset:
+    return AMP if asked.task == "none" else ERRANDS
+
+
+def for_tracking(material: Material, asked: TrackSettings) -> Preset:
     clips = material.clips
     if len(clips) != 1:
         return _LIBRARY

@@ -5,7 +5,7 @@ import pickle
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,15 +16,17 @@ import torch
 
 from mocaptk import files
 from mocaptk.character.character import Character
+from mocaptk.character.clip import Clip
 from mocaptk.envs.material import Material
 from mocaptk.envs.protocol import Env
 from mocaptk.errors import InputError, UsageError
 from mocaptk.files import read_bytes
+from mocaptk.learn.networks import Actor
 from mocaptk.learn.on_policy import OnPolicy
 from mocaptk.settings import parse_toml, updated
 from mocaptk.sim.scene import FAST, Physics
 from mocaptk.stages.clips import choose, fetch
-from mocaptk.stages.kinds import BEST, CHARACTER, CLIPS, LATEST, PLAN, run_folder
+from mocaptk.stages.kinds import BASE, BEST, CHARACTER, CLIPS, LATEST, PLAN, run_folder
 from mocaptk.stages.material import load_material
 from mocaptk.stages.methods import Setup, method_named
 from mocaptk.store.store import Store
@@ -102,6 +104,7 @@ class Run:
             check_budget(**self.plan.budget)
         self.method = method_named(self.plan.method)
         self.settings = updated(self.method.defaults, self.plan.settings)
+        self.trials = self.method.trials(self.settings)
 
     @cached_property
     def character(self) -> Character:
@@ -124,19 +127,41 @@ class Run:
                 f"a policy of `{self.plan.method}` is never shown a reference, so it cannot be "
                 "given other clips. Only those of `track` and `steer` can.",
             )
-        opened, own = Store(store, self.plan.character), self.material
+        self.material = replace(self.material, clips=self.fetch(store, patterns))
+
+    def fetch(self, store: Path, patterns: Sequence[str]) -> list[Clip]:
+        """A store's clips, with phases in the run's own basis."""
+        opened = Store(store, self.plan.character)
         if opened.character != self.character:
             raise InputError.at(
                 store,
                 f"its character {self.plan.character} is not the run's. Ingest the clips into "
                 "a new store, with the model that the run was trained on.",
             )
-        clips = fetch(opened, choose(opened, patterns), own.phase_basis)
-        self.material = Material(self.character, clips, own.phase_basis, own.weights)
+        return fetch(opened, choose(opened, patterns), self.material.phase_basis)
+
+    @cached_property
+    def base(self) -> "Run | None":
+        """Its own copy of the frozen run that it rests on."""
+        return Run(self.folder / BASE) if self.method.rests_on else None
+
+    @cached_property
+    def as_base(self) -> tuple[Env, Actor]:
+        """What a method that rests on this run is given of it."""
+        env = self.task(1, "evaluation", 0)
+        return env, self.policy(env)
+
+    def copy_to(self, folder: Path) -> None:
+        """All that it takes to play the chosen checkpoint."""
+        chosen = {key: self.chosen[key] for key in ("networks", "samples")}
+        save_tensors(folder / BEST, chosen | {"totals": self.totals()})
+        for name in (CHARACTER, CLIPS, PLAN):
+            files.write(folder / name, read_bytes(self.folder / name))
 
     def task(self, count: int, stream: str, seed: int, physics: Physics = FAST) -> Env:
         check_seed(seed)
-        setup = Setup(self.material, count, stream_seed(stream, seed), physics)
+        base = self.base and self.base.as_base
+        setup = Setup(self.material, count, stream_seed(stream, seed), physics, base)
         return self.method.task(setup, self.settings)
 
     def learner(self, env: Env) -> OnPolicy:
@@ -150,6 +175,10 @@ class Run:
         with self.reading(self._chosen.name):
             learner.networks.load_state_dict(self.chosen["networks"])
         return learner
+
+    def policy(self, env: Env) -> Actor:
+        """The chosen checkpoint's, to act in this task."""
+        return self.trained(env).policy_for(env)
 
     @cached_property
     def chosen(self) -> dict[str, Any]:

@@ -14,28 +14,25 @@ from mocaptk import files
 from mocaptk.learn.threads import one_thread
 from mocaptk.render.curves import plot_curves
 from mocaptk.stages import progress
+from mocaptk.stages.advice import advice
 from mocaptk.stages.kinds import BEST, CURVES, LATEST, METRICS
 from mocaptk.stages.runs import Run, save_tensors
 
 _CHECK_EPISODES = (16, 64)
 """For one clip, and for more."""
-_CHECK_GAP = (20_000, 400_000)
-"""Samples between checks: half of those so far, within these limits."""
+_CHECK_GAP = (5, 25)
+"""Samples between checks are half of those so far, within so many times a check's own."""
+_CHECK_STEPS = 300
+"""About what an episode of a check takes."""
 _SAVE_SECONDS = 10.0
 _PLOT_SECONDS = 60.0
 _SHOWN = {
     "survival": "survival {:.0%}",
     "success": "success {:.0%}",
+    "controllability": "controllability {:.0%}",
     "pose_error_mm": "pose error {:.0f} mm",
     "velocity_error": "velocity error {:.2f} m/s",
 }
-_MERITS = ("learned", "completed", "survival", "success", "episode_seconds")
-_FAULTS = {
-    "pose_error_mm": 1,
-    "coverage_error_mm": 1,
-    "velocity_error": 1000,
-}
-"""The best policy has the most of the first merit in which two differ, or else the least fault."""
 
 
 @dataclass
@@ -44,7 +41,8 @@ class _History:
 
     seconds: float = 0.0
     rows: list[dict[str, float]] = field(default_factory=list)
-    next_check: int = _CHECK_GAP[0]
+    checked: int = 0
+    """The samples at the last check."""
     best: dict[str, Any] | None = None
     """Of the scheduled checks alone, so that where a run was stopped leaves no trace."""
     result: dict[str, Any] | None = None
@@ -66,6 +64,8 @@ class Trainer:
         self.run, self.checkpoint_every, self.tensorboard = run, checkpoint_every, tensorboard
         self.learner = run.learner(run.task(run.settings.simulations, "training", run.plan.seed))
         self.history = _History()
+        self._episodes = _CHECK_EPISODES[len(run.plan.clips) > 1]
+        self._said: set[str] = set()
 
     def resume(self) -> None:
         saved = self.run.latest()
@@ -75,9 +75,11 @@ class Trainer:
 
     def begin(self) -> None:
         """Saves at once, so that a run never has a best policy and nothing to resume from."""
-        if self.run.plan.init:
+        if self.run.plan.init and not self.run.base:
             parent = Run(Path(self.run.plan.init["run"]))
             self.learner.networks.load_state_dict(parent.chosen["networks"])
+        else:
+            self.learner.warm_up()
         self._save_latest()
 
     def share(self, samples: float, seconds: float) -> float:
@@ -98,6 +100,7 @@ class Trainer:
             "train_seconds": history.seconds,
             "diverged": int(sum(row["diverged"] for row in history.rows)),
             **(history.result or {}),
+            "warnings": advice(history.rows),
         }
 
     def _loop(self, share: Callable[[], float], interrupted: Callable[[], bool]) -> None:
@@ -117,9 +120,11 @@ class Trainer:
                 status = "  ".join(shown) or status
                 show(share(), f"{samples:,} samples  {status}")
                 if saves.is_due():
+                    self._advise()
                     self._save(history.best, plot=plots.is_due())
         if events:
             events.close()
+        self._advise()
         best = history.best
         if share() >= 1:
             best = _better(best, self._check())
@@ -133,22 +138,27 @@ class Trainer:
         if (every := self.checkpoint_every) and before // every < learner.samples // every:
             path = self.run.folder / "checkpoints" / f"{learner.samples:09}.pt"
             save_tensors(path, self._weights())
-        if learner.samples >= history.next_check:
-            history.next_check += min(max(learner.samples // 2, _CHECK_GAP[0]), _CHECK_GAP[1])
+        least, most = (times * self._episodes * _CHECK_STEPS for times in _CHECK_GAP)
+        if learner.samples >= history.checked + min(max(history.checked // 2, least), most):
+            history.checked = learner.samples
             checked = self._check()
             history.best = _better(history.best, checked)
             row |= {key: float(value) for key, value in checked["figures"].items()}
         return row
 
+    def _advise(self) -> None:
+        for warning in advice(self.history.rows):
+            if warning not in self._said:
+                self._said.add(warning)
+                progress.say(f"warning: {warning}")
+
     def _check(self) -> dict[str, Any]:
         """The policy as it is, with its figures on a few episodes that are always the same."""
         run = self.run
-        env = run.task(_CHECK_EPISODES[len(run.plan.clips) > 1], "checks", run.plan.seed)
-        figures = run.method.trials.assess(env, self.learner.ppo.policy)
-        figures.pop("clips", None)
-        fault = sum(weight * figures.get(key, 0) for key, weight in _FAULTS.items())
-        rank = [*(figures.get(key, 0) for key in _MERITS), -fault]
-        return self._weights() | {"figures": figures, "rank": rank}
+        env = run.task(self._episodes, "checks", run.plan.seed)
+        figures = run.trials.assess(env, self.learner.policy_for(env))
+        figures = {key: value for key, value in figures.items() if not isinstance(value, list)}
+        return self._weights() | {"figures": figures, "rank": list(run.trials.rank(figures))}
 
     def _weights(self) -> dict[str, Any]:
         networks = copy.deepcopy(self.learner.networks.state_dict())

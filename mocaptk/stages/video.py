@@ -31,16 +31,17 @@ def export_video(
     store: StrPath | None = None,
     path: StrPath | None = None,
     speed: float | None = None,
+    script: StrPath | None = None,
     seconds: float | None = None,
     character: str | None = None,
 ) -> dict[str, Any]:
     """Film a run's policy beside its reference, or a store's clip beside its recording.
 
     The suffix of `out` chooses `.mp4`, `.gif` or a `.png` strip. A run plays `clip`, which may be
-    from another `store`, or follows `path` at `speed`. Returns `out`, `seconds`, and `unchanged`:
-    whether the file was this very film already.
+    from another `store`, follows `path` at `speed`, or plays a `script`. Returns `out`, `seconds`,
+    and `unchanged`: whether the file was this very film already.
     """
-    source, out, choices = Path(source), Path(out), Choices(clip, store, path, speed)
+    source, out, choices = Path(source), Path(out), Choices(clip, store, path, speed, script)
     if out.suffix.lower() not in WRITERS:
         raise InputError.at(out, f"cannot film to this format. Use one of: {', '.join(WRITERS)}.")
     check_seconds(seconds)

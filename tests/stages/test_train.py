@@ -38,7 +38,7 @@ def test_amp_learns_to_walk_from_the_discriminator_alone(store, tmp_path):
 
 @pytest.mark.parametrize("method", ["track", "amp", "matching", "steer"])
 def test_a_resumed_run_matches_an_unbroken_one(store, tmp_path, method, monkeypatch):
-    monkeypatch.setattr("mocaptk.stages.trainer._CHECK_GAP", (800, 800))
+    monkeypatch.setattr("mocaptk.stages.trainer._CHECK_STEPS", 40)
     monkeypatch.setattr("mocaptk.stages.trainer._CHECK_EPISODES", (4, 4))
     monkeypatch.setattr("mocaptk.envs.starts._REVIEW_SAMPLES", 500)
     for samples in (480, 2080, 4000):

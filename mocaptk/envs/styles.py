@@ -1,0 +1,62 @@
+"""Which style each clip belongs to, and how much it counts."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from mocaptk.errors import InputError
+
+
+@dataclass(frozen=True)
+class Styles:
+    names: list[str]
+    of_clip: list[int]
+
+    @classmethod
+    def of(cls, clips: Sequence[str], groups: Mapping[str, Sequence[str]]) -> "Styles":
+        """A clip that no group takes is a style of its own, which its mirror image shares."""
+        named: dict[str, str] = {}
+        for style, patterns in groups.items():
+            for clip in (c for p in patterns for c in matching(clips, p, f"styles.{style}")):
+                if named.setdefault(clip, style) != style:
+                    raise InputError(
+                        f"The clip {clip} is in both styles.{named[clip]} and styles.{style}. "
+                        "Leave it out of one."
+                    )
+        styles = [named.get(clip, unmirrored(clip)) for clip in clips]
+        names = list(dict.fromkeys([*groups, *styles]))
+        return cls(names, [names.index(style) for style in styles])
+
+    def shares(self) -> list[float]:
+        """For each clip, so that every style counts alike."""
+        sizes = Counter(self.of_clip)
+        return [1 / sizes[style] for style in self.of_clip]
+
+
+def clip_weights(clips: Sequence[str], weights: Mapping[str, float]) -> list[float]:
+    """1 unless a pattern says otherwise. The last that matches a clip holds."""
+    result = dict.fromkeys(clips, 1.0)
+    for pattern, weight in weights.items():
+        result |= dict.fromkeys(matching(clips, pattern, "weights"), weight)
+    return [result[clip] for clip in clips]
+
+
+def unmirrored(clip: str) -> str:
+    name, at, times = clip.rpartition("@")
+    return name.removesuffix("_mirror") + at + times if at else clip.removesuffix("_mirror")
+
+
+def matching(clips: Sequence[str], pattern: str, setting: str) -> list[str]:
+    """A pattern need not repeat a clip's time range, and takes its mirror image too."""
+
+    def matches(clip: str) -> bool:
+        names = [n for name in (clip, unmirrored(clip)) for n in (name, name.rpartition("@")[0])]
+        return any(name == pattern or fnmatchcase(name, pattern) for name in names if name)
+
+    if not (found := list(filter(matches, clips))):
+        raise InputError(
+            f"{setting} names {pattern!r}, which is none of the chosen clips. "
+            f"Add it to --clips, or choose from: {', '.join(clips[:20])}."
+        )
+    return found

@@ -1,0 +1,64 @@
+"""Pictures of what a CALM run has learned."""
+
+import io
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mocaptk.arrays import Bools, Floats, Ints
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_LONGEST_LABEL = 24
+
+
+def plot_confusion(shares: Mapping[str, Mapping[str, float]]) -> bytes:
+    """A PNG of how often each style that was asked for was seen as each."""
+    rows, columns = list(shares), list(next(iter(shares.values())))
+    table = np.array([list(row.values()) for row in shares.values()])
+    side = min(3 + 0.5 * len(rows), 20)
+    figure = _figure(side + 1, side)
+    axes = figure.add_subplot(xlabel="recognised as", ylabel="asked for")
+    axes.imshow(table, cmap="Blues", vmin=0, vmax=1)
+    axes.set_xticks(range(len(columns)), map(_label, columns), rotation=45, ha="right")
+    axes.set_yticks(range(len(rows)), map(_label, rows))
+    for row, column in np.argwhere(table >= 0.005):
+        share = table[row, column]
+        colour = "white" if share > 0.6 else "black"
+        axes.text(column, row, f"{share:.0%}", ha="center", va="center", color=colour, size=9)
+    return _png(figure)
+
+
+def plot_latents(latents: Floats, styles: Ints, recorded: Bools, names: Sequence[str]) -> bytes:
+    """A PNG of (windows, size) on their two principal axes. Bent copies are faint."""
+    centred = latents - latents.mean(axis=0)
+    points = centred @ np.linalg.eigh(centred.T @ centred)[1][:, :-3:-1]
+    figure = _figure(7, 6)
+    axes = figure.add_subplot(title="Latents, on their two principal axes", aspect="equal")
+    for number, name in enumerate(names):
+        own, colour = styles == number, f"C{number % 10}"
+        axes.scatter(*points[own & ~recorded].T, s=10, c=colour, alpha=0.15, linewidths=0)
+        axes.scatter(*points[own & recorded].T, s=16, c=colour, linewidths=0)
+        x, y = np.median(points[own & recorded], axis=0)
+        axes.annotate(_label(name), (x, y), (5, 5), textcoords="offset points")
+    axes.margins(0.15)
+    return _png(figure)
+
+
+def _label(text: str) -> str:
+    """A dollar sign would start a formula."""
+    return text[:_LONGEST_LABEL].replace("$", r"\$")
+
+
+def _figure(width: float, height: float) -> "Figure":
+    from matplotlib.figure import Figure
+
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+def _png(figure: "Figure") -> bytes:
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png", dpi=100)
+    return picture.getvalue()

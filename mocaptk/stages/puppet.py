@@ -1,0 +1,116 @@
+"""A CALM character, directed from Python."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+
+from mocaptk.arrays import Floats
+from mocaptk.envs.library import Library
+from mocaptk.envs.repertoire import Repertoire
+from mocaptk.envs.styles import Styles, matching
+from mocaptk.errors import InputError
+from mocaptk.learn.calm import Calm
+from mocaptk.learn.threads import one_thread
+from mocaptk.stages.kinds import StrPath
+from mocaptk.stages.outputs import check_suffix, write_performance
+from mocaptk.stages.perform import stage_of
+from mocaptk.stages.presets import CalmSettings
+from mocaptk.stages.runs import Run
+
+
+class Puppet:
+    """It starts at the origin, facing +X, in a pose of its first style."""
+
+    def __init__(self, run: Run, seed: int) -> None:
+        self._stage, self._calm = stage_of(run, seed), run.base or run
+        self.styles = list(self._stage.repertoire.styles.names)
+
+    @property
+    def qpos(self) -> Floats:
+        """(7 + hinges,): the root's position and quaternion, then the angles."""
+        return np.array(self._stage.puppet.sim.state().qpos[0])
+
+    @property
+    def qvel(self) -> Floats:
+        return np.array(self._stage.puppet.sim.state().qvel[0])
+
+    @property
+    def fell(self) -> bool:
+        """Whether it has fallen since it was last reset."""
+        return bool(self._stage.recorder.fell)
+
+    def encode(self, name: str, store: StrPath | None = None) -> Floats:
+        """The latent of a style, of one of the run's clips, or of a clip in a `store`."""
+        known = self._stage.repertoire
+        if store is not None:
+            known = self._encoded(Path(store), name)
+            window = known.typical(known.is_recorded)
+        elif name in self.styles:
+            window = int(self._stage.window(name))
+        else:
+            names = [clip.name for clip in known.library.clips]
+            clip = name if name in names else matching(names, name, "encode")[0]
+            window = known.typical(known.library.clip == names.index(clip))
+        return np.array(known.latents[window])
+
+    def blend(self, first: ArrayLike, second: ArrayLike, share: float) -> Floats:
+        """The latent that is `share` of the way along the arc from one to the other."""
+        start, end = self._checked(first), self._checked(second)
+        turns = np.arccos(np.clip(start @ end, -1, 1)) / np.pi
+        if not 0 <= share <= 1:
+            raise InputError(f"share must be from 0 to 1, not {share}.")
+        parts = ((1 - share) * np.sinc((1 - share) * turns), share * np.sinc(share * turns))
+        return self._checked(parts[0] * start + parts[1] * end)
+
+    def reset(self, style: str | None = None) -> None:
+        self._stage.start(self.styles[0] if style is None else style)
+
+    def step(
+        self, latent: ArrayLike, *, to: ArrayLike | None = None, heading: float | None = None
+    ) -> Floats:
+        """Simulate 1/30 s, and return `qpos`.
+
+        A run of `direct` can also make for a place (x, y), or travel along a heading in radians.
+        """
+        aim = np.array([*np.ravel(() if to is None else to), *[heading] * (heading is not None)])
+        due = 2 * (to is not None) or (heading is not None)
+        if len(aim) != due or aim.dtype.kind not in "iuf" or not np.isfinite(aim).all():
+            raise InputError("Give either to=(x, y) in metres, or a heading in radians.")
+        wanted = torch.from_numpy(self._checked(latent)[None])
+        with one_thread():
+            self._stage.step(wanted, None if to is None else complex(*aim), heading)
+        return self.qpos
+
+    def save(self, out: StrPath) -> None:
+        """Write or film everything since the last reset, in the format of the file's suffix."""
+        check_suffix(Path(out))
+        if not self._stage.recorder.taken:
+            raise InputError.at(out, "there is nothing to save yet. Call step first.")
+        write_performance(self._stage.performance(), Path(out))
+
+    def _checked(self, latent: ArrayLike) -> Floats:
+        size, vector = self._stage.repertoire.latents.shape[1], np.asarray(latent)
+        if vector.shape != (size,) or not 0 < np.linalg.norm(vector) < np.inf:
+            raise InputError(
+                f"A latent is {size} finite numbers, not all zero. Get one from encode or blend."
+            )
+        return np.asarray(vector / np.linalg.norm(vector), np.float32)
+
+    @torch.no_grad()
+    def _encoded(self, store: Path, name: str) -> Repertoire:
+        run = self._calm
+        learner, settings = run.trained(run.task(1, "evaluation", 0)), run.settings
+        assert isinstance(learner, Calm) and isinstance(settings, CalmSettings)  # noqa: PT018
+        clips = [c if settings.loop else replace(c, loop=None) for c in run.fetch(store, [name])]
+        library, styles = Library(run.character, clips), Styles([name], [0] * len(clips))
+        known = Repertoire(run.character, library, settings.window, styles, torch.ones(len(clips)))
+        known.latents = learner.encoder(known)
+        return known
+
+
+def load_puppet(run: StrPath, *, seed: int = 0) -> Puppet:
+    """A simulated character that a run of `calm` or `direct` moves."""
+    return Puppet(Run(Path(run)), seed)
