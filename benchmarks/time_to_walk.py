@@ -38,7 +38,7 @@ def ours(run: Run, seed: int) -> Policies:
     while True:
         learner.iterate()
         if learner.samples % STRIDE == 0:
-            yield learner.ppo.policy
+            yield learner.agent.policy
 
 
 class Batched(VecEnv):

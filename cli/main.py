@@ -15,6 +15,7 @@ from .options import (
     Clip,
     Clips,
     ClipStore,
+    Env,
     Fps,
     Json,
     Rig,
@@ -39,7 +40,7 @@ app = typer.Typer(
 
 @app.command()
 def ingest(
-    paths: Annotated[list[Path], Argument(help="Motion files, or folders to search.")],
+    paths: Annotated[list[Path], Argument(help="Motion or demonstration files, or folders.")],
     store: Annotated[Path, Option(help="The store to make or add to.")],
     workers: Annotated[int, Option(min=1, help="Processes to read with.")] = 1,
     unit: Unit = None,
@@ -55,7 +56,7 @@ def ingest(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Read motion files, retarget them onto the character, and store both."""
+    """Store motion files, retargeted onto the character, and demonstrations."""
     with reporting(as_json):
         from mocaptk.stages.ingest import ingest
 
@@ -87,7 +88,7 @@ def remove(
     clips: Annotated[list[str], Option(metavar="GLOB", help="The clips to take out.")],
     as_json: Json = False,
 ) -> None:
-    """Take clips out of a store."""
+    """Take clips or demonstrations out of a store."""
     with reporting(as_json):
         from mocaptk.stages.remove import remove
 
@@ -104,7 +105,10 @@ def build_index(store: Store, changes: Changes = None, as_json: Json = False) ->
 
         result = build_index(store, settings=settings)
     state = "built" if result["changed"] else "already up to date"
-    emit(result, as_json, lambda r: f"Index {state}: {r['clips']} clips, {len(r['loops'])} loop")
+    if result["clips"] or as_json:
+        emit(
+            result, as_json, lambda r: f"Index {state}: {r['clips']} clips, {len(r['loops'])} loop"
+        )
 
 
 @app.command()
@@ -149,10 +153,14 @@ def match(
 
 @app.command()
 def train(
-    method: Annotated[str, Argument(help="track, amp, calm, direct, matching or steer.")],
+    method: Annotated[
+        str,
+        Argument(help="track, amp, calm, direct, matching, steer; her, bc, gail, ppo, trpo."),
+    ],
     run: Annotated[Path, Option(help="The run's folder. If it exists, training resumes.")],
-    store: Annotated[Path | None, Option(help="Where the clips are.")] = None,
+    store: Annotated[Path | None, Option(help="Where the clips or demonstrations are.")] = None,
     clips: Clips = None,
+    env: Env = None,
     character: Character = None,
     init: Annotated[Path | None, Option(metavar="RUN", help="Start from its weights.")] = None,
     samples: Annotated[int | None, Option(min=1, help="The run's total samples.")] = None,
@@ -175,6 +183,7 @@ def train(
             run,
             store=store,
             clips=clips or (),
+            env=env,
             character=character,
             init=init,
             samples=samples,
@@ -221,6 +230,18 @@ def export_video(
     speed: Speed = None,
     script: Script = None,
     seconds: Annotated[float | None, Option(help="How long to film.")] = None,
+    seed: Seed = 0,
+    cameras: Annotated[
+        list[str] | None,
+        Option("--camera", metavar="NAME", help="angle, front, side, top, or the model's own."),
+    ] = None,
+    plots: Annotated[
+        list[str] | None,
+        Option("--plot", metavar="NAME", help="A part of the observation, or action, to plot."),
+    ] = None,
+    reward: Annotated[
+        bool | None, Option("--reward/--no-reward", help="A strip of the reward underneath.")
+    ] = None,
     character: Character = None,
     as_json: Json = False,
 ) -> None:
@@ -237,6 +258,10 @@ def export_video(
             speed=speed,
             script=script,
             seconds=seconds,
+            seed=seed,
+            cameras=cameras or (),
+            plots=plots or (),
+            reward=reward,
             character=character,
         )
     emit(result, as_json, lambda r: str(r["out"]))
@@ -274,6 +299,23 @@ def export(
 
 
 @app.command()
+def record(
+    source: Annotated[str, Argument(metavar="RUN|expert", help="Who plays.")],
+    out: Annotated[Path, Option(help="An .hdf5 file, for `ingest` to read.")],
+    env: Env = None,
+    episodes: Annotated[int, Option(min=1, help="How many to play.")] = 100,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Write demonstrations, by a run's policy or by the scripted expert of a Fetch task."""
+    with reporting(as_json):
+        from mocaptk.stages.record import record
+
+        result = record(source, out, env=env, episodes=episodes, seed=seed)
+    emit(result, as_json, facts)
+
+
+@app.command()
 def inspect(
     path: Annotated[Path, Argument(metavar="FILE|STORE|RUN", help="What to describe.")],
     unit: Unit = None,
@@ -283,7 +325,7 @@ def inspect(
     character: Character = None,
     as_json: Json = False,
 ) -> None:
-    """Describe a motion file, an MJCF character, a store or a run."""
+    """Describe a motion or demonstration file, an MJCF character, a store or a run."""
     with reporting(as_json):
         from mocaptk.formats.conventions import ReadOptions
         from mocaptk.stages.inspect import inspect
@@ -294,7 +336,9 @@ def inspect(
 
 @app.command()
 def run(
-    recipe: Annotated[str, Argument(help="demo, track, amp, or a TOML file.")],
+    recipe: Annotated[
+        str, Argument(help="demo, track, amp, heading, calm, direct, her, or a TOML file.")
+    ],
     out: Annotated[Path, Option(help="The folder for the store, the run and the video.")],
     paths: Annotated[list[Path] | None, Argument(help="Motion files or folders.")] = None,
     as_json: Json = False,
@@ -304,7 +348,8 @@ def run(
         from mocaptk.stages.recipe import run_recipe
 
         result = run_recipe(recipe, out, paths=paths or ())
-    emit(result, as_json, lambda r: f"{evaluation(r['evaluation'])}\n\n{r['video']}")
+    reports = [evaluation(value) for key, value in result.items() if key.endswith("evaluation")]
+    emit(result, as_json, lambda r: "\n\n".join([*reports, r["video"]]))
 
 
 def main() -> None:

@@ -26,6 +26,7 @@ Changes = Annotated[
 ClipStore = Annotated[Path | None, Option(help="Where to find a --clip that the run never saw.")]
 COURSE = Option(metavar="FILE", help="A CSV, or line, circle, eight, square or zigzag.")
 Speed = Annotated[float | None, Option(help="m/s along the path. Default: the clips' usual.")]
+Env = Annotated[str | None, Option(metavar="ID", help="A Gymnasium ID, or module:ID.")]
 Script = Annotated[Path | None, Option(metavar="FILE", help="TOML steps, for calm or direct.")]
 Seed = Annotated[int, Option(min=0, help="Chooses the episodes.")]
 

@@ -61,7 +61,19 @@ def table(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> str:
 
 
 def evaluation(figures: Result) -> str:
-    overall = facts({key: value for key, value in figures.items() if key != "clips"})
+    overall = facts({k: v for k, v in figures.items() if k not in ("clips", "styles")})
+    if styles := figures.get("styles"):
+        columns = [
+            "style",
+            "success",
+            "reached",
+            "recognised",
+            "survival",
+            "velocity_error",
+            "speed",
+        ]
+        shown = [key for key in [*columns, "reference_speed"] if key in styles[0]]
+        return f"{table(styles, shown)}\n\n{overall}"
     columns = ["clip", "seen", "episodes", "survival", "completed", "speed", "reference_speed"]
     columns.append("pose_error_mm")
     rows = figures.get("clips", [])

@@ -21,9 +21,10 @@ class UsageError(InputError):
     """An option has a value that it can never take."""
 
 
-def require_extra(name: str) -> None:
-    """For an optional feature, whose extra and whose package share this name."""
-    if importlib.util.find_spec(name) is None:
+def require_extra(name: str, package: str | None = None, module: str | None = None) -> None:
+    """For an optional feature. Its package and its module are by default named as the extra is."""
+    package = package or name
+    if importlib.util.find_spec(module or package.replace("-", "_")) is None:
         raise MocaptkError(
-            f"This needs mocaptk's {name} extra. Install it with: pip install {name}"
+            f"This needs mocaptk's {name} extra. Install it with: pip install {package}"
         )

@@ -24,3 +24,6 @@ class Performance:
     """What it takes to simulate it again."""
     figures: dict[str, Any] = field(default_factory=dict)
     """How well it kept to its course, and whether it `fell`."""
+    signals: dict[str, Floats] = field(default_factory=dict)
+    """For each step: the parts of the observation, `action`, `reward`, and what a discriminator
+    is shown as `judged`."""

@@ -11,7 +11,7 @@ from mocaptk.envs.goals import Commands, Goal, Reach, Start, Targets
 from mocaptk.envs.protocol import Outcome, Policy
 from mocaptk.envs.repertoire import Repertoire
 from mocaptk.envs.senses import on_floor
-from mocaptk.envs.style import StyleEnv
+from mocaptk.envs.style import StyleEnv, StyleSettings
 from mocaptk.errors import InputError
 from mocaptk.matching.database import STANDING
 from mocaptk.settings import one_of, within
@@ -42,7 +42,7 @@ class Puppet(StyleEnv):
 
     def __init__(self, sim: Simulator, repertoire: Repertoire, mover: Policy, seed: int) -> None:
         self.repertoire, self.mover = repertoire, mover
-        super().__init__(sim, repertoire.library, repertoire.weights, 0, seed)
+        super().__init__(sim, repertoire.library, repertoire.weights, StyleSettings(), seed)
 
     def step(self, actions: Tensor) -> Outcome:
         self.latent = normalize(actions, dim=1)

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from mocaptk.arrays import Bools, Floats, Ints
+from mocaptk.arrays import Bools, Floats, Ints, spans
 from mocaptk.envs.imitation import EPISODE_STEPS, ImitationEnv
 from mocaptk.envs.protocol import Policy
 from mocaptk.sim.protocol import State
@@ -35,6 +35,8 @@ class Episodes:
     """(frames, ...) the first episode's complete simulator state."""
     notes: dict[str, NDArray[Any]]
     """What the task noted."""
+    signals: dict[str, Floats]
+    """If there is only one episode: as `Performance.signals`."""
 
     def motion(self, episode: int) -> tuple[Floats, Floats]:
         """Its `qpos` and `qvel`, up to its end."""
@@ -78,12 +80,20 @@ class Recorder:
         self.taken = torch.zeros_like(self._clips)
         self.fell = torch.zeros(env.count, dtype=torch.bool)
         self._targets: list[Tensor] = []
+        self._signals: list[dict[str, Tensor]] = []
         self._frames = [self._frame(env.sim.state())]
 
     def step(self, actions: Tensor, going: Tensor) -> None:
         """It counts for the episodes that are still `going`."""
         env = self._env
+        seen = env.observe()[0] if env.count == 1 else None
         outcome = env.step(actions)
+        if seen is not None:
+            signals = {name: seen[part] for name, part in spans(env.observation_layout).items()}
+            signals |= {"action": actions[0], "reward": outcome.reward[0]}
+            self._signals.append(
+                signals | ({} if outcome.style is None else {"judged": outcome.style[0]})
+            )
         self.taken += going
         self.fell |= going & (env.fallen | outcome.diverged)
         self._targets.append(env.targets)
@@ -97,7 +107,9 @@ class Recorder:
             torch.stack(each, dim=1).double().numpy() for each in (qpos, qvel, self._targets)
         ]
         noted = {key: torch.stack([note[key] for note in notes], dim=1).numpy() for key in notes[0]}
-        arrays += [np.stack(snapshots), noted]
+        keys = self._signals[0] if self._signals else ()
+        signals = {key: np.stack([step[key] for step in self._signals]) for key in keys}
+        arrays += [np.stack(snapshots), noted, signals]
         return Episodes(*arrays)
 
     def _frame(self, state: State) -> tuple[Tensor, Tensor, Tensor, dict[str, Tensor]]:

@@ -52,7 +52,7 @@ class ErrandEnv(StyleEnv):
         """m/s: how fast these clips usually travel."""
         self._task_reward = settings.task_reward
         self.goal: Goal = (Commands if settings.task == "heading" else Targets)(sim.count, speeds)
-        super().__init__(sim, library, weights, settings.grip_reward, seed)
+        super().__init__(sim, library, weights, settings, seed)
         self.observation_layout = library.senses.layout | {"command": 2, "command_error": 2}
 
     def observe(self) -> Tensor:

@@ -16,8 +16,11 @@ from mocaptk.sim.protocol import Simulator
 
 HOLD_STEPS = (10, 150)
 """How long a simulation keeps a window before it draws another."""
-_OWN_STARTS = 0.5
-"""The share of episodes whose first window is the one that they start in."""
+_FOREIGN_STARTS = 0.5
+"""The share of episodes whose first window is not the one that they start in."""
+_TURN_RADIUS = 0.3  # metres: turns an error in rad/s into one in m/s
+_GUIDED = {"root_height": 20.0, "up_in_root": 3.0, "joint_angles": 0.5, "hands_and_feet": 3.0}
+"""The cost of a squared error in each of the first senses."""
 
 
 @dataclass(frozen=True)
@@ -26,12 +29,15 @@ class LatentSettings(StyleSettings):
     """The patterns of each style's clips."""
     window: float = within(2.0, 0.3, 10)
     """Seconds of reference that one latent stands for."""
-    latent_size: int = within(16, 2, 512)
+    latent_size: int = within(16, 4, 512)
     turning: float = within(1.2, 0, 3)
     """Rad/s. Copies of each clip that travels are bent to turn up to this sharply."""
     pace_reward: float = within(0.4, 0, 10)
     """The weight of keeping the window's mean velocity and turn."""
-    guide_reward: float = within(0.0, 0, 10)
+    guide_reward: float = within(0.4, 0, 10)
+    """The weight, at first, of being near any one pose of the window."""
+    aid_samples: int = within(5_000_000, 0, 1e12)
+    """Over these that guide fades out, and changes of window fade in."""
 
 
 class LatentEnv(StyleEnv):
@@ -41,8 +47,11 @@ class LatentEnv(StyleEnv):
         self, sim: Simulator, repertoire: Repertoire, settings: LatentSettings, seed: int
     ) -> None:
         self.windows, self.settings, library = repertoire, settings, repertoire.library
+        self.aid = 0.0
+        layout = library.senses.layout
+        self._guided = torch.cat([torch.full((layout[k],), cost) for k, cost in _GUIDED.items()])
         repertoire.latents = torch.zeros(len(library.clip), settings.latent_size)
-        super().__init__(sim, library, repertoire.weights, settings.grip_reward, seed)
+        super().__init__(sim, library, repertoire.weights, settings, seed)
         self.observation_layout = library.senses.layout | {"latent": settings.latent_size}
 
     def observe(self) -> Tensor:
@@ -59,6 +68,11 @@ class LatentEnv(StyleEnv):
         senses, actions = self._lessons_at(self.windows.inside(windows, generator), generator)
         return torch.cat([senses, self.windows.latents[windows]], dim=1), actions
 
+    def ease(self, samples: int) -> None:
+        self.aid = (
+            max(1 - samples / self.settings.aid_samples, 0) if self.settings.aid_samples else 0
+        )
+
     def hold(self, windows: Tensor) -> None:
         """Give every episode one of these, to its end."""
         self.row, self.memory["held"] = windows.clone(), torch.full_like(windows, -1)
@@ -66,31 +80,36 @@ class LatentEnv(StyleEnv):
     def _begin(self, ids: Tensor, rows: Tensor, places: Tensor) -> None:
         super()._begin(ids, rows, places)
         self.memory.setdefault("held", torch.zeros_like(self.row))
-        self._redraw(ids)
-        own = torch.rand(len(ids), generator=self.generator) < _OWN_STARTS
-        self.row[ids[own]] = rows[own]
+        self._redraw(ids, _FOREIGN_STARTS)
 
-    def _redraw(self, ids: Tensor) -> None:
-        low, high = HOLD_STEPS
-        self.row[ids] = self.windows.draw(len(ids), self.generator)
-        self.memory["held"][ids] = torch.randint(low, high + 1, ids.shape, generator=self.generator)
+    def _redraw(self, ids: Tensor, share: float = 1) -> None:
+        (low, high), random = HOLD_STEPS, self.generator
+        changes = torch.rand(len(ids), generator=random) < share * (1 - self.aid)
+        self.row[ids] = self.windows.draw(len(ids), random).where(changes, self.row[ids])
+        self.memory["held"][ids] = torch.randint(low, high + 1, ids.shape, generator=random)
 
     def _judge(self, diverged: Tensor) -> Outcome:
-        outcome, memory = super()._judge(diverged), self.memory
-        window, recent = self.row.clone(), memory["history"].mean(1)
-        velocity = on_floor(recent[:, self.library.senses.part["root_velocity"]])
-        miss = (velocity - self.windows.velocity[window]).abs()
-        miss += 0.3 * (FPS * recent[:, -1] - self.windows.turning[window]).abs()
-        earned = self.settings.pace_reward * velocity_reward(miss)
-        if self.settings.guide_reward:
-            f = self.library.sensed.features[:, :44]
-            d = (f[self.windows.rows[window, ::2]] - self.sensed.features[:, None, :44]).square_()
-            w = torch.tensor([20.0] + [3.0] * 3 + [0.5] * 28 + [3.0] * 12)
-            earned += self.settings.guide_reward * torch.exp(-(d @ w).amin(1))
+        outcome, window, settings = super()._judge(diverged), self.row.clone(), self.settings
+        earned = settings.pace_reward * self._pace()
+        if self.aid:
+            earned += self.aid * settings.guide_reward * self._nearness()
         assert outcome.style is not None
         style = torch.cat([outcome.style, self.windows.latents[window]], dim=1)
-        memory["held"] -= 1
-        if len(ids := (memory["held"] == 0).nonzero()[:, 0]):
+        if len(ids := (self.memory["held"].sub_(1) == 0).nonzero()[:, 0]):
             self._redraw(ids)
-        reward = outcome.reward + earned * ~diverged
-        return replace(outcome, reward=reward, style=style, window=window)
+        reward, switched = outcome.reward + earned * ~diverged, self.row != window
+        return replace(outcome, reward=reward, style=style, window=window, switched=switched)
+
+    def _pace(self) -> Tensor:
+        velocity = on_floor(self.sensed.features[:, self.library.senses.part["root_velocity"]])
+        turning = FPS * self.memory["history"][..., -1].mean(1)
+        miss = (velocity - self.windows.velocity[self.row]).abs()
+        return velocity_reward(
+            miss + _TURN_RADIUS * (turning - self.windows.turning[self.row]).abs()
+        )
+
+    def _nearness(self) -> Tensor:
+        size = len(self._guided)
+        poses = self.library.sensed.features[:, :size][self.windows.rows[self.row, ::2]]
+        costs = poses.sub_(self.sensed.features[:, None, :size]).square_() @ self._guided
+        return torch.exp(-costs.amin(1))

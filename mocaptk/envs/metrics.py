@@ -55,7 +55,7 @@ def _samples(env: ImitationEnv, episodes: Episodes, number: int) -> list[Samples
     own = means([gait(character, reference.qpos, reference.qvel)])
     poses = local_positions(character, reference.qpos[: clip.frames])
     results = []
-    for episode in np.flatnonzero(episodes.clips == number):
+    for episode in np.flatnonzero(episodes.clips == number).tolist():
         frames, survived = episodes.steps[episode] + 1, episodes.survived[episode]
         qpos, qvel = episodes.motion(episode)
         samples = lasted(episodes, episode) | gait(character, qpos, qvel)

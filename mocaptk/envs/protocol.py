@@ -27,6 +27,8 @@ class Outcome:
     """(count, features) for a learned reward to judge."""
     window: Tensor | None = None
     """Whose latent the policy was given."""
+    switched: Tensor | None = None
+    """The episode goes on, but has been given something else to do."""
 
     @classmethod
     def of(
@@ -80,6 +82,8 @@ class Windowed(Protocol):
     """(windows, frames): the rows of each."""
     shares: Tensor
     """(windows, frames): what each counts in a mean over its window."""
+    anchors: Tensor
+    """(windows, n): what the first coordinates of its latent should be."""
     latents: Tensor
     """(windows, size), for whoever has the encoder to fill in."""
 
@@ -87,9 +91,42 @@ class Windowed(Protocol):
 
     def near(self, windows: Tensor, generator: Generator) -> Tensor: ...
 
+    def overlaps(self, windows: Tensor) -> Tensor: ...
+
 
 class Conditioned(Env, Protocol):
     """Its observations and `Outcome.style` end in the latent of a window."""
 
     @property
     def windows(self) -> Windowed: ...
+
+    def ease(self, samples: int) -> None:
+        """Give as much help as is due so far into training. Until told, it gives none."""
+
+
+@dataclass(frozen=True)
+class Trajectory:
+    """One episode, as a policy sees it."""
+
+    observations: Tensor
+    """A row for each step and, unless a demonstration left it out, one for the end."""
+    actions: Tensor
+    terminated: bool = False
+
+
+class GoalTask(Protocol):
+    """What the off-policy loop needs. Actions are from -1 to 1."""
+
+    count: int
+    generator: Generator
+    observation_layout: Layout
+    action_scale: Tensor
+    achieved: slice
+    """Where the goals are in an observation."""
+    desired: slice
+    demos: list[Trajectory]
+
+    def play(self, policy: Policy) -> tuple[list[Trajectory], int]:
+        """Of `count` episodes, those that did not break down, and the steps that all took."""
+
+    def rewards(self, achieved: Tensor, desired: Tensor) -> Tensor: ...

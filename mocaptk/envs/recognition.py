@@ -60,4 +60,5 @@ class Recogniser:
         around = bodies.reshape(len(qpos), -1) / np.sqrt(bodies.shape[1])
         frames = np.hstack([around, qpos[:, 2:3], _LEAD * velocity])
         starts = np.arange(max(len(qpos) - SPAN, 1))
-        return frames[np.minimum(starts[:, None] + _POSES, len(qpos) - 1)].reshape(len(starts), -1)
+        poses = frames[np.minimum(starts[:, None] + _POSES, len(qpos) - 1)]
+        return np.reshape(poses, (len(starts), -1))

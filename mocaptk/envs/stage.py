@@ -69,7 +69,7 @@ class Stage:
         for _ in zip(range(most_steps), self._frames(script, arrivals), strict=False):
             if self.recorder.fell:
                 break
-        places = torch.tensor([step.to for step in script if step.to is not None]).cfloat()
+        places = torch.tensor([step.to for step in script if step.to is not None]) + 0j
         performance = self.performance()
         arrived = {"arrived": sum(arrivals) == len(places)} if len(places) else {}
         marks = ring(places, REACH.radius).flatten()[None].numpy()
@@ -77,7 +77,9 @@ class Stage:
 
     def performance(self) -> Performance:
         """Everything since the start."""
-        return simulated(self.puppet, self.recorder.episodes(), None, None)
+        performance = simulated(self.puppet, self.recorder.episodes(), None, None)
+        del performance.signals["reward"], performance.signals["judged"]
+        return performance
 
     def _frames(self, script: Sequence[Step], arrivals: list[bool]) -> Iterator[None]:
         for step in script:

@@ -37,12 +37,12 @@ class StyleEnv(ImitationEnv):
     follows_time = False
 
     def __init__(
-        self, sim: Simulator, library: Library, weights: Tensor, grip_reward: float, seed: int
+        self, sim: Simulator, library: Library, weights: Tensor, settings: StyleSettings, seed: int
     ) -> None:
         """`weights` (clips,) is how often each is shown to the discriminator, and started from."""
         super().__init__(sim, library, seed, weights=(weights / library.lengths)[library.clip])
         self.observation_layout = library.senses.layout
-        self._grip_reward = grip_reward
+        self._grip_reward = settings.grip_reward
         self._mean_pose = library.qpos[:, 7:].mean(0).float()
         self._lowest = COLLAPSED * float(library.qpos[:, 2].min())
         self._judged = library.senses.part["root_spin"].stop

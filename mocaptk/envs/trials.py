@@ -14,7 +14,7 @@ from mocaptk.character.reference import FPS
 from mocaptk.envs.episodes import Episodes, play, record, roam
 from mocaptk.envs.errands import ErrandEnv
 from mocaptk.envs.goals import Following, Targets
-from mocaptk.envs.imitation import ImitationEnv
+from mocaptk.envs.imitation import EPISODE_STEPS, ImitationEnv
 from mocaptk.envs.metrics import commanded, means, measure, tracking_errors
 from mocaptk.envs.protocol import Policy
 from mocaptk.envs.reaching import ReachingEnv
@@ -47,8 +47,8 @@ class Order:
 class Trials:
     assess: Callable[[Any, Policy], dict[str, Any]]
     """Takes a fresh task, and returns the figures of docs/evaluation.md."""
-    perform: Callable[[Any, Policy, Order], Performance]
-    """Takes a fresh task with one environment."""
+    perform: Callable[[Any, Policy, Order], Performance] | None
+    """For a character: takes a fresh task with one environment."""
     rank: Callable[[Figures], Sequence[float]]
     """The better of two policies has more of the first of these in which they differ."""
     plays_clips: bool = False
@@ -57,6 +57,9 @@ class Trials:
     stage: "Callable[[Any, Policy], Stage] | None" = None
     """For one that plays scripts: takes a fresh task with one environment."""
     has_physics: bool = True
+    """Of our own, which `--strict` can refine."""
+    episode_steps: Callable[[Any], int] = lambda env: EPISODE_STEPS
+    """Takes the task, and gives about how long an episode of its trial is."""
     study: Callable[[Any, Policy], dict[str, Any]] | None = None
     """More figures for an evaluation, which the checks during training do without."""
 
@@ -108,7 +111,9 @@ def simulated(
     replay = {"state": state, "targets": episode.targets[0]}
     figures = course.figures(qpos[:, :2] @ (1, 1j), FPS) if course else {}
     figures["fell"] = not episode.survived[0]
-    return Performance(character, "simulated", qpos, qvel, reference, marks, replay, figures)
+    return Performance(
+        character, "simulated", qpos, qvel, reference, marks, replay, figures, episode.signals
+    )
 
 
 def _assess_reaching(env: ReachingEnv, policy: Policy) -> dict[str, Any]:

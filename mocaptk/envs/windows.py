@@ -6,9 +6,13 @@ from torch import Tensor
 from mocaptk.character.reference import FPS
 from mocaptk.envs.library import Library
 from mocaptk.envs.senses import on_floor
+from mocaptk.envs.styles import unmirrored
 
 NEAR = FPS // 2
 """Frames. Windows that start at most this far apart should have like latents."""
+
+_PACE = 3.5  # m/s or rad/s that an anchor of 1 stands for
+_LONGEST_ANCHOR = 0.8
 
 
 class Windows:
@@ -45,7 +49,11 @@ class Windows:
         """(windows,) the root's mean in its own heading, as complex m/s."""
         self.turning = FPS * (library.turn[self.rows] * self.shares).sum(1)
         """(windows,) mean rad/s."""
+        paces = torch.cat([torch.view_as_real(self.velocity), self.turning[:, None]], dim=1) / _PACE
+        self.anchors = paces / (paces.norm(dim=1).max() / _LONGEST_ANCHOR).clamp(min=1)
         self.latents = torch.zeros(len(clip), 0)
+        names = [unmirrored(each.name) for each in library.clips]
+        self._recording = torch.tensor([names.index(name) for name in names])[clip]
 
     def draw(self, count: int, generator: torch.Generator) -> Tensor:
         return torch.multinomial(self.odds, count, replacement=True, generator=generator)
@@ -66,6 +74,12 @@ class Windows:
         return self._first[windows] + kept.where(
             ~self._loops[windows], start % self._length[windows]
         )
+
+    def overlaps(self, windows: Tensor) -> Tensor:
+        """(windows, windows): which share a moment of a recording, be it mirrored or bent."""
+        recording, start = self._recording[windows], self._start[windows]
+        close = (start[:, None] - start).abs() < self._frames[windows]
+        return (recording[:, None] == recording) & close
 
     def _row(self, windows: Tensor, frames: Tensor) -> Tensor:
         place = self._start[windows] + frames % self._frames[windows]

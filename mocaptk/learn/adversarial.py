@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from mocaptk.learn.networks import Normaliser, mlp
+from mocaptk.learn.networks import Normaliser, Recurrent, mlp
 from mocaptk.learn.soap import Soap
 from mocaptk.settings import one_of, within
 
@@ -66,10 +66,12 @@ class Discriminator(nn.Module):
         generator: torch.Generator,
         condition: int = 0,
         conditional: bool = False,
+        history: int = 1,
     ) -> None:
         """The last `condition` columns of a row are a unit vector that says what it should be.
 
-        Only a `conditional` discriminator looks at them.
+        Only a `conditional` discriminator looks at them. A row that is a `history` of several
+        steps is read by a recurrent network.
         """
         super().__init__()
         self.settings, self.examples, self.generator = settings, examples, generator
@@ -78,7 +80,8 @@ class Discriminator(nn.Module):
         self._size, self._conditional = self.replay.shape[1] - condition, conditional
         self.normaliser = Normaliser(self._size)
         outputs = 1 + condition * conditional
-        self.network = mlp([self._size, *settings.discriminator_hidden, outputs], generator)
+        sizes = [self._size // history, *settings.discriminator_hidden, outputs]
+        self.network = mlp(sizes, generator) if history == 1 else Recurrent(sizes, generator)
         self.optimiser = Soap(self.parameters(), settings.discriminator_rate)
 
     @torch.no_grad()
@@ -105,7 +108,7 @@ class Discriminator(nn.Module):
                 mismatched = self._loss.fake(self._score(outputs, real.roll(1, 0))).mean()
                 wrong = wrong.lerp(mismatched, _MISMATCHED)
             (slope,) = torch.autograd.grad(real_score.sum(), inputs, create_graph=True)
-            last_layer = self.network.get_parameter(f"{len(self.network) - 1}.weight")
+            last_layer = list(self.network.parameters())[-2]
             self.optimiser.descend(
                 self._loss.real(real_score).mean()
                 + wrong

@@ -14,14 +14,16 @@ from mocaptk.settings import within
 _WIDTH = 64
 _PAIRS = 128
 _UNIFORMITY = 0.5
-"""Its weight beside alignment's."""
+_ANCHORING = 5.0
+"""Their weights beside alignment's."""
+_SPREADING_STEPS, _SPREADING_RATE = 150, 2e-3
 
 
 @dataclass(frozen=True)
 class EncoderSettings:
-    encoder_rate: float = within(3e-4, 0, 0.1)
+    encoder_rate: float = within(1e-4, 0, 0.1)
     """Its learning rate."""
-    latent_penalty: float = within(0.1, 0, 100)
+    latent_penalty: float = within(10.0, 0, 1000)
     """The weight of alignment and uniformity, beside the policy's gradient."""
 
 
@@ -29,10 +31,10 @@ def alignment(latents: Tensor, neighbours: Tensor) -> Tensor:
     return (latents - neighbours).square().sum(1).mean()
 
 
-def uniformity(latents: Tensor) -> Tensor:
-    """log mean exp(-2 d^2) over pairs of (count, size) unit vectors."""
-    others = ~torch.eye(len(latents), dtype=torch.bool)
-    return torch.exp(-2 * (2 - 2 * latents @ latents.T))[others].mean().log()
+def uniformity(latents: Tensor, pairs: Tensor) -> Tensor:
+    """log mean exp(-2 d^2) between (count, size) unit vectors, over a (count, count) mask."""
+    kernel = torch.exp(-2 * (2 - 2 * latents @ latents.T))[pairs]
+    return kernel.mean().log() if len(kernel) else kernel.sum()
 
 
 class Encoder(nn.Module):
@@ -58,11 +60,26 @@ class Encoder(nn.Module):
         mean = embedding_bag(windows.rows, frames, mode="sum", per_sample_weights=windows.shares)
         return normalize(self.together(mean), dim=1)
 
+    def spread(self) -> None:
+        """Learn from the penalties alone. A new encoder gives every window much the same latent."""
+        optimiser = Soap(self.parameters(), _SPREADING_RATE)
+        for _ in range(_SPREADING_STEPS):
+            optimiser.descend(self._penalty(self(self.windows))[0])
+
     def descend(self, latents: Tensor, policy_loss: Tensor) -> dict[str, float]:
         """`latents` are of every window, and `policy_loss` was worked out from them."""
-        drawn = self.windows.draw(_PAIRS, self.generator)
-        near = alignment(latents[drawn], latents[self.windows.near(drawn, self.generator)])
-        even = uniformity(latents[drawn])
-        penalty = self.settings.latent_penalty * (near + _UNIFORMITY * even)
-        self.optimiser.descend(policy_loss + penalty)
-        return {"alignment": near.item(), "uniformity": even.item()}
+        penalty, figures = self._penalty(latents)
+        self.optimiser.descend(policy_loss + self.settings.latent_penalty * penalty)
+        return figures
+
+    def _penalty(self, latents: Tensor) -> tuple[Tensor, dict[str, float]]:
+        """Tying a few coordinates to the window's pace makes a blend of two latents move at a
+        pace between theirs, and gives a director one direction in which to turn any style."""
+        windows = self.windows
+        drawn = windows.draw(_PAIRS, self.generator)
+        near = alignment(latents[drawn], latents[windows.near(drawn, self.generator)])
+        even = uniformity(latents[drawn], ~windows.overlaps(drawn))
+        anchors = windows.anchors[drawn]
+        adrift = (latents[drawn, : anchors.shape[1]] - anchors).square().sum(1).mean()
+        figures = {"alignment": near.item(), "uniformity": even.item()}
+        return near + _UNIFORMITY * even + _ANCHORING * adrift, figures

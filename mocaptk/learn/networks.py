@@ -22,6 +22,22 @@ def mlp(sizes: Sequence[int], generator: torch.Generator, last_gain: float = 1.0
     return nn.Sequential(*layers)
 
 
+class Recurrent(nn.Module):
+    """A GRU of the second size reads steps of the first, laid end to end. Then come ReLU layers."""
+
+    def __init__(self, sizes: Sequence[int], generator: torch.Generator) -> None:
+        super().__init__()
+        self.reader = nn.GRU(sizes[0], sizes[1], batch_first=True, device="meta")
+        for parameter in self.reader.to_empty(device="cpu").parameters():
+            nn.init.uniform_(parameter, -(sizes[1] ** -0.5), sizes[1] ** -0.5, generator)
+        self.head = mlp(sizes[1:], generator)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        steps = inputs.reshape(inputs[..., 0].numel(), -1, self.reader.input_size)
+        outputs: Tensor = self.head(self.reader(steps)[1][0])
+        return outputs.view(*inputs.shape[:-1], -1)
+
+
 class Normaliser(nn.Module):
     """Scales each input by the running mean and deviation of all that it has been shown."""
 
@@ -40,15 +56,15 @@ class Normaliser(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         return ((inputs - self.mean) * self.scale).clamp(-INPUT_LIMIT, INPUT_LIMIT)
 
-    def update(self, inputs: Tensor) -> None:
-        """Take in (rows, size)."""
+    def update(self, inputs: Tensor, least: float = 1e-3) -> None:
+        """Take in (rows, size). No input is scaled as if it varied by less than `least`."""
         self.count += len(inputs)
         share = len(inputs) / int(self.count)
         mean = inputs.mean(0)
         variance, shift = (inputs - mean).square().mean(0), mean - self.mean
         self.variance.lerp_(variance + (1 - share) * shift.square(), share)
         self.mean.lerp_(mean, share)
-        self.scale.copy_((self.variance + 1e-6).rsqrt())
+        self.scale.copy_((self.variance + least**2).rsqrt())
 
 
 class Actor(nn.Module):
@@ -58,11 +74,19 @@ class Actor(nn.Module):
     """(actions,) the size of a typical action. The network's outputs are multiples of it."""
 
     def __init__(
-        self, observations: int, hidden: Sequence[int], unit: Tensor, generator: torch.Generator
+        self,
+        observations: int,
+        hidden: Sequence[int],
+        unit: Tensor,
+        generator: torch.Generator,
+        bounded: bool = False,
     ) -> None:
+        """A `bounded` one's outputs are within a `unit` of zero."""
         super().__init__()
         self.normaliser = Normaliser(observations)
         self.network = mlp([observations, *hidden, len(unit)], generator, last_gain=0.01)
+        if bounded:
+            self.network.append(nn.Tanh())
         self.register_buffer("unit", unit.clone())
 
     def forward(self, observations: Tensor) -> Tensor:

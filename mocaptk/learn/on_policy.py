@@ -7,10 +7,10 @@ from typing import Any
 from torch import Tensor, nn
 
 from mocaptk.envs.protocol import Env, Outcome
+from mocaptk.learn.actor_critic import ActorCritic, Experience
 from mocaptk.learn.adversarial import Discriminator
-from mocaptk.learn.cloning import Lessons, clone
-from mocaptk.learn.networks import Actor
-from mocaptk.learn.ppo import Experience, Ppo
+from mocaptk.learn.cloning import Cloning, CloningSettings, Lessons
+from mocaptk.learn.networks import Actor, Normaliser
 from mocaptk.learn.rollout import Rollout, collect
 from mocaptk.learn.threads import one_thread
 
@@ -19,35 +19,44 @@ class OnPolicy:
     def __init__(
         self,
         env: Env,
-        ppo: Ppo,
+        agent: ActorCritic,
         judges: Mapping[str, Discriminator] | None = None,
         warm_start: tuple[Lessons, int] | None = None,
+        rescales: bool = False,
     ) -> None:
         """Each of the `judges` adds a reward, and its name prefixes its figures.
 
-        `warm_start` is what to clone before the first sample, and for how many steps.
+        `warm_start` is what to clone before the first sample, and for how many steps. With
+        `rescales`, rewards of any size are brought to about 1.
         """
-        self.env, self.ppo, self.judges, self._warm_start = env, ppo, judges or {}, warm_start
+        self.env, self.agent, self.judges, self._warm_start = env, agent, judges or {}, warm_start
         self.samples = 0
-        self.networks = nn.ModuleDict({"ppo": ppo, **self.judges})
-        self._optimisers = ppo.optimisers | {n: each.optimiser for n, each in self.judges.items()}
+        self.networks = nn.ModuleDict({"ppo": agent, **self.judges})
+        self._sizes = Normaliser(1) if rescales else None
+        if self._sizes:
+            self.networks["reward_size"] = self._sizes
+        self._optimisers = agent.optimisers | {n: each.optimiser for n, each in self.judges.items()}
 
     def policy_for(self, env: Env) -> Actor:
         """The result so far, to act in a task like its own."""
-        return self.ppo.policy
+        return self.agent.policy
 
     @one_thread()
     def warm_up(self) -> None:
         """For a run that starts from no other's weights."""
         if self._warm_start and self._warm_start[1]:
-            clone(self.ppo.actor, *self._warm_start, self.ppo.generator)
-            self.ppo.policy.load_state_dict(self.ppo.actor.state_dict())
+            agent, (lessons, steps) = self.agent, self._warm_start
+            settings = CloningSettings()
+            cloning = Cloning(agent.actor, lessons, agent.distribution, settings, agent.generator)
+            cloning.warm_up()
+            cloning.iterate(steps)
+            agent.policy.load_state_dict(agent.actor.state_dict())
 
     @one_thread()
     def iterate(self) -> dict[str, float]:
         """Collect one rollout and learn from it. Returns figures about both."""
-        ppo, env = self.ppo, self.env
-        rollout = collect(env, ppo.actor, ppo.noise(env.count, self.samples))
+        agent, env = self.agent, self.env
+        rollout = collect(env, agent.actor, agent.noise(env.count, self.samples))
         outcome = rollout.outcome
         figures: dict[str, float] = {}
         reward, sound = outcome.reward.clone(), ~outcome.diverged
@@ -59,8 +68,8 @@ class OnPolicy:
             reward[sound] += judge.weight * earned
             scores["reward"] = float(earned.mean())
             figures |= {f"{name}_{key}": value for key, value in scores.items()}
-        rollout = replace(rollout, outcome=replace(outcome, reward=reward))
-        figures |= self._learn(rollout, ppo.digest(rollout, self.samples))
+        rollout = replace(rollout, outcome=replace(outcome, reward=self._rescaled(reward)))
+        figures |= self._learn(rollout, agent.digest(rollout, self.samples))
         self.samples += reward.numel() * env.samples_a_step
         return {
             "reward": float(reward.mean()),
@@ -69,8 +78,14 @@ class OnPolicy:
             **figures,
         }
 
+    def _rescaled(self, reward: Tensor) -> Tensor:
+        if not (sizes := self._sizes):
+            return reward
+        sizes.update(reward.reshape(-1, 1))
+        return reward / (sizes.mean.square() + sizes.variance + 1e-12).sqrt()
+
     def _learn(self, rollout: Rollout, experience: Experience) -> dict[str, float]:
-        return self.ppo.update(experience, self.samples)
+        return self.agent.update(experience, self.samples)
 
     def reward(self, outcome: Outcome) -> Tensor:
         """The task's own, plus the discriminators'."""
@@ -86,7 +101,7 @@ class OnPolicy:
             "samples": self.samples,
             "networks": self.networks.state_dict(),
             "optimisers": {name: each.state_dict() for name, each in self._optimisers.items()},
-            "generator": self.ppo.generator.get_state(),
+            "generator": self.agent.generator.get_state(),
             "env": self.env.state_dict(),
             "replay": {name: judge.replay for name, judge in self.judges.items()},
         }
@@ -96,7 +111,7 @@ class OnPolicy:
         self.networks.load_state_dict(state["networks"])
         for name, optimiser in self._optimisers.items():
             optimiser.load_state_dict(state["optimisers"][name])
-        self.ppo.generator.set_state(state["generator"])
+        self.agent.generator.set_state(state["generator"])
         self.env.load_state_dict(state["env"])
         for name, judge in self.judges.items():
             judge.replay = state["replay"][name]

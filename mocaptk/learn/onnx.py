@@ -1,17 +1,24 @@
 """An actor as an ONNX model, normalisation included."""
 
 import json
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 
+from mocaptk.arrays import Floats
 from mocaptk.envs.protocol import Layout
 from mocaptk.errors import require_extra
 from mocaptk.learn.networks import INPUT_LIMIT, Actor
 
 
-def to_onnx(actor: Actor, observations: Layout, actions: Layout) -> bytes:
-    """From `observations` (batch, n) to `actions` (batch, m). The layouts are in its metadata."""
+def to_onnx(
+    actor: Actor, observations: Layout, actions: Layout, ranges: Sequence[Floats] = ()
+) -> bytes:
+    """From `observations` (batch, n) to `actions` (batch, m). The layouts are in its metadata.
+
+    `ranges` are the half-widths, centres, and lower and upper limits of an environment's actions.
+    """
     require_extra("onnx")
     from onnx import TensorProto, helper, numpy_helper
 
@@ -24,8 +31,10 @@ def to_onnx(actor: Actor, observations: Layout, actions: Layout) -> bytes:
         if isinstance(layer, nn.Linear):
             steps.append(("Gemm", [layer.weight.T, layer.bias]))
         else:
-            steps.append(("Relu", []))
+            steps.append(("Tanh" if isinstance(layer, nn.Tanh) else "Relu", []))
     steps.append(("Mul", [actor.unit]))
+    for operator, array in zip(("Mul", "Add", "Max", "Min"), ranges, strict=False):
+        steps.append((operator, [torch.from_numpy(array).float()]))
 
     values = ["observations", *(f"value_{n}" for n in range(1, len(steps))), "actions"]
     nodes, constants = [], []

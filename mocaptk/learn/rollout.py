@@ -42,11 +42,15 @@ def advantages(outcome: Outcome, values: Tensor, discount: float, trace: float) 
     """Generalised advantage estimates, given values (steps + 1, environments).
 
     A failure ends the return. A truncated step gets no advantage, so the step before it
-    bootstraps from its value, and whatever came out of it is never used.
+    bootstraps from its value, and whatever came out of it is never used. So it is with a switch of
+    task, which the policy can neither foresee nor take credit for.
     """
+    cut = outcome.truncated
+    if outcome.switched is not None:
+        cut = cut | outcome.switched & ~outcome.terminated
     carry = discount * ~outcome.terminated
-    surprise = torch.where(outcome.truncated, 0, outcome.reward + carry * values[1:] - values[:-1])
-    carry = trace * carry * ~outcome.truncated
+    surprise = torch.where(cut, 0, outcome.reward + carry * values[1:] - values[:-1])
+    carry = trace * carry * ~cut
     for step in reversed(range(len(surprise) - 1)):
         surprise[step] += carry[step] * surprise[step + 1]
     return surprise

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 
 _PANELS = {
     "Reward a step": ["reward", "style_reward"],
+    "Return": ["return"],
+    "Loss": ["cloning_loss"],
     "Share of episodes": ["survival", "completed"],
     "Share of targets": ["success", "plain_success"],
     "Style recognised": ["controllability", "least_controllability", "recognised"],
@@ -21,15 +23,18 @@ def plot_curves(rows: Sequence[Mapping[str, float]]) -> bytes:
     figure.subplots_adjust(left=0.07, right=0.98, top=0.94, bottom=0.09, hspace=0.4)
     present = {key for row in rows for key in row}
     panels = {title: [key for key in keys if key in present] for title, keys in _PANELS.items()}
-    for number, (title, keys) in enumerate(((t, keys) for t, keys in panels.items() if keys), 1):
-        axes = figure.add_subplot(2, 2, number, title=title, xlabel="million samples")
+    panels = {title: keys for title, keys in panels.items() if keys}
+    for number, (title, keys) in enumerate(panels.items(), 1):
+        axes = figure.add_subplot(
+            2, max((len(panels) + 1) // 2, 2), number, title=title, xlabel="million samples"
+        )
         for key in keys:
             known = [row for row in rows if key in row]
             style = "-" if len(known) == len(rows) else ".-"
             axes.plot(
                 [r["samples"] / 1e6 for r in known], [r[key] for r in known], style, label=key
             )
-        axes.set_ylim(bottom=0)
+        axes.set_ylim(bottom=min(axes.dataLim.ymin, 0) * 1.05)
         axes.grid(alpha=0.3)
         if len(_PANELS[title]) > 1:
             axes.legend(frameon=False)

@@ -35,12 +35,14 @@ def plot_latents(latents: Floats, styles: Ints, recorded: Bools, names: Sequence
     """A PNG of (windows, size) on their two principal axes. Bent copies are faint."""
     centred = latents - latents.mean(axis=0)
     points = centred @ np.linalg.eigh(centred.T @ centred)[1][:, :-3:-1]
-    figure = _figure(7, 6)
+    figure, (xs, ys) = _figure(7, 6), points.T
     axes = figure.add_subplot(title="Latents, on their two principal axes", aspect="equal")
     for number, name in enumerate(names):
         own, colour = styles == number, f"C{number % 10}"
-        axes.scatter(*points[own & ~recorded].T, s=10, c=colour, alpha=0.15, linewidths=0)
-        axes.scatter(*points[own & recorded].T, s=16, c=colour, linewidths=0)
+        axes.scatter(
+            xs[own & ~recorded], ys[own & ~recorded], s=10, c=colour, alpha=0.15, linewidths=0
+        )
+        axes.scatter(xs[own & recorded], ys[own & recorded], s=16, c=colour, linewidths=0)
         x, y = np.median(points[own & recorded], axis=0)
         axes.annotate(_label(name), (x, y), (5, 5), textcoords="offset points")
     axes.margins(0.15)

@@ -23,6 +23,13 @@ def cores() -> int:
     return os.cpu_count() or 1
 
 
+def silence_mujoco() -> None:
+    """Divergence is counted, so MuJoCo need not print it or leave a log file behind."""
+    log = mujoco.MjLogConfig.get()
+    log.logto_console = log.logto_file = False
+    log.set()
+
+
 class CpuSimulator:
     def __init__(self, character: Character, count: int, physics: Physics = FAST) -> None:
         self.character, self.count, self.physics = character, count, physics
@@ -31,10 +38,7 @@ class CpuSimulator:
         self.batch = Batch(spec.compile(), count, min(cores(), count))
         self._qpos, self._qvel, self._ctrl = self.batch.qpos, self.batch.qvel, self.batch.ctrl
         self._fresh = self.batch.state[0].copy()
-        # Divergence is counted here, so MuJoCo need not print it or leave a log file behind.
-        log = mujoco.MjLogConfig.get()
-        log.logto_console = log.logto_file = False
-        log.set()
+        silence_mujoco()
 
     def step(self, targets: Tensor) -> Tensor:
         self._ctrl[:] = targets.numpy()

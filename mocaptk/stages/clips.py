@@ -64,6 +64,10 @@ def choose(store: Store, patterns: Sequence[str]) -> dict[str, Choice]:
     return chosen
 
 
+def clip_versions(store: Store, patterns: Sequence[str]) -> dict[str, str]:
+    return {label: store.versions[each.name] for label, each in choose(store, patterns).items()}
+
+
 def fetch(store: Store, chosen: dict[str, Choice], basis: Floats | None = None) -> list[Clip]:
     """With phases in `basis`, which is by default the index's."""
     index, character, clips = current_index(store), store.character, []

@@ -43,8 +43,8 @@ def evaluate(
         opened.use_clips(Path(opened.plan.store if store is None else store), patterns)
     trials = opened.trials
     if strict and not trials.has_physics:
-        raise InputError.at(run, "it has no physics to make strict. Leave out --strict.")
-    needed = len(opened.material.clips) * trials.plays_clips
+        raise InputError.at(run, "it has no physics of ours to make strict. Leave out --strict.")
+    needed = len(opened.material.clips) if trials.plays_clips else 0
     episodes = episodes or min(max(EPISODES, needed), MAX_EPISODES)
     if episodes < needed:
         progress.say(f"Only {episodes} of the {needed} clips are played. Give more --episodes.")

@@ -18,7 +18,7 @@ from mocaptk.motion.motion import Motion
 from mocaptk.sim.scene import FAST, scene_mjcf
 from mocaptk.stages.courses import MAX_SECONDS
 from mocaptk.stages.kinds import StrPath, check_output, is_run
-from mocaptk.stages.perform import Choices, perform
+from mocaptk.stages.perform import Choices, open_run, perform
 from mocaptk.store.store import Store
 
 WRITERS: dict[str, Callable[[Motion], bytes]] = {
@@ -61,7 +61,7 @@ def export(
             )
         written = _write({out: _policy(source, from_run)})
     elif from_run:
-        performance = perform(source, choices, _EPISODE_SECONDS, 2 * MAX_SECONDS)
+        performance = perform(open_run(source, choices), choices, _EPISODE_SECONDS, 2 * MAX_SECONDS)
         written, figures = write_motion(performance, out), performance.figures
     else:
         choices.check_for_store(source)
@@ -115,4 +115,5 @@ def _policy(path: Path, from_run: bool) -> bytes:
 
     run = Run(path)
     env = run.task(1, "evaluation", 0)
-    return to_onnx(run.policy(env), env.observation_layout, env.action_layout)
+    ranges = run.assignment.spaces.ranges if run.method.is_external else ()
+    return to_onnx(run.policy(env), env.observation_layout, env.action_layout, ranges)

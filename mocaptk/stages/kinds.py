@@ -10,7 +10,7 @@ StrPath = str | os.PathLike[str]
 
 PLAN, CHARACTER, CLIPS = "settings.toml", "character.xml", "clips.npz"
 LATEST, BEST, METRICS, CURVES = "checkpoint.pt", "best.pt", "metrics.csv", "curves.png"
-CONFUSION, LATENTS, BASE = "confusion.png", "latents.png", "base"
+DEMOS, CONFUSION, LATENTS, BASE = "demos.npz", "confusion.png", "latents.png", "base"
 
 
 def run_folder(path: Path) -> Path | None:
@@ -32,5 +32,5 @@ def is_run(path: Path, character: str | None) -> bool:
 
 
 def check_output(out: Path) -> None:
-    if out.name in (CLIPS, CURVES, CONFUSION, LATENTS) and run_folder(out.parent):
+    if out.name in (CLIPS, DEMOS, CURVES, CONFUSION, LATENTS) and run_folder(out.parent):
         raise InputError.at(out, "this file is part of a run. Choose another --out.")

@@ -1,8 +1,8 @@
-"""A run's own copy of its clips."""
+"""Gathers a run's clips from a store, and keeps its own copy of them."""
 
 import io
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,15 @@ from mocaptk.character.reference import FPS, Reference
 from mocaptk.envs.material import Material
 from mocaptk.matching.features import Weights
 from mocaptk.motion.loops import Loop
+from mocaptk.stages.clips import Choice, fetch
+from mocaptk.stages.index import current_index, weights_of
+from mocaptk.store.store import Store
+
+
+def gather(store: Store, chosen: dict[str, Choice], loop: bool = True) -> Material:
+    index = current_index(store)
+    clips = [clip if loop else replace(clip, loop=None) for clip in fetch(store, chosen)]
+    return Material(store.character, clips, index.array("phase_basis"), weights_of(index))
 
 
 def save_material(path: Path, material: Material) -> None:

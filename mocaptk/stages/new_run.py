@@ -1,4 +1,4 @@
-"""Works out a new run's clips and settings from a command, and writes its folder."""
+"""Works out a new run's material and settings from a command, and writes its folder."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
@@ -6,17 +6,20 @@ from pathlib import Path
 from typing import Any
 
 from mocaptk import files
+from mocaptk.arrays import Floats
 from mocaptk.character.reference import phases_of
 from mocaptk.envs.material import Material
 from mocaptk.errors import InputError
+from mocaptk.external.assignment import Assignment
 from mocaptk.settings import updated
-from mocaptk.sim.scene import FAST
 from mocaptk.stages import progress
-from mocaptk.stages.clips import choose, fetch
-from mocaptk.stages.index import current_index, weights_of
-from mocaptk.stages.kinds import BASE, CHARACTER, CLIPS
-from mocaptk.stages.material import save_material
-from mocaptk.stages.methods import Setup, method_named
+from mocaptk.stages.clips import choose, clip_versions
+from mocaptk.stages.demos import assign, demo_versions, save_demos
+from mocaptk.stages.index import current_index
+from mocaptk.stages.kinds import BASE, CHARACTER, CLIPS, DEMOS
+from mocaptk.stages.material import gather, save_material
+from mocaptk.stages.method import Setup
+from mocaptk.stages.methods import method_named
 from mocaptk.stages.runs import Plan, Run, check_seed
 from mocaptk.store.store import Store
 
@@ -32,109 +35,158 @@ class Request:
     seed: int | None
     settings: Mapping[str, Any]
     init: Path | None
+    env: str | None = None
 
 
 class NewRun:
     """Checked in full, and yet to be written."""
 
     def __init__(self, request: Request) -> None:
-        method = method_named(request.method)
+        self._request, self._method = request, method_named(request.method)
+        method = self._method
         asked = updated(method.defaults, request.settings)
         check_seed(request.seed or 0)
+        if request.env is not None and not method.is_external:
+            raise InputError(f"`{request.method}` trains a character. Leave out --env.")
+        self._plan = Plan(request.method, request.seed or 0, "", "", request.patterns, {}, {})
         self._base = _base_of(request) if method.rests_on else None
+        self._material: Any
         if self._base:
-            self._rest_on(self._base, request, asked)
+            self._rest_on(self._base)
+        elif method.is_external:
+            self._take_demos()
         else:
-            self._take_clips(request, asked)
-        setup = Setup(self._material, 1, 0, FAST, self._base and self._base.as_base)
-        method.task(setup, updated(method.defaults, self._plan.settings))  # it may refuse the clips
+            self._take_clips(getattr(asked, "loop", True))
+        preset = method.preset_for(self._material, asked)
+        settings = asdict(updated(preset.settings, request.settings))
+        self._plan = replace(self._plan, settings=settings, budget={"samples": preset.samples})
+        if request.init:
+            parent = self._base or Run(request.init)
+            if not self._base:
+                self._inherit(parent)
+            samples = parent.chosen["samples"] + parent.plan.init.get("samples", 0)
+            init = {"run": str(request.init.resolve()), "samples": samples}
+            self._plan = replace(self._plan, init=init)
+        setup = Setup(self._material, 1, 0, base=self._base.as_base if self._base else None)
+        method.task(setup, updated(method.defaults, self._plan.settings))  # it may refuse these
 
-    def _rest_on(self, base: Run, request: Request, asked: Any) -> None:
-        assert request.init
+    def _rest_on(self, base: Run) -> None:
         self._material = base.material
-        self._plan = replace(
-            base.plan,
-            method=request.method,
-            seed=request.seed or 0,
-            settings=asdict(asked),
-            budget={"samples": method_named(request.method).preset.samples},
-            init=_origin(base, request.init),
-        )
+        self._plan = replace(base.plan, method=self._plan.method, seed=self._plan.seed)
 
-    def _take_clips(self, request: Request, asked: Any) -> None:
-        method = method_named(request.method)
+    def _take_clips(self, loop: bool) -> None:
+        request = self._request
         if request.store is None:
             raise InputError("A new run needs clips. Give --store, made by `mocaptk ingest`.")
         store = Store(request.store, request.character)
-        index = current_index(store)
-        chosen = choose(store, request.patterns)
-        clips = fetch(store, chosen)
-        if not getattr(asked, "loop", True):
-            clips = [replace(clip, loop=None) for clip in clips]
-        self._material = Material(
-            store.character, clips, index.array("phase_basis"), weights_of(index)
-        )
-        preset = method.suited(self._material, asked) if method.suited else method.preset
-        self._plan = Plan(
-            method=request.method,
-            seed=request.seed or 0,
+        current_index(store)
+        self._material = gather(store, choose(store, request.patterns), loop)
+        self._plan = replace(
+            self._plan,
             character=store.character.name,
             store=str(request.store.resolve()),
-            patterns=request.patterns,
-            clips={label: store.versions[choice.name] for label, choice in chosen.items()},
-            settings=asdict(updated(preset.settings, request.settings)),
-            budget={"samples": preset.samples},
+            clips=clip_versions(store, request.patterns),
         )
-        if request.init:
-            self._inherit(request.init, request)
 
-    def _inherit(self, path: Path, request: Request) -> None:
+    def _take_demos(self) -> None:
+        request, use = self._request, self._method.demonstrations
+        if request.character:
+            raise InputError(f"`{request.method}` has no character. Leave out --character.")
+        if use == "unused" and (request.store or request.patterns):
+            raise InputError(
+                f"`{request.method}` learns from the environment's own reward. Leave out --store "
+                "and --clips, or use `gail`."
+            )
+        if request.store is None and (use == "needed" or request.patterns):
+            raise InputError(
+                "This run needs demonstrations. Give --store, made by `mocaptk ingest`."
+            )
+        store = Store(request.store) if request.store else None
+        self._material = assign(request.env, store, request.patterns)
+        self._plan = replace(self._plan, env=self._material.name)
+        if store:
+            clips = demo_versions(store, request.patterns)
+            self._plan = replace(self._plan, store=str(store.path.resolve()), clips=clips)
+
+    def _inherit(self, parent: Run) -> None:
         """Take over what another run's weights depend on, or refuse them if they cannot fit."""
-        parent, ours, character = Run(path), self._plan.settings, self._material.character
-        method = method_named(request.method)
-        shape = {key: getattr(parent.settings, key) for key in parent.method.network.shape}
-        needed: dict[str, tuple[Any, Any]] = {}
-        if parent.method.network != method.network:
-            needed["method"] = parent.plan.method, request.method
-        needed |= {key: (shape[key], ours[key]) for key in shape if key in request.settings}
-        needed["joints"] = parent.character.hinge_names, character.hinge_names
-        for key, (theirs, own) in needed.items():
-            if theirs != own:
-                raise InputError.at(
-                    path, f"--init needs the same {key}: it has {theirs}, not {own}."
-                )
+        request, method, ours = self._request, self._method, self._plan.settings
+        _check_inherited(
+            parent,
+            "method",
+            parent.plan.method,
+            request.method,
+            parent.method.network == method.network,
+        )
+        shape = {key: getattr(parent.settings, key) for key in method.network.shape}
+        needed = {key: (shape[key], ours[key]) for key in shape if key in request.settings}
+        if method.is_external:
+            theirs, own = parent.assignment.spaces, self._material.spaces
+            needed["observations"] = theirs.observation_layout, own.observation_layout
+            needed["actions"] = theirs.action_layout, own.action_layout
+        else:
+            needed["joints"] = parent.character.hinge_names, self._material.character.hinge_names
+        for key, (old, new) in needed.items():
+            _check_inherited(parent, key, old, new, old == new)
         if changed := {key: value for key, value in shape.items() if value != ours[key]}:
             listed = ", ".join(f"{key} {value}" for key, value in changed.items())
             try:
-                updated(method.defaults, changed)
+                asked = updated(method.defaults, {**request.settings, **changed})
             except InputError:
                 raise InputError.at(
-                    path,
+                    parent.folder,
                     f"`{request.method}` cannot start from a policy with {listed}. "
                     "Use a run of several clips, or leave out --init.",
                 ) from None
-            progress.say(f"Taking over {listed} from {path}, since its weights depend on that.")
-        self._plan = replace(self._plan, settings=ours | shape, init=_origin(parent, path))
-        basis = parent.material.phase_basis
-        clips = [
-            replace(clip, phase=phases_of(character, clip.reference, clip.loop, basis))
-            for clip in self._material.clips
-        ]
-        self._material = Material(character, clips, basis, self._material.weights)
+            progress.say(f"Taking over {listed} from {parent.folder}: its weights depend on that.")
+            preset = method.preset_for(self._material, asked)
+            ours = asdict(updated(preset.settings, request.settings))
+            self._plan = replace(self._plan, budget={"samples": preset.samples})
+        self._plan = replace(self._plan, settings=ours | shape)
+        if not method.is_external:
+            self._material = _in_basis(self._material, parent.material.phase_basis)
 
     def write(self, folder: Path, budget: dict[str, float]) -> None:
-        if files.finished_files(folder) - {BASE, CHARACTER, CLIPS}:
+        if files.finished_files(folder) - {BASE, CHARACTER, CLIPS, DEMOS}:
             raise InputError.at(folder, "this folder holds other files. Choose an empty one.")
-        clips = self._material.clips
-        files.write(folder / CHARACTER, self._material.character.mjcf)
+        if self._method.is_external:
+            self._write_demos(folder, self._material)
+        else:
+            self._write_clips(folder, self._material)
+        if self._base:
+            self._base.copy_to(folder / BASE)
+        replace(self._plan, budget=budget or self._plan.budget).save(folder)
+
+    def _write_clips(self, folder: Path, material: Material) -> None:
+        clips = material.clips
+        files.write(folder / CHARACTER, material.character.mjcf)
         what = f"{len(clips)} clip{'s' * (len(clips) > 1)}"
         if len(clips) == 1 and "loop" in self._plan.settings:
             what = clips[0].describe()
         progress.say(f"Learning from {what}, with the character {self._plan.character}.")
-        save_material(folder / CLIPS, self._material)
-        if self._base:
-            self._base.copy_to(folder / BASE)
-        replace(self._plan, budget=budget or self._plan.budget).save(folder)
+        save_material(folder / CLIPS, material)
+
+    def _write_demos(self, folder: Path, assignment: Assignment) -> None:
+        count = len(assignment.demos)
+        shown = f"{count} demonstrated episode{'s' * (count > 1)}" if count else "no demonstrations"
+        progress.say(f"Learning in {assignment.name}, with {shown}.")
+        if count:
+            save_demos(folder / DEMOS, assignment.demos)
+
+
+def _check_inherited(parent: Run, key: str, theirs: Any, own: Any, fits: bool) -> None:
+    if not fits:
+        raise InputError.at(
+            parent.folder, f"--init needs the same {key}: it has {theirs}, not {own}."
+        )
+
+
+def _in_basis(material: Material, basis: Floats) -> Material:
+    clips = [
+        replace(clip, phase=phases_of(material.character, clip.reference, clip.loop, basis))
+        for clip in material.clips
+    ]
+    return replace(material, clips=clips, phase_basis=basis)
 
 
 def _base_of(request: Request) -> Run:
@@ -152,8 +204,3 @@ def _base_of(request: Request) -> Run:
             "and --character."
         )
     return base
-
-
-def _origin(parent: Run, path: Path) -> dict[str, Any]:
-    samples = parent.chosen["samples"] + parent.plan.init.get("samples", 0)
-    return {"run": str(path.resolve()), "samples": samples}

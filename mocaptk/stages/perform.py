@@ -43,13 +43,19 @@ class Choices:
             raise InputError.at(store, "this is a store already. Leave out --store.")
 
 
-def perform(path: Path, choices: Choices, seconds: float, most_seconds: float) -> Performance:
-    """`seconds` is for what has no end of its own. By default, it plays the run's first clip."""
-    from mocaptk.learn.threads import one_thread  # torch is slow to import
-    from mocaptk.stages.runs import Run
+def open_run(path: Path, choices: Choices) -> "Run":
+    """One that can play what is chosen."""
+    from mocaptk.stages.runs import Run  # torch is slow to import
 
     run = Run(path)
     _check_fit(run, choices)
+    return run
+
+
+def perform(run: "Run", choices: Choices, seconds: float, most_seconds: float) -> Performance:
+    """`seconds` is for what has no end of its own. By default, it plays the run's first clip."""
+    from mocaptk.learn.threads import one_thread
+
     steps, most_steps = (max(round(each * FPS) - 1, 1) for each in (seconds, most_seconds))
     with one_thread():
         if choices.script is None:
@@ -87,8 +93,18 @@ def _check_fit(run: "Run", choices: Choices) -> None:
 
 
 def _play(run: "Run", choices: Choices, steps: int, most_steps: int) -> Performance:
-    from mocaptk.envs.trials import Order
+    import torch
 
+    from mocaptk.envs.protocol import Outcome
+    from mocaptk.envs.trials import Order
+    from mocaptk.stages.policy import rewarded_task
+
+    if not run.trials.perform:
+        raise InputError.at(
+            run.folder,
+            "it has no character whose motion could be written. Export its policy as .onnx, or "
+            "its episodes with `mocaptk record`.",
+        )
     clip, course = choices.clip, None
     if clip and choices.store is not None:
         run.use_clips(Path(choices.store), [clip])
@@ -99,11 +115,16 @@ def _play(run: "Run", choices: Choices, steps: int, most_steps: int) -> Performa
             f"{clip!r} is not a clip of this run. Choose one of: {', '.join(names[:20])}. "
             "For another, give its name and --store.",
         )
-    env = run.task(1, "evaluation", choices.seed)
+    env, reward = rewarded_task(run, 1, choices.seed)
     if run.trials.pace and choices.path is not None:
         course = read_course(str(choices.path), choices.speed, run.trials.pace(env))
     order = Order(steps, most_steps, names.index(clip) if clip in names else 0, course)
-    return run.trials.perform(env, run.policy(env), order)
+    performance = run.trials.perform(env, run.policy(env), order)
+    if "judged" in (signals := performance.signals):
+        earned, judged = (torch.from_numpy(signals.pop(key)) for key in ("reward", "judged"))
+        never = torch.zeros(len(earned), dtype=torch.bool)
+        signals["reward"] = reward(Outcome(earned, never, never, never, judged)).numpy()
+    return performance
 
 
 def _play_script(run: "Run", file: Path, seed: int, most_steps: int) -> Performance:

@@ -1,14 +1,18 @@
 """A trained run, for use from Python."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
 
 from mocaptk.arrays import Floats
-from mocaptk.envs.gym import GymEnv
+from mocaptk.envs.gym import GymEnv, Reward
+from mocaptk.envs.protocol import Env
 from mocaptk.errors import InputError
+from mocaptk.external.making import Gym, make
+from mocaptk.external.spaces import leaves
+from mocaptk.learn.on_policy import OnPolicy
 from mocaptk.stages.kinds import StrPath
 from mocaptk.stages.runs import Run
 
@@ -20,17 +24,28 @@ class Policy:
         env = run.task(1, "evaluation", 0)
         self.observation_layout, self.action_layout = env.observation_layout, env.action_layout
         self._actor = run.policy(env)
+        self._spaces = run.assignment.spaces if run.method.is_external else None
 
-    def __call__(self, observations: ArrayLike) -> Floats:
-        """(..., observations) to (..., actions) in radians, without noise."""
-        inputs = torch.from_numpy(np.array(observations, np.float32))
-        size = sum(self.observation_layout.values())
-        if inputs.shape[-1:] != (size,):
-            raise InputError(
-                f"Observations must have shape (..., {size}), not {tuple(inputs.shape)}."
-            )
-        actions: Floats = self._actor(inputs).numpy()
-        return actions
+    def __call__(self, observations: Any) -> Any:
+        """From one observation or a batch to its actions, without noise."""
+        inputs = torch.from_numpy(self._vector(observations))
+        with torch.no_grad():
+            actions = self._actor(inputs).numpy()
+        return self._spaces.outward(actions) if self._spaces else actions
+
+    def _vector(self, observations: Any) -> Floats:
+        if self._spaces is None:
+            size, vector = sum(self.observation_layout.values()), np.array(observations, "f4")
+            if vector.shape[-1:] != (size,):
+                raise InputError(f"Observations must have shape (..., {size}), not {vector.shape}.")
+            return vector
+        fields = dict(leaves(observations))
+        try:
+            return self._spaces.vector(fields)
+        except (KeyError, ValueError):
+            due = {key: space.shape for key, space in self._spaces.fields.items()}
+            given = {key: np.shape(value) for key, value in fields.items()}
+            raise InputError(f"Observations must have the shapes {due}, not {given}.") from None
 
 
 def load_policy(run: StrPath) -> Policy:
@@ -38,10 +53,20 @@ def load_policy(run: StrPath) -> Policy:
     return Policy(Run(Path(run)))
 
 
-def make_env(run: StrPath) -> GymEnv:
-    """The run's task, as a Gymnasium environment. For AMP, its discriminator gives the reward."""
+def make_env(run: StrPath) -> Gym:
+    """The run's task, as a Gymnasium environment. A character's has its learned reward too."""
     opened = Run(Path(run))
-    task = opened.task(1, "evaluation", 0)
-    learner = opened.trained(task)
+    if opened.method.is_external:
+        return make(opened.plan.env, getattr(opened.settings, "fixed_horizon", False))
+    return GymEnv(*rewarded_task(opened, 1))
+
+
+def rewarded_task(run: Run, count: int, seed: int = 0) -> tuple[Env, Reward]:
+    """A character's task, and the reward that the run was learning from."""
+    if run.method.is_external:
+        raise InputError.at(run.folder, f"its task is {run.plan.env}. Make that one instead.")
+    task = run.task(count, "evaluation", seed)
+    learner = run.trained(task)
+    assert isinstance(learner, OnPolicy)
     learner.policy_for(task)
-    return GymEnv(task, learner.reward)
+    return task, learner.reward

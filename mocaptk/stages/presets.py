@@ -1,4 +1,4 @@
-"""Each method's settings, and the defaults and budget that suit its clips."""
+"""The settings of the characters' methods, and the defaults and budget that suit its clips."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,16 +9,17 @@ from mocaptk.envs.latent import LatentSettings
 from mocaptk.envs.material import Material
 from mocaptk.envs.steering import SteeringSettings
 from mocaptk.envs.tracking import TrackingSettings
+from mocaptk.learn.actor_critic import OnPolicySettings
 from mocaptk.learn.adversarial import AdversarialSettings
 from mocaptk.learn.encoder import EncoderSettings
-from mocaptk.learn.ppo import PpoSettings
 from mocaptk.matching.controller import MatcherSettings
 from mocaptk.motion.rotations import turns_over
 from mocaptk.settings import within
+from mocaptk.stages.method import Preset
 
 
 @dataclass(frozen=True)
-class ClipSettings(PpoSettings):
+class ClipSettings(OnPolicySettings):
     loop: bool = True
     """Imitate one cycle of a clip that has a loop, for ever. If false, all of it, once."""
 
@@ -46,25 +47,18 @@ class CalmSettings(EncoderSettings, LatentSettings, MoverSettings):
 
 
 @dataclass(frozen=True)
-class DirectSettings(DirectingSettings, PpoSettings):
+class DirectSettings(DirectingSettings, OnPolicySettings):
     pass
 
 
 @dataclass(frozen=True)
-class MatchingSettings(MatcherSettings, PpoSettings):
+class MatchingSettings(MatcherSettings, OnPolicySettings):
     pass
 
 
 @dataclass(frozen=True)
 class SteerSettings(SteeringSettings, MatchingSettings):
     pass
-
-
-@dataclass(frozen=True)
-class Preset:
-    settings: PpoSettings
-    samples: int
-    """The budget when none is given."""
 
 
 GAIT = Preset(TrackSettings(), 1_500_000)
@@ -102,18 +96,29 @@ _LIBRARY = Preset(
 )
 AMP = Preset(AmpSettings(noise=0.15, anneal_samples=1_500_000), 3_000_000)
 _MOVING: dict[str, Any] = {
-    "hidden": (256, 128),
-    "steps": 16,
-    "minibatch": 1000,
     "noise": 0.15,
     "discount": 0.97,
-    "anneal_samples": 8_000_000,
     "style_reward": 0.5,
     "gradient_penalty": 5.0,
     "warm_start": 1000,
 }
-ERRANDS = Preset(AmpSettings(loop=False, grip_reward=0.15, **_MOVING), 15_000_000)
-CALM = Preset(CalmSettings(**_MOVING), 15_000_000)
+ERRANDS = Preset(
+    AmpSettings(
+        loop=False,
+        hidden=(256, 128),
+        steps=16,
+        minibatch=1000,
+        anneal=0.3,
+        anneal_samples=4_000_000,
+        grip_reward=0.6,
+        **_MOVING,
+    ),
+    5_000_000,
+)
+CALM = Preset(
+    CalmSettings(hidden=(192, 96), anneal_samples=8_000_000, grip_reward=0.15, **_MOVING),
+    15_000_000,
+)
 DIRECT = Preset(
     DirectSettings(
         simulations=125,

@@ -8,7 +8,9 @@ from typing import Any
 
 from mocaptk.errors import InputError
 from mocaptk.files import read_bytes
+from mocaptk.formats.script import read_script
 from mocaptk.formats.text import plain_text
+from mocaptk.matching.courses import SHAPES
 from mocaptk.settings import parse_toml, refuse_unknown, updated
 from mocaptk.stages import progress
 from mocaptk.stages.clips import choose, trainable
@@ -17,6 +19,7 @@ from mocaptk.stages.index import build_index
 from mocaptk.stages.ingest import ingest
 from mocaptk.stages.kinds import StrPath
 from mocaptk.stages.methods import method_named
+from mocaptk.stages.record import EXPERT, record
 from mocaptk.stages.runs import check_budget
 from mocaptk.stages.samples import write_samples
 from mocaptk.stages.train import train
@@ -24,10 +27,13 @@ from mocaptk.stages.video import check_seconds, export_video
 from mocaptk.store.store import Store
 
 _NUMBER = (int, float)
-_SCHEMA: dict[str, dict[str, type | tuple[type, ...]]] = {
+_Keys = dict[str, type | tuple[type, ...]]
+_TRAINING: _Keys = {"samples": _NUMBER, "minutes": _NUMBER, "seed": int, "settings": dict}
+_SCHEMA: dict[str, _Keys] = {
     "ingest": {
         "paths": list,
-        "sample": str,
+        "sample": list,
+        "expert": int,
         "unit": (str, *_NUMBER),
         "up": str,
         "fps": _NUMBER,
@@ -39,12 +45,20 @@ _SCHEMA: dict[str, dict[str, type | tuple[type, ...]]] = {
     "train": {
         "method": str,
         "clips": list,
-        "samples": _NUMBER,
-        "minutes": _NUMBER,
-        "seed": int,
-        "settings": dict,
+        "env": str,
+        **_TRAINING,
     },
-    "video": {"clip": str, "seconds": _NUMBER},
+    "direct": _TRAINING,
+    "video": {
+        "clip": str,
+        "path": str,
+        "speed": _NUMBER,
+        "script": str,
+        "seconds": _NUMBER,
+        "cameras": list,
+        "plots": list,
+        "reward": bool,
+    },
 }
 
 
@@ -55,6 +69,7 @@ class _Recipe:
     path: Path
     ingest: dict[str, Any]
     train: dict[str, Any]
+    direct: dict[str, Any] | None
     video: dict[str, Any]
 
 
@@ -62,40 +77,52 @@ def run_recipe(recipe: StrPath, out: StrPath, *, paths: Sequence[StrPath] = ()) 
     """Run a built-in recipe or a TOML file, on `paths` in place of its own inputs if given.
 
     Returns the paths of the `store`, `run` and `video` in `out`, and the run's `evaluation`.
+    With a [direct] table, there are also the `direct` run and its `direct_evaluation`.
     """
     loaded, folder = _load(str(recipe)), Path(out)
     store, run, video = folder / "store.zarr", folder / "run", folder / "video.mp4"
-    options, beside = dict(loaded.ingest), loaded.path.parent
+    options, beside, arguments = dict(loaded.ingest), loaded.path.parent, dict(loaded.train)
     own = [beside / Path(path).expanduser() for path in options.pop("paths", [])]
     for key in options.keys() & {"rig", "character", "body_map"}:
         options[key] = beside / Path(options[key]).expanduser()
-    sample = options.pop("sample", "walk")
-    inputs = (
-        [Path(path).expanduser() for path in paths]
-        or own
-        or [write_samples(folder / "samples", sample)]
-    )
+    samples, expert = options.pop("sample", ["walk"]), options.pop("expert", None)
+    inputs = [Path(path).expanduser() for path in paths] or own
 
+    if not method_named(arguments["method"]).is_external:
+        inputs = inputs or [write_samples(folder / "samples", name) for name in samples]
+        names = _ingest(inputs, store, options)
+        build_index(store)
+        opened = Store(store)
+        arguments.setdefault("clips", sorted(set(names) & set(trainable(opened))) or names)
+        arguments |= {"store": store, "character": opened.character.name}
+        if "clip" in loaded.video:
+            chosen = choose(opened, arguments["clips"])
+            refuse_unknown([loaded.video["clip"]], chosen, "clip to film")
+    elif inputs or expert is not None:
+        if not inputs:
+            inputs = [folder / "samples" / "expert.hdf5"]
+            if not inputs[0].exists():
+                record(EXPERT, inputs[0], env=arguments.get("env"), episodes=expert)
+        arguments = {"clips": _ingest(inputs, store, options), "store": store} | arguments
+
+    train(run=run, **arguments)
+    result = {"store": str(store) if inputs else None, "run": str(run), "evaluation": evaluate(run)}
+    if loaded.direct is not None:
+        base, run = run, folder / "direct"
+        train("direct", run, init=base, **loaded.direct)
+        result |= {"direct": str(run), "direct_evaluation": evaluate(run)}
+    export_video(run, video, **loaded.video)
+    return result | {"video": str(video)}
+
+
+def _ingest(inputs: list[Path], store: Path, options: dict[str, Any]) -> list[str]:
+    """Returns what the inputs are called in the store."""
     report = ingest(inputs, store, **options)
     for warning in report["warnings"]:
         progress.say(f"warning: {warning['path']}: {warning['message']}")
     if report["refused"]:
         raise InputError("\n".join(refusal["message"] for refusal in report["refused"]))
-    build_index(store)
-
-    opened = Store(store)
-    names = report["stored"] + report["unchanged"]
-    arguments: dict[str, Any] = {
-        "method": "track",
-        "clips": sorted(set(names) & set(trainable(opened))) or names,
-    }
-    arguments |= loaded.train
-    if "clip" in loaded.video:
-        refuse_unknown([loaded.video["clip"]], choose(opened, arguments["clips"]), "clip to film")
-    train(run=run, store=store, character=opened.character.name, **arguments)
-    evaluation = evaluate(run)
-    export_video(run, video, **loaded.video)
-    return {"store": str(store), "run": str(run), "evaluation": evaluation, "video": str(video)}
+    return [*report["stored"], *report["unchanged"]]
 
 
 def _load(name: str) -> _Recipe:
@@ -109,15 +136,23 @@ def _load(name: str) -> _Recipe:
     try:
         refuse_unknown(document, _SCHEMA, "table of a recipe")
         tables = {key: _checked(key, document.get(key, {})) for key in _SCHEMA}
-        training = tables["train"]
-        updated(
-            method_named(training.get("method", "track")).defaults, training.get("settings", {})
-        )
-        check_budget(training.get("samples"), training.get("minutes"))
-        check_seconds(tables["video"].get("seconds"))
+        method = tables["train"].setdefault("method", "track")
+        for name, training in ((method, tables["train"]), ("direct", tables["direct"])):
+            updated(method_named(name).defaults, training.get("settings", {}))
+            check_budget(training.get("samples"), training.get("minutes"))
+        if method == "direct" or ("direct" in document and method != "calm"):
+            raise InputError('`direct` follows `calm`. Write method = "calm", and then [direct].')
+        video = tables["video"]
+        check_seconds(video.get("seconds"))
+        for key in video.keys() & {"script", "path"}:
+            if key == "script" or video[key] not in SHAPES:
+                video[key] = path.parent / Path(video[key]).expanduser()
+        if "script" in video:
+            read_script(video["script"])
     except InputError as error:
         raise InputError.at(path, str(error)) from None
-    return _Recipe(path, **tables)
+    direct = tables["direct"] if "direct" in document else None
+    return _Recipe(path, tables["ingest"], tables["train"], direct, video)
 
 
 def _checked(name: str, table: Any) -> dict[str, Any]:

@@ -20,21 +20,24 @@ from mocaptk.character.clip import Clip
 from mocaptk.envs.material import Material
 from mocaptk.envs.protocol import Env
 from mocaptk.errors import InputError, UsageError
+from mocaptk.external.assignment import Assignment
 from mocaptk.files import read_bytes
 from mocaptk.learn.networks import Actor
-from mocaptk.learn.on_policy import OnPolicy
+from mocaptk.learn.protocol import Learner
 from mocaptk.settings import parse_toml, updated
 from mocaptk.sim.scene import FAST, Physics
 from mocaptk.stages.clips import choose, fetch
-from mocaptk.stages.kinds import BASE, BEST, CHARACTER, CLIPS, LATEST, PLAN, run_folder
+from mocaptk.stages.demos import load_demos
+from mocaptk.stages.kinds import BASE, BEST, CHARACTER, CLIPS, DEMOS, LATEST, PLAN, run_folder
 from mocaptk.stages.material import load_material
-from mocaptk.stages.methods import Setup, method_named
+from mocaptk.stages.method import Setup
+from mocaptk.stages.methods import method_named
 from mocaptk.store.store import Store
 
 FORMAT = "mocaptk run"
 VERSION = 1
 
-_STREAMS = ("training", "learner", "checks", "evaluation")
+_STREAMS = ("training", "learner", "checks", "evaluation", "recording")
 
 
 @dataclass(frozen=True)
@@ -47,12 +50,14 @@ class Plan:
     store: str
     patterns: list[str]
     clips: dict[str, str]
-    """The version of each clip that the patterns chose."""
+    """The version of each clip or demonstration that the patterns chose."""
     settings: dict[str, Any]
     budget: dict[str, float] = field(default_factory=dict)
     """`samples`, `minutes` or both."""
     init: dict[str, Any] = field(default_factory=dict)
     """The `run` whose weights this started from, and its `samples`."""
+    env: str = ""
+    """The ID of an external environment. Such a run has no character, and may have no store."""
 
     def save(self, folder: Path) -> None:
         document = {"format": FORMAT, "version": VERSION, **asdict(self)}
@@ -119,6 +124,12 @@ class Run:
         with self.reading(CLIPS):
             return load_material(self.folder / CLIPS, character)
 
+    @cached_property
+    def assignment(self) -> Assignment:
+        with self.reading(DEMOS):
+            demos = load_demos(self.folder / DEMOS) if self.plan.clips else []
+        return Assignment(self.plan.env, demos)
+
     def use_clips(self, store: Path, patterns: Sequence[str]) -> None:
         """Put a store's clips in place of the run's own, for as long as this object lives."""
         if not self.method.network.sees_reference:
@@ -158,18 +169,19 @@ class Run:
         for name in (CHARACTER, CLIPS, PLAN):
             files.write(folder / name, read_bytes(self.folder / name))
 
-    def task(self, count: int, stream: str, seed: int, physics: Physics = FAST) -> Env:
+    def task(self, count: int, stream: str, seed: int, physics: Physics = FAST) -> Any:
         check_seed(seed)
-        base = self.base and self.base.as_base
-        setup = Setup(self.material, count, stream_seed(stream, seed), physics, base)
+        base = self.base.as_base if self.base else None
+        material = self.assignment if self.method.is_external else self.material
+        setup = Setup(material, count, stream_seed(stream, seed), physics, base)
         return self.method.task(setup, self.settings)
 
-    def learner(self, env: Env) -> OnPolicy:
+    def learner(self, env: Env) -> Learner:
         """Untrained."""
         generator = torch.Generator().manual_seed(stream_seed("learner", self.plan.seed))
         return self.method.learner(env, self.settings, generator)
 
-    def trained(self, env: Env) -> OnPolicy:
+    def trained(self, env: Env) -> Learner:
         """With the chosen checkpoint's weights."""
         learner = self.learner(env)
         with self.reading(self._chosen.name):

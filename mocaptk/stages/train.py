@@ -10,10 +10,11 @@ from mocaptk import files
 from mocaptk.errors import InputError, require_extra
 from mocaptk.settings import updated
 from mocaptk.stages import progress
-from mocaptk.stages.clips import choose
+from mocaptk.stages.clips import clip_versions
+from mocaptk.stages.demos import demo_versions
 from mocaptk.stages.kinds import BEST, LATEST, PLAN, StrPath
 from mocaptk.stages.new_run import NewRun, Request
-from mocaptk.stages.runs import Plan, Run, check_budget
+from mocaptk.stages.runs import Run, check_budget
 from mocaptk.stages.trainer import Trainer
 from mocaptk.store.root import is_store
 from mocaptk.store.store import Store
@@ -25,6 +26,7 @@ def train(
     *,
     store: StrPath | None = None,
     clips: str | Sequence[str] = (),
+    env: str | None = None,
     character: str | None = None,
     init: StrPath | None = None,
     samples: int | None = None,
@@ -41,7 +43,7 @@ def train(
     folder = Path(run)
     patterns = [clips] if isinstance(clips, str) else list(clips)
     store_path, init_path = (None if path is None else Path(path) for path in (store, init))
-    request = Request(method, store_path, character, patterns, seed, settings or {}, init_path)
+    request = Request(method, store_path, character, patterns, seed, settings or {}, init_path, env)
     budget = check_budget(samples, minutes)
     if checkpoint_every is not None and checkpoint_every < 1:
         raise InputError(f"checkpoint_every must be at least 1, not {checkpoint_every}.")
@@ -84,12 +86,14 @@ def _check_same(run: Run, request: Request) -> None:
         pairs["seed"] = plan.seed, request.seed
     if request.character:
         pairs["character"] = plan.character, request.character
+    if request.env:
+        pairs["env"] = plan.env or "none", request.env
     if request.init:
         pairs["init"] = plan.init.get("run"), str(request.init.resolve())
     changes = [
         f"{key} was {old} and is now {new}" for key, (old, new) in pairs.items() if old != new
     ]
-    if changes := changes + _changed_clips(plan, request):
+    if changes := changes + _changed_clips(run, request):
         raise InputError.at(
             run.folder,
             f"it was started differently: {'; '.join(changes)}. Undo that to resume, or use a new "
@@ -97,8 +101,11 @@ def _check_same(run: Run, request: Request) -> None:
         )
 
 
-def _changed_clips(plan: Plan, request: Request) -> list[str]:
+def _changed_clips(run: Run, request: Request) -> list[str]:
     """A run has its own copy of its clips, so the store may move or grow. It may not contradict."""
+    plan = run.plan
+    if not plan.store:
+        return ["it had no demonstrations"] * bool(request.store or request.patterns)
     patterns = request.patterns or plan.patterns
     reworded = set(patterns) != set(plan.patterns)
     path = request.store or Path(plan.store)
@@ -110,8 +117,8 @@ def _changed_clips(plan: Plan, request: Request) -> list[str]:
         return [f"clips was {plan.patterns} and is now {patterns}"] * reworded
     if not (request.store or reworded):
         return []
-    store = Store(path, plan.character)
-    now = {label: store.versions[each.name] for label, each in choose(store, patterns).items()}
+    versions = demo_versions if run.method.is_external else clip_versions
+    now = versions(Store(path, plan.character or None), patterns)
     added = [label for label in now if label not in plan.clips]
     if added and not reworded:
         progress.say(f"New in the store, and not part of this run: {', '.join(added)}")

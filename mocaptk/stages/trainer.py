@@ -18,17 +18,18 @@ from mocaptk.stages.advice import advice
 from mocaptk.stages.kinds import BEST, CURVES, LATEST, METRICS
 from mocaptk.stages.runs import Run, save_tensors
 
-_CHECK_EPISODES = (16, 64)
-"""For one clip, and for more."""
+_CHECK_EPISODES = (16, 64, 32)
+"""For one clip, for more, and for an external environment."""
 _CHECK_GAP = (5, 25)
 """Samples between checks are half of those so far, within so many times a check's own."""
-_CHECK_STEPS = 300
-"""About what an episode of a check takes."""
 _SAVE_SECONDS = 10.0
 _PLOT_SECONDS = 60.0
+_MOST_SHARE = 0.03
+"""Of the time, for saving."""
 _SHOWN = {
     "survival": "survival {:.0%}",
     "success": "success {:.0%}",
+    "return": "return {:.1f}",
     "controllability": "controllability {:.0%}",
     "pose_error_mm": "pose error {:.0f} mm",
     "velocity_error": "velocity error {:.2f} m/s",
@@ -51,20 +52,27 @@ class _History:
 
 class _Every:
     def __init__(self, seconds: float) -> None:
-        self._seconds, self._last = seconds, time.monotonic()
+        self._least, self._seconds, self._last = seconds, seconds, time.monotonic()
 
     def is_due(self) -> bool:
         if due := time.monotonic() - self._last > self._seconds:
             self._last = time.monotonic()
         return due
 
+    def finish(self) -> None:
+        """What was due is done. If it was slow, as a large replay buffer is, wait longer."""
+        self._seconds = max(self._least, (time.monotonic() - self._last) / _MOST_SHARE)
+
 
 class Trainer:
     def __init__(self, run: Run, checkpoint_every: int | None, tensorboard: bool) -> None:
         self.run, self.checkpoint_every, self.tensorboard = run, checkpoint_every, tensorboard
-        self.learner = run.learner(run.task(run.settings.simulations, "training", run.plan.seed))
+        task = run.task(getattr(run.settings, "simulations", 1), "training", run.plan.seed)
+        self.learner = run.learner(task)
         self.history = _History()
-        self._episodes = _CHECK_EPISODES[len(run.plan.clips) > 1]
+        self._episodes = _CHECK_EPISODES[2 if run.method.is_external else len(run.plan.clips) > 1]
+        cost = self._episodes * run.trials.episode_steps(task) * run.method.cheapness
+        self._gaps = [times * cost for times in _CHECK_GAP]
         self._said: set[str] = set()
 
     def resume(self) -> None:
@@ -98,7 +106,7 @@ class Trainer:
             "samples": learner.samples,
             "new_samples": learner.samples - before,
             "train_seconds": history.seconds,
-            "diverged": int(sum(row["diverged"] for row in history.rows)),
+            "diverged": int(sum(row.get("diverged", 0) for row in history.rows)),
             **(history.result or {}),
             "warnings": advice(history.rows),
         }
@@ -122,6 +130,7 @@ class Trainer:
                 if saves.is_due():
                     self._advise()
                     self._save(history.best, plot=plots.is_due())
+                    saves.finish()
         if events:
             events.close()
         self._advise()
@@ -138,7 +147,7 @@ class Trainer:
         if (every := self.checkpoint_every) and before // every < learner.samples // every:
             path = self.run.folder / "checkpoints" / f"{learner.samples:09}.pt"
             save_tensors(path, self._weights())
-        least, most = (times * self._episodes * _CHECK_STEPS for times in _CHECK_GAP)
+        least, most = self._gaps
         if learner.samples >= history.checked + min(max(history.checked // 2, least), most):
             history.checked = learner.samples
             checked = self._check()

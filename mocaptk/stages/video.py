@@ -1,6 +1,6 @@
 """Films a clip or a policy."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,12 @@ from mocaptk.errors import InputError, UsageError
 from mocaptk.render.figures import character_figure, skeleton_figure
 from mocaptk.render.film import Film
 from mocaptk.render.footage import Footage
+from mocaptk.render.views import check_cameras
 from mocaptk.render.writers import WRITERS
 from mocaptk.stages import progress
 from mocaptk.stages.kinds import StrPath, check_output, is_run
-from mocaptk.stages.perform import Choices, perform
+from mocaptk.stages.perform import Choices, open_run, perform
+from mocaptk.stages.takes import Take
 from mocaptk.store.store import Store
 
 MAX_SECONDS = 600
@@ -33,27 +35,40 @@ def export_video(
     speed: float | None = None,
     script: StrPath | None = None,
     seconds: float | None = None,
+    seed: int = 0,
+    cameras: str | Sequence[str] = (),
+    plots: str | Sequence[str] = (),
+    reward: bool | None = None,
     character: str | None = None,
 ) -> dict[str, Any]:
     """Film a run's policy beside its reference, or a store's clip beside its recording.
 
     The suffix of `out` chooses `.mp4`, `.gif` or a `.png` strip. A run plays `clip`, which may be
     from another `store`, follows `path` at `speed`, or plays a `script`. Returns `out`, `seconds`,
-    and `unchanged`: whether the file was this very film already.
+    and `unchanged`: whether the file was this very film already. `cameras` go side by side,
+    `plots` beside them, and a `reward` strip underneath: by default, for an external task.
     """
-    source, out, choices = Path(source), Path(out), Choices(clip, store, path, speed, script)
+    source, out, choices = Path(source), Path(out), Choices(clip, store, path, speed, script, seed)
     if out.suffix.lower() not in WRITERS:
         raise InputError.at(out, f"cannot film to this format. Use one of: {', '.join(WRITERS)}.")
     check_seconds(seconds)
     check_output(out)
-    if is_run(source, character):
-        performance = perform(source, choices, seconds or _LOOP_SECONDS, seconds or MAX_SECONDS)
-        film, figures = film_of(performance), performance.figures
-    else:
+    cameras, plots = ([each] if isinstance(each, str) else each for each in (cameras, plots))
+    if not is_run(source, character):
         choices.check_for_store(source)
-        film, figures = _of_clip(Store(source, character), clip, seconds), {}
-    unchanged = write_film(film, out)
-    return {"out": str(out), "seconds": len(film) / FPS, "unchanged": unchanged} | figures
+        take = Take(_of_clip(Store(source, character), clip, seconds, cameras))
+    elif (run := open_run(source, choices)).method.is_external:
+        from mocaptk.stages.external_video import film_external  # torch is slow to import
+
+        take = film_external(run, cameras, seed, seconds or MAX_SECONDS)
+        reward = reward is not False
+    else:
+        check_cameras(cameras)
+        played = perform(run, choices, seconds or _LOOP_SECONDS, seconds or MAX_SECONDS)
+        take = Take(film_of(played, cameras), played.signals, played.figures)
+    film = take.overlaid(bool(reward), plots)
+    about = {"out": str(out), "seconds": len(film) / film.fps, "unchanged": write_film(film, out)}
+    return about | take.figures
 
 
 def write_film(film: Footage, out: Path) -> bool:
@@ -75,21 +90,21 @@ def check_seconds(seconds: float | None) -> None:
         raise UsageError(f"seconds must be above 0 and at most {MAX_SECONDS}, not {seconds}.")
 
 
-def film_of(performance: Performance) -> Film:
+def film_of(performance: Performance, cameras: Sequence[str] = ()) -> Film:
     character, reference = performance.character, performance.reference
     lead = character_figure(character, performance.qpos, performance.label)
     other = None if reference is None else character_figure(character, reference, "reference", True)
-    return Film(lead, other, FPS, performance.marks)
+    return Film(lead, other, FPS, performance.marks, cameras)
 
 
-def _of_clip(store: Store, name: str | None, seconds: float | None) -> Film:
+def _of_clip(store: Store, name: str | None, seconds: float | None, cameras: Sequence[str]) -> Film:
     name = name or store.only_clip()
     frames = slice(max(round((seconds or MAX_SECONDS) * FPS), 2))
     recording = skeleton_figure(store.motion(name), FPS, "recorded").take(frames)
     if name not in store.versions:
-        return Film(recording, None, FPS)
+        return Film(recording, None, FPS, cameras=cameras)
     character = character_figure(store.character, store.reference(name).qpos[frames], "retargeted")
-    return Film(character, recording.facing(character.headings), FPS)
+    return Film(character, recording.facing(character.headings), FPS, cameras=cameras)
 
 
 def _shown(pictures: Iterator[Bytes], count: int) -> Iterator[Bytes]:

@@ -4,10 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mocaptk.envs.protocol import Outcome
+from mocaptk.learn.actor_critic import OnPolicySettings
 from mocaptk.learn.adversarial import AdversarialSettings, Discriminator
 from mocaptk.learn.networks import Normaliser
 from mocaptk.learn.on_policy import OnPolicy
-from mocaptk.learn.ppo import Ppo, PpoSettings
+from mocaptk.learn.ppo import Ppo
 from mocaptk.learn.rollout import advantages
 from mocaptk.learn.soap import Soap
 
@@ -80,7 +81,7 @@ class Echo:
 
 
 def test_ppo_learns_and_what_diverged_never_reaches_a_network():
-    ppo = Ppo(PpoSettings(minibatch=128, hidden=(32,)), 2, torch.ones(2), seeded())
+    ppo = Ppo(OnPolicySettings(minibatch=128, hidden=(32,)), 2, torch.ones(2), seeded())
     discriminator = Discriminator(
         AdversarialSettings(discriminator_rate=0), torch.ones(9, 2), seeded()
     )

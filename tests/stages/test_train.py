@@ -38,8 +38,8 @@ def test_amp_learns_to_walk_from_the_discriminator_alone(store, tmp_path):
 
 @pytest.mark.parametrize("method", ["track", "amp", "matching", "steer"])
 def test_a_resumed_run_matches_an_unbroken_one(store, tmp_path, method, monkeypatch):
-    monkeypatch.setattr("mocaptk.stages.trainer._CHECK_STEPS", 40)
-    monkeypatch.setattr("mocaptk.stages.trainer._CHECK_EPISODES", (4, 4))
+    monkeypatch.setattr("mocaptk.stages.trainer._CHECK_GAP", (0.6, 0.6))
+    monkeypatch.setattr("mocaptk.stages.trainer._CHECK_EPISODES", (4, 4, 4))
     monkeypatch.setattr("mocaptk.envs.starts._REVIEW_SAMPLES", 500)
     for samples in (480, 2080, 4000):
         tiny(tmp_path / "broken", store, method, samples=samples, seed=3)

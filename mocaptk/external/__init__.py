@@ -1,0 +1,1 @@
+"""Gymnasium environments as tasks, and the demonstrations that fit them."""

@@ -1,0 +1,69 @@
+"""A goal environment, whose reward can be worked out again for any other goal."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mocaptk.arrays import Floats, spans
+from mocaptk.errors import InputError
+from mocaptk.external.arena import Arena
+from mocaptk.external.assignment import Assignment
+from mocaptk.external.making import described
+
+ACHIEVED, DESIRED = "achieved_goal", "desired_goal"
+
+
+def is_goal_task(assignment: Assignment) -> bool:
+    has_goals = assignment.spaces.fields.keys() >= {ACHIEVED, DESIRED}
+    return has_goals and assignment.probe.has_wrapper_attr("compute_reward")
+
+
+class GoalArena(Arena):
+    def __init__(self, assignment: Assignment, count: int, seed: int) -> None:
+        super().__init__(assignment, count, seed)
+        fields = self.spaces.fields
+        if not is_goal_task(assignment) or fields[ACHIEVED].shape != fields[DESIRED].shape:
+            raise InputError(
+                f"{assignment.name} is no goal environment: it needs a compute_reward method, and "
+                f"{ACHIEVED} and {DESIRED} of one shape among its observations. Use `ppo` for it."
+            )
+        if self.spaces.is_discrete:
+            raise InputError(f"{assignment.name} has discrete actions, and `her` needs a Box.")
+        parts = spans(self.observation_layout)
+        self.achieved, self.desired = parts[ACHIEVED], parts[DESIRED]
+        self._shape = fields[ACHIEVED].shape or ()
+        self._compute = assignment.probe.get_wrapper_attr("compute_reward")
+        self._takes_batches = self._try_batch()
+
+    def rewards(self, achieved: Tensor, desired: Tensor) -> Tensor:
+        """From (rows, goal) each to (rows,)."""
+        pair = [each.double().numpy().reshape(-1, *self._shape) for each in (achieved, desired)]
+        rewards = self._batch(*pair) if self._takes_batches else self._one_by_one(*pair)
+        return torch.from_numpy(rewards).float()
+
+    def _batch(self, achieved: Floats, desired: Floats) -> Floats:
+        infos: Any = np.full(len(achieved), {}, object)
+        return np.array(self._compute(achieved, desired, infos), float)
+
+    def _one_by_one(self, achieved: Floats, desired: Floats) -> Floats:
+        pairs = zip(achieved, desired, strict=True)
+        return np.array([self._compute(*pair, {}) for pair in pairs], float).reshape(-1)
+
+    def _try_batch(self) -> bool:
+        """A function that is written for one pair may take many, and give the wrong answer."""
+        achieved = np.random.default_rng(0).normal(size=(7, *self._shape))
+        desired = np.concatenate([achieved[:3], -3 * achieved[3:]])
+        try:
+            expected = self._one_by_one(achieved, desired)
+        except Exception as error:  # it runs the user's code
+            raise InputError(
+                f"The compute_reward of {self.assignment.name} fails with {described(error)} It "
+                "must work from the two goals alone, since a relabelled step has no info."
+            ) from None
+        try:
+            together = self._batch(achieved, desired)
+        except Exception:
+            return False
+        return together.shape == expected.shape and np.allclose(together, expected)

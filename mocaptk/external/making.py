@@ -1,0 +1,94 @@
+"""Makes a Gymnasium environment from its ID, or says why it cannot."""
+
+import importlib
+import io
+import re
+import sys
+from contextlib import redirect_stderr
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import gymnasium
+import mujoco
+
+from mocaptk.errors import InputError, MocaptkError, require_extra
+from mocaptk.sim.cpu import silence_mujoco
+
+HORIZON = 1000
+"""Steps, for an environment that has no time limit of its own."""
+
+_ROBOTICS = re.compile(r"Fetch|Hand(Reach|Manipulate)|(Point|Ant)Maze|AdroitHand|FrankaKitchen")
+
+Gym = gymnasium.Env[Any, Any]
+
+
+def make(name: str, fixed_horizon: bool = False, **options: Any) -> Gym:
+    """`name` may be `module:ID`, for a module that registers it when it is imported."""
+    module, _, bare = name.rpartition(":")
+    silence_mujoco()
+    try:
+        if module:
+            if (here := str(Path.cwd())) not in sys.path:
+                sys.path.append(here)
+            importlib.import_module(module.removesuffix(".py"))
+        if _ROBOTICS.match(bare) or "gymnasium_robotics" in sys.modules:
+            _prepare_robotics()
+        limit = gymnasium.spec(bare).max_episode_steps or HORIZON
+        env = gymnasium.make(bare, limit, disable_env_checker=True, **options)
+    except MocaptkError:
+        raise
+    except Exception as error:  # it runs the user's code
+        raise InputError(
+            f"The environment {name} cannot be made: {described(error)} Give a registered ID with "
+            "its version, or module:ID for a module in this folder that registers it."
+        ) from None
+    return FixedHorizon(env, limit) if fixed_horizon else env
+
+
+def described(error: Exception) -> str:
+    """As a sentence."""
+    return f"{type(error).__name__}: {str(error).strip().rstrip('.')}."
+
+
+def physics_of(env: Gym) -> tuple[mujoco.MjModel, mujoco.MjData] | None:
+    """The model and state of one that runs on MuJoCo. A maze keeps them in its agent."""
+    for holder in (env.unwrapped, *vars(env.unwrapped).values()):
+        if isinstance(data := getattr(holder, "data", None), mujoco.MjData):
+            return data.model, data
+    return None
+
+
+class FixedHorizon(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """An episode that ends early stays on its last observation, with no reward, to the time limit.
+
+    So no reward can teach a policy to survive, or to finish, merely by its sign.
+    """
+
+    def __init__(self, env: Gym, steps: int) -> None:
+        super().__init__(env)
+        self._steps, self._taken = steps, 0
+        self._last: tuple[Any, dict[str, Any]] | None = None
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        self._taken, self._last = 0, None
+        return self.env.reset(seed=seed, options=options)
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        self._taken += 1
+        if self._last:
+            return self._last[0], 0.0, False, self._taken >= self._steps, self._last[1]
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        self._last = (observation, info) if terminated else None
+        return observation, reward, False, truncated, info
+
+
+def _prepare_robotics() -> None:
+    """gymnasium-robotics 1.4 looks for a NumPy integer among MuJoCo's enums, and never finds it."""
+    require_extra("robotics", "gymnasium-robotics")
+    with redirect_stderr(io.StringIO()):  # it prints its release notes
+        from gymnasium_robotics.utils import mujoco_utils
+    kinds = SimpleNamespace(**{key: int(kind) for key, kind in mujoco.mjtJoint.__members__.items()})
+    mujoco_utils.mujoco = SimpleNamespace(**vars(mujoco) | {"mjtJoint": kinds})

@@ -1,0 +1,89 @@
+"""Importing this registers the characters' tasks with Gymnasium. docs/python.md lists them."""
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+
+from mocaptk.envs.gym import GymEnv, GymVectorEnv
+from mocaptk.envs.material import Material
+from mocaptk.errors import InputError
+from mocaptk.settings import updated
+from mocaptk.stages.clips import choose
+from mocaptk.stages.index import build_index
+from mocaptk.stages.ingest import ingest
+from mocaptk.stages.kinds import StrPath
+from mocaptk.stages.material import gather
+from mocaptk.stages.method import Setup
+from mocaptk.stages.methods import METHODS
+from mocaptk.stages.policy import rewarded_task
+from mocaptk.stages.runs import Run
+from mocaptk.stages.samples import write_samples
+from mocaptk.store.store import Store
+
+__all__: list[str] = []
+
+_TASKS: dict[str, tuple[str, dict[str, str]]] = {
+    "Track": ("track", {}),
+    "Steer": ("steer", {}),
+    "Matching": ("matching", {}),
+    "Heading": ("amp", {"task": "heading"}),
+    "Location": ("amp", {"task": "location"}),
+}
+
+
+def _task(
+    name: str,
+    count: int,
+    *,
+    store: StrPath | None = None,
+    clips: str | Sequence[str] = (),
+    character: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    run: StrPath | None = None,
+) -> tuple[Any, ...]:
+    """The task and, for a run, its reward."""
+    if (name == "Run") != (run is not None) or (run and (store or clips or character or settings)):
+        raise InputError("mocaptk/Run-v0 takes run= and nothing else, and no other task takes it.")
+    if run is not None:
+        return rewarded_task(Run(Path(run)), count)
+    if store is None:
+        material = _synthetic_walk()
+    else:
+        opened = Store(Path(store), character)
+        material = gather(opened, choose(opened, [clips] if isinstance(clips, str) else clips))
+    method, changes = METHODS[_TASKS[name][0]], {**(settings or {}), **_TASKS[name][1]}
+    preset = method.preset_for(material, updated(method.defaults, changes))
+    if "episode_seconds" in asdict(preset.settings):  # training's own are cut short
+        changes = {"episode_seconds": 10, "rehearsal": 0} | changes
+    return (method.task(Setup(material, count, 0), updated(preset.settings, changes)),)
+
+
+@cache
+def _synthetic_walk() -> Material:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "store"
+        ingest(write_samples(Path(folder), "walk"), path)
+        build_index(path)
+        return gather(Store(path), choose(Store(path), []))
+
+
+def _single(name: str, **options: Any) -> GymEnv:
+    return GymEnv(*_task(name, 1, **options))
+
+
+def _vector(name: str, num_envs: int = 1, **options: Any) -> GymVectorEnv:
+    return GymVectorEnv(*_task(name, num_envs, **options))
+
+
+for _name in (*_TASKS, "Run"):
+    gymnasium.register(
+        f"mocaptk/{_name}-v0",
+        entry_point="mocaptk.gym:_single",
+        vector_entry_point="mocaptk.gym:_vector",
+        kwargs={"name": _name},
+    )

@@ -1,0 +1,98 @@
+"""DDPG, with a cloning loss on the demonstrated steps that its critic prefers."""
+
+import copy
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from mocaptk.learn.networks import Actor, mlp
+from mocaptk.learn.replay import Steps
+from mocaptk.learn.soap import Soap
+from mocaptk.settings import within
+
+_AVERAGING = 0.05
+"""Of the targets, at each step of the actor."""
+_ACTOR_EVERY = 2
+_LEAST_DEVIATION = 0.01
+"""An input that hardly varies, such as the height of a block on a table, is not magnified more."""
+
+
+@dataclass(frozen=True)
+class DdpgSettings:
+    hidden: tuple[int, ...] = within((128, 128), 1, 4096)
+    """Layer sizes of the actor, and of the critic."""
+    discount: float = within(0.95, 0, 0.9999)
+    learning_rate: float = within(1e-3, 0, 0.1)
+    action_penalty: float = within(0.3, 0, 100)
+    """On the mean square of the action, which keeps it away from its limits."""
+    cloning: float = within(3.0, 0, 1000)
+    """The weight of the cloning loss."""
+    q_filter: bool = True
+    """Clone only the actions that the critic prefers to the actor's own."""
+
+
+class Ddpg(nn.Module):
+    limits: Tensor
+    """The least and the greatest reward so far. No return can lie outside what these add up to."""
+
+    def __init__(
+        self, settings: DdpgSettings, observations: int, actions: int, generator: torch.Generator
+    ) -> None:
+        super().__init__()
+        self.settings, unit = settings, torch.ones(actions)
+        self.actor = Actor(observations, settings.hidden, unit, generator, bounded=True)
+        self.critic = mlp([observations + actions, *settings.hidden, 1], generator)
+        self.policy = copy.deepcopy(self.actor).requires_grad_(False)
+        self.target = copy.deepcopy(self.critic).requires_grad_(False)
+        """Running averages of the two. The first is the result of training."""
+        self.policy.normaliser = self.actor.normaliser
+        self.register_buffer("limits", torch.zeros(2))
+        self.optimisers = {
+            "actor": Soap(self.actor.parameters(), settings.learning_rate),
+            "critic": Soap(self.critic.parameters(), settings.learning_rate),
+        }
+
+    def update(self, steps: Steps, demonstrated: int) -> dict[str, float]:
+        """`steps` start (updates, rows). The last so many rows of each are demonstrations'."""
+        normaliser, discount = self.actor.normaliser, self.settings.discount
+        normaliser.update(steps.observations[0], _LEAST_DEVIATION)
+        self.limits[0] = self.limits[0].minimum(steps.rewards.min())
+        self.limits[1] = self.limits[1].maximum(steps.rewards.max())
+        least, most = (self.limits / (1 - discount)).tolist()
+        figures: dict[str, float] = {}
+        for observations, actions, rewards, followed_by, goes_on in zip(
+            *vars(steps).values(), strict=True
+        ):
+            inputs, later = normaliser(observations), normaliser(followed_by)
+            ahead = _value(self.target, later, self.policy.network(later))
+            returns = (rewards + discount * goes_on * ahead).clamp(least, most)
+            values = _value(self.critic, inputs, actions)
+            loss = (values - returns).square().mean()
+            self.optimisers["critic"].descend(loss)
+            if not self.optimisers["critic"].steps % _ACTOR_EVERY:
+                figures |= self._fit_actor(inputs, actions, values.detach(), demonstrated)
+        return figures | {"value": values.mean().item(), "value_loss": loss.item()}
+
+    def _fit_actor(
+        self, inputs: Tensor, taken: Tensor, worth: Tensor, demonstrated: int
+    ) -> dict[str, float]:
+        settings, actions, figures = self.settings, self.actor.network(inputs), {}
+        values = _value(self.critic, inputs, actions)
+        loss = settings.action_penalty * actions.square().mean() - values.mean()
+        if demonstrated:
+            rows = slice(-demonstrated, None)
+            better = (worth[rows] > values[rows]) | (not settings.q_filter)
+            errors = (actions[rows] - taken[rows]).square().sum(1)
+            loss = loss + settings.cloning * (errors * better).mean()
+            figures["cloned"] = float(better.float().mean())
+        self.optimisers["actor"].descend(loss)
+        for average, latest in ((self.policy, self.actor), (self.target, self.critic)):
+            for kept, new in zip(average.parameters(), latest.parameters(), strict=True):
+                kept.lerp_(new.detach(), _AVERAGING)
+        return figures
+
+
+def _value(critic: nn.Module, inputs: Tensor, actions: Tensor) -> Tensor:
+    values: Tensor = critic(torch.cat([inputs, actions], dim=1))[:, 0]
+    return values

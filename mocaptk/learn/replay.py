@@ -1,0 +1,100 @@
+"""Whole episodes, from which steps are drawn with their goals relabelled in hindsight."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from mocaptk.envs.protocol import GoalTask, Trajectory
+
+STRATEGIES = ("future", "final", "episode")
+"""Where a new goal is taken from: a later step, the last, or any step of the episode."""
+
+_IDLE = 0.1
+"""How often an episode in which nothing was achieved is drawn, beside one in which something was.
+Relabelled, all that it teaches is to keep still."""
+_MOVED = 1e-3
+
+
+@dataclass(frozen=True)
+class Steps:
+    observations: Tensor
+    actions: Tensor
+    rewards: Tensor
+    followed_by: Tensor
+    goes_on: Tensor
+    """Whether there is more to earn after it."""
+
+
+class Replay:
+    def __init__(self, task: GoalTask, capacity: int) -> None:
+        """It has a row for each observation. When it is full, the oldest are written over."""
+        self._task, self._size, self._cursor = task, 0, 0
+        # Memory is only taken as these are filled.
+        self._columns = {
+            "observations": torch.empty(capacity, sum(task.observation_layout.values())),
+            "actions": torch.empty(capacity, len(task.action_scale)),
+            "before": torch.empty(capacity, dtype=torch.int32),
+            "after": torch.empty(capacity, dtype=torch.int32),
+            "odds": torch.empty(capacity),
+            "terminated": torch.empty(capacity, dtype=torch.bool),
+        }
+
+    def __bool__(self) -> bool:
+        return self._size > 0
+
+    def add(self, episode: Trajectory) -> None:
+        columns = self._columns
+        observations = episode.observations[-len(columns["odds"]) :]
+        count, skipped = len(observations), len(episode.observations) - len(observations)
+        if count < 2:
+            return
+        if self._cursor + count > len(columns["odds"]):
+            self._size, self._cursor = self._cursor, 0
+        achieved, places = observations[:, self._task.achieved], torch.arange(count)
+        moved = bool((achieved - achieved[0]).abs().max() > _MOVED)
+        values = {
+            "observations": observations,
+            "actions": episode.actions[(skipped + places).clamp(max=len(episode.actions) - 1)],
+            "before": places,
+            "after": places.flip(0),
+            "odds": (places < count - 1) * (1.0 if moved else _IDLE),
+            "terminated": (places == count - 2) & episode.terminated,
+        }
+        start, self._cursor = self._cursor, self._cursor + count
+        for key, value in values.items():
+            columns[key][start : self._cursor] = value
+        self._size = max(self._size, self._cursor)
+        if self._cursor < self._size:  # the next episode has lost its start
+            left = int(columns["after"][self._cursor]) + 1
+            columns["before"][self._cursor :][:left] = torch.arange(left)
+
+    def draw(self, count: int, relabel: float, strategy: str, generator: torch.Generator) -> Steps:
+        """`relabel` is the share of steps that get a goal which their episode achieved."""
+        task, columns = self._task, self._columns
+        where, when, whether = torch.rand(3, count, generator=generator, dtype=torch.float64)
+        cumulative = columns["odds"][: self._size].cumsum(0, dtype=torch.float64)
+        rows = torch.searchsorted(cumulative, where * cumulative[-1], right=True)
+        last = rows + columns["after"][rows]
+        first = {"future": rows + 1, "final": last, "episode": rows - columns["before"][rows] + 1}
+        sources = first[strategy] + (when * (last - first[strategy] + 1)).long()
+        observations, followed_by = columns["observations"][rows], columns["observations"][rows + 1]
+        own, new = observations[:, task.desired], columns["observations"][sources, task.achieved]
+        relabelled, ended = whether < relabel, columns["terminated"][rows]
+        if ended.any():  # reaching its own goal would not have ended an episode with another
+            reached = task.rewards(followed_by[:, task.achieved], own) >= task.rewards(own, own)
+            ended = ended & ~(relabelled & reached)
+        goals = new.where(relabelled[:, None], own)
+        observations[:, task.desired] = followed_by[:, task.desired] = goals
+        rewards = task.rewards(followed_by[:, task.achieved], goals)
+        return Steps(observations, columns["actions"][rows], rewards, followed_by, ~ended)
+
+    def state_dict(self) -> dict[str, Any]:
+        columns = {key: column[: self._size].clone() for key, column in self._columns.items()}
+        return {"cursor": self._cursor, "columns": columns}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._cursor, self._size = state["cursor"], len(state["columns"]["odds"])
+        for key, column in state["columns"].items():
+            self._columns[key][: self._size] = column

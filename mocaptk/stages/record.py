@@ -1,0 +1,71 @@
+"""Records episodes of a run's policy, or of a scripted expert, as a file of demonstrations."""
+
+from collections.abc import Callable
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from mocaptk import files
+from mocaptk.errors import InputError, MocaptkError, UsageError
+from mocaptk.external.experts import fetch_expert
+from mocaptk.external.making import Gym, make
+from mocaptk.external.recording import Breakdown, record_episode
+from mocaptk.formats.minari_writer import write_episodes
+from mocaptk.learn.threads import one_thread
+from mocaptk.stages import progress
+from mocaptk.stages.kinds import StrPath, run_folder
+from mocaptk.stages.policy import load_policy, make_env
+from mocaptk.stages.runs import Run, check_seed, stream_seed
+
+EXPERT = "expert"
+MAX_EPISODES = 100_000
+_SUFFIXES = (".hdf5", ".h5")
+
+
+def record(
+    source: StrPath, out: StrPath, *, env: str | None = None, episodes: int = 100, seed: int = 0
+) -> dict[str, Any]:
+    """`source` is a run, or "expert" for the scripted one of `env`. `ingest` reads `out`.
+
+    Returns `out`, `episodes`, `steps`, `dropped`, the mean `return` and, if known, `success`.
+    """
+    out = Path(out)
+    if out.suffix.lower() not in _SUFFIXES:
+        raise InputError.at(out, "episodes are written as HDF5. Give a name that ends in .hdf5.")
+    if not 1 <= episodes <= MAX_EPISODES:
+        raise UsageError(f"--episodes must be from 1 to {MAX_EPISODES}, not {episodes}.")
+    check_seed(seed)
+    name, world, policy = _players(source, env)
+    seeds = np.random.default_rng(stream_seed("recording", seed)).integers(2**31, size=episodes)
+    kept, fault = [], ""
+    with one_thread(), progress.bar("record") as show:
+        for done, each in enumerate(seeds.tolist(), 1):
+            try:
+                kept.append(record_episode(world, policy, each))
+            except Breakdown as error:
+                fault = str(error)
+            show(done / episodes, f"{done} of {episodes} episodes")
+    if not kept:
+        raise MocaptkError(f"Nothing was recorded. {fault}")
+    files.write(out, write_episodes(kept, name))
+    flags = [each.infos["is_success"][-1] for each in kept if "is_success" in each.infos]
+    return {
+        "out": str(out),
+        "episodes": len(kept),
+        "steps": sum(each.steps for each in kept),
+        "dropped": episodes - len(kept),
+        "return": fmean(float(np.sum(each.rewards)) for each in kept if each.rewards is not None),
+    } | ({"success": fmean(map(bool, flags))} if flags else {})
+
+
+def _players(source: StrPath, env: str | None) -> tuple[str | None, Gym, Callable[[Any], Any]]:
+    if str(source) == EXPERT and (env or not run_folder(Path(source))):
+        if env is None:
+            raise UsageError("The expert needs a task. Give --env, such as FetchPickAndPlace-v4.")
+        expert = fetch_expert(env)
+        return env, make(env), expert
+    if env is not None:
+        raise UsageError("A run has its own environment. Leave out --env.")
+    return Run(Path(source)).plan.env or None, make_env(source), load_policy(source)
