@@ -18,6 +18,11 @@ TINY = {"simulations": 20, "steps": 8, "minibatch": 80, "hidden": [16]}
 """Settings under which an iteration is 160 samples."""
 
 
+def tiny_settings(method):
+    extras = {"warm_start": 2, "discriminator_hidden": [8]}
+    return TINY | (extras if method in ("amp", "calm") else {})
+
+
 def command(*arguments, **options):
     words = [MOCAPTK, *map(str, arguments)]
     return subprocess.run(words, capture_output=True, text=True, check=False, **options)

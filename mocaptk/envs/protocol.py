@@ -129,4 +129,7 @@ class GoalTask(Protocol):
     def play(self, policy: Policy) -> tuple[list[Trajectory], int]:
         """Of `count` episodes, those that did not break down, and the steps that all took."""
 
+    def lessons(self, count: int, generator: Generator) -> tuple[Tensor, Tensor]:
+        """Demonstrated observations, and the action that was taken at each."""
+
     def rewards(self, achieved: Tensor, desired: Tensor) -> Tensor: ...

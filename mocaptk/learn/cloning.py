@@ -74,3 +74,12 @@ class Cloning:
         self.networks.load_state_dict(state["networks"])
         self._optimiser.load_state_dict(state["optimiser"])
         self.generator.set_state(state["generator"])
+
+
+def clone(
+    actor: Actor, lessons: Lessons, distribution: Distribution, steps: int, random: torch.Generator
+) -> None:
+    """As another method's warm start."""
+    cloning = Cloning(actor, lessons, distribution, CloningSettings(), random)
+    cloning.warm_up()
+    cloning.iterate(steps)

@@ -14,6 +14,9 @@ from mocaptk.settings import within
 _AVERAGING = 0.05
 """Of the targets, at each step of the actor."""
 _ACTOR_EVERY = 2
+_DOUBT = 0.25
+"""Of the range of one reward: the benefit of the doubt that a demonstrated action gets. The actor
+climbs the critic's errors too, so without it the filter would pass almost nothing."""
 _LEAST_DEVIATION = 0.01
 """An input that hardly varies, such as the height of a block on a table, is not magnified more."""
 
@@ -26,8 +29,10 @@ class DdpgSettings:
     learning_rate: float = within(1e-3, 0, 0.1)
     action_penalty: float = within(0.3, 0, 100)
     """On the mean square of the action, which keeps it away from its limits."""
-    cloning: float = within(3.0, 0, 1000)
+    cloning: float = within(10.0, 0, 1000)
     """The weight of the cloning loss."""
+    tether: float = within(0.0, 0, 1000)
+    """The weight, in every state, of keeping near what the actor did before any simulation."""
     q_filter: bool = True
     """Clone only the actions that the critic prefers to the actor's own."""
 
@@ -47,11 +52,18 @@ class Ddpg(nn.Module):
         self.target = copy.deepcopy(self.critic).requires_grad_(False)
         """Running averages of the two. The first is the result of training."""
         self.policy.normaliser = self.actor.normaliser
+        self.first = copy.deepcopy(self.policy)
+        """The actor as it was after its warm start, with the normaliser of that time."""
         self.register_buffer("limits", torch.zeros(2))
         self.optimisers = {
             "actor": Soap(self.actor.parameters(), settings.learning_rate),
             "critic": Soap(self.critic.parameters(), settings.learning_rate),
         }
+
+    def start_over(self) -> None:
+        """The actor has been fitted by other means."""
+        for each in (self.policy, self.first):
+            each.load_state_dict(self.actor.state_dict())
 
     def update(self, steps: Steps, demonstrated: int) -> dict[str, float]:
         """`steps` start (updates, rows). The last so many rows of each are demonstrations'."""
@@ -71,18 +83,22 @@ class Ddpg(nn.Module):
             loss = (values - returns).square().mean()
             self.optimisers["critic"].descend(loss)
             if not self.optimisers["critic"].steps % _ACTOR_EVERY:
-                figures |= self._fit_actor(inputs, actions, values.detach(), demonstrated)
+                figures |= self._fit_actor(observations, actions, values.detach(), demonstrated)
         return figures | {"value": values.mean().item(), "value_loss": loss.item()}
 
     def _fit_actor(
-        self, inputs: Tensor, taken: Tensor, worth: Tensor, demonstrated: int
+        self, observations: Tensor, taken: Tensor, worth: Tensor, demonstrated: int
     ) -> dict[str, float]:
-        settings, actions, figures = self.settings, self.actor.network(inputs), {}
+        settings, inputs, figures = self.settings, self.actor.normaliser(observations), {}
+        actions = self.actor.network(inputs)
         values = _value(self.critic, inputs, actions)
         loss = settings.action_penalty * actions.square().mean() - values.mean()
+        if settings.tether:
+            loss = loss + settings.tether * (actions - self.first(observations)).square().sum(1).mean()
         if demonstrated:
             rows = slice(-demonstrated, None)
-            better = (worth[rows] > values[rows]) | (not settings.q_filter)
+            doubt = _DOUBT * (self.limits[1] - self.limits[0])
+            better = (worth[rows] + doubt > values[rows]) | (not settings.q_filter)
             errors = (actions[rows] - taken[rows]).square().sum(1)
             loss = loss + settings.cloning * (errors * better).mean()
             figures["cloned"] = float(better.float().mean())

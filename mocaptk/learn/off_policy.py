@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from mocaptk.envs.protocol import GoalTask
+from mocaptk.learn.actions import Gaussian
+from mocaptk.learn.cloning import clone
 from mocaptk.learn.ddpg import Ddpg
 from mocaptk.learn.networks import Actor
 from mocaptk.learn.replay import STRATEGIES, Replay, Steps
@@ -29,8 +31,10 @@ class OffPolicySettings:
     strategy: str = one_of(*STRATEGIES)
     relabel: float = within(0.8, 0, 1)
     """The share of steps that get another goal."""
-    demo_share: float = within(0.125, 0, 0.9)
+    demo_share: float = within(0.25, 0, 0.9)
     """Of each minibatch, if there are demonstrations."""
+    warm_start: int = within(2000, 0, 1e6)
+    """Steps of cloning them, before any simulation."""
     noise: float = within(0.2, 0, 2)
     """The deviation of exploration, as a share of half the action's range."""
     random_actions: float = within(0.3, 0, 1)
@@ -53,7 +57,10 @@ class OffPolicy:
         return self.agent.policy
 
     def warm_up(self) -> None:
-        """Demonstrations are learned from all along, so there is nothing to do first."""
+        if self.task.demos and self.settings.warm_start:
+            agent, steps = self.agent, self.settings.warm_start
+            clone(agent.actor, self.task.lessons, Gaussian(), steps, self.generator)
+            agent.start_over()
 
     @one_thread()
     def iterate(self) -> dict[str, float]:
@@ -79,10 +86,13 @@ class OffPolicy:
     def _update(self, updates: int) -> dict[str, float]:
         settings = self.settings
         demonstrated = int(settings.demo_share * settings.minibatch) if self._demos else 0
-        shares = (self.replay, settings.minibatch - demonstrated), (self._demos, demonstrated)
+        # A demonstration keeps its goal: its actions would be wrong to clone for a nearer one.
+        own = self.replay, settings.minibatch - demonstrated, settings.relabel
         parts = []
-        for source, rows in shares[: 1 + bool(demonstrated)]:
-            drawn = source.draw(updates * rows, settings.relabel, settings.strategy, self.generator)
+        for source, rows, relabel in [own] + [(self._demos, demonstrated, 0.0)] * bool(
+            demonstrated
+        ):
+            drawn = source.draw(updates * rows, relabel, settings.strategy, self.generator)
             parts.append([column.unflatten(0, (updates, rows)) for column in vars(drawn).values()])
         steps = Steps(*(torch.cat(columns, dim=1) for columns in zip(*parts, strict=True)))
         return self.agent.update(steps, demonstrated)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from mocaptk.envs.protocol import Env, Outcome
 from mocaptk.learn.actor_critic import ActorCritic, Experience
 from mocaptk.learn.adversarial import Discriminator
-from mocaptk.learn.cloning import Cloning, CloningSettings, Lessons
+from mocaptk.learn.cloning import Lessons, clone
 from mocaptk.learn.networks import Actor, Normaliser
 from mocaptk.learn.rollout import Rollout, collect
 from mocaptk.learn.threads import one_thread
@@ -46,10 +46,7 @@ class OnPolicy:
         """For a run that starts from no other's weights."""
         if self._warm_start and self._warm_start[1]:
             agent, (lessons, steps) = self.agent, self._warm_start
-            settings = CloningSettings()
-            cloning = Cloning(agent.actor, lessons, agent.distribution, settings, agent.generator)
-            cloning.warm_up()
-            cloning.iterate(steps)
+            clone(agent.actor, lessons, agent.distribution, steps, agent.generator)
             agent.policy.load_state_dict(agent.actor.state_dict())
 
     @one_thread()

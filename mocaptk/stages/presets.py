@@ -31,7 +31,7 @@ class TrackSettings(TrackingSettings, ClipSettings):
 
 @dataclass(frozen=True)
 class MoverSettings(AdversarialSettings, ClipSettings):
-    warm_start: int = within(0, 0, 1e6)
+    warm_start: int = within(1000, 0, 1e6)
     """Steps of fitting the policy to aim at the reference's next frame, before any simulation."""
 
 
@@ -94,13 +94,12 @@ _LIBRARY = Preset(
     ),
     12_000_000,
 )
-AMP = Preset(AmpSettings(noise=0.15, anneal_samples=1_500_000), 3_000_000)
+AMP = Preset(AmpSettings(noise=0.15, anneal_samples=1_500_000), 1_500_000)
 _MOVING: dict[str, Any] = {
     "noise": 0.15,
     "discount": 0.97,
     "style_reward": 0.5,
     "gradient_penalty": 5.0,
-    "warm_start": 1000,
 }
 ERRANDS = Preset(
     AmpSettings(

@@ -12,7 +12,7 @@ from mocaptk.envs.episodes import Episodes, play
 from mocaptk.envs.library import Library
 from mocaptk.envs.metrics import measure
 from mocaptk.envs.starts import Starts
-from mocaptk.envs.style import StyleEnv
+from mocaptk.envs.style import StyleEnv, StyleSettings
 from mocaptk.envs.tracking import TrackingEnv, TrackingSettings
 from mocaptk.sim.cpu import CpuSimulator
 from mocaptk.sim.protocol import State
@@ -24,7 +24,7 @@ def library_of(store, pattern):
     return Library(opened.character, fetch(opened, choose(opened, [pattern])))
 
 
-class Puppet(CpuSimulator):
+class Playback(CpuSimulator):
     """Plays a clip from its first frame, in place of physics."""
 
     def __init__(self, character, clip):
@@ -40,6 +40,10 @@ class Puppet(CpuSimulator):
         return State.of(self.character, now.qpos, now.qvel)
 
 
+def styled(sim, library, weights=(1.0,), **settings):
+    return StyleEnv(sim, library, torch.tensor(weights), StyleSettings(**settings), 0)
+
+
 def started(env):
     env.start_at(torch.arange(1), torch.tensor([0]))
     return env
@@ -48,7 +52,9 @@ def started(env):
 @pytest.mark.parametrize(("pattern", "steps"), [("*walk", 300), ("*walk@0.2:0.7", 15)])
 def test_a_perfect_imitation_earns_everything_until_time_is_up(character, store, pattern, steps):
     library = library_of(store, pattern)
-    env = started(TrackingEnv(Puppet(character, library.clips[0]), library, TrackingSettings(), 0))
+    env = started(
+        TrackingEnv(Playback(character, library.clips[0]), library, TrackingSettings(), 0)
+    )
     assert env.observe().shape == (1, sum(env.observation_layout.values()))
     outcomes = [env.step(torch.zeros(1, 28)) for _ in range(steps)]
     assert min(outcome.reward for outcome in outcomes) > 0.999
@@ -58,14 +64,36 @@ def test_a_perfect_imitation_earns_everything_until_time_is_up(character, store,
 
 def test_a_perfect_imitation_shows_the_discriminator_the_reference_itself(character, store):
     library = library_of(store, "*walk")
-    env = started(StyleEnv(Puppet(character, library.clips[0]), library, 0))
-    for step in range(1, 70):
-        style = env.step(torch.zeros(1, 28)).style[0]
-        torch.testing.assert_close(style, env.reference_style[step % 33], atol=1e-4, rtol=0)
+    env = started(styled(Playback(character, library.clips[0]), library))
+    examples = env.examples(1000, torch.Generator().manual_seed(0)).unique(dim=0)
+    shown = torch.cat([env.step(torch.zeros(1, 28)).style for _ in range(70)])
+    misses, nearest = (shown[:, None] - examples).abs().amax(2).min(1)
+    assert misses.max() < 1e-4
+    assert len(nearest.unique()) == len(examples) == 33
+
+
+def test_weights_say_how_often_a_clip_is_shown_and_started_from(character, store):
+    library = library_of(store, "*")
+    env = styled(CpuSimulator(character, 500), library, (1.0, 4.0))
+    speeds = env.examples(4000, env.generator)[:, library.senses.part["root_velocity"].start]
+    assert (speeds < 2).float().mean() == pytest.approx(0.8, abs=0.03)
+    assert library.clip[env.row].float().mean() == pytest.approx(0.8, abs=0.05)
+
+
+def test_the_grip_reward_falls_with_the_speed_of_planted_feet(character):
+    rewards = []
+    for speed in (0, 0.3):
+        qpos, times = standing(character, 20)
+        qpos[:, 0] = speed * times
+        qpos[:, 2] -= character.place(qpos).clearance.min() + 0.001
+        library = library_from(character, qpos)
+        env = started(styled(Playback(character, library.clips[0]), library, grip_reward=1.0))
+        rewards.append(float(env.step(torch.zeros(1, 28)).reward))
+    assert rewards == pytest.approx([1, np.exp(-2 * 2 * 0.3)], abs=1e-3)
 
 
 def test_a_character_without_balance_falls(character, store):
-    env = StyleEnv(CpuSimulator(character, 4), library_of(store, "*walk"), 0)
+    env = styled(CpuSimulator(character, 4), library_of(store, "*walk"))
     episodes = play(env, lambda observations: torch.zeros(4, 28))
     assert episodes.steps.max() < 90
     figures = measure(env, episodes)
@@ -75,7 +103,7 @@ def test_a_character_without_balance_falls(character, store):
 def measured(env, qpos, qvel):
     one, steps = np.zeros(1, int), np.array([len(qpos) - 1])
     return measure(
-        env, Episodes(one, one, steps, np.ones(1, bool), qpos[None], qvel[None], None, None, {})
+        env, Episodes(one, one, steps, np.ones(1, bool), qpos[None], qvel[None], None, None, {}, {})
     )
 
 
@@ -89,7 +117,7 @@ def test_figures_of_the_reference_and_of_a_frozen_pose(character, store):
     assert own["speed"] == pytest.approx(library.clips[0].loop.forward / 1.1, rel=0.02)
 
     frozen = measured(
-        StyleEnv(sim, library, 0), np.tile(reference.qpos[0], (301, 1)), 0 * reference.qvel
+        styled(sim, library), np.tile(reference.qpos[0], (301, 1)), 0 * reference.qvel
     )
     assert frozen["pose_error_mm"] < 1e-6
     assert frozen["coverage_error_mm"] > 80
@@ -109,7 +137,7 @@ def test_foot_slide_is_the_speed_of_mujoco_s_contact_points(character, store, wa
                 model, data, jacobian, None, data.contact.pos[bodies == body].mean(0), body
             )
             speeds.append(np.linalg.norm((jacobian @ data.qvel)[:2]))
-    env = StyleEnv(CpuSimulator(character, 1), library_of(store, "*walk"), 0)
+    env = styled(CpuSimulator(character, 1), library_of(store, "*walk"))
     ours = measured(env, saved["qpos"], saved["qvel"])["foot_slide"]
     assert ours == pytest.approx(np.mean(speeds), rel=0.1)
 
@@ -125,7 +153,7 @@ def test_a_slightly_crooked_somersault_is_still_a_good_one(character):
     library, crooked = library_from(character, qpos), qpos.copy()
     turn = rotation(qpos[:, 3:7]) * Rotation.from_rotvec((0.02, 0, 0))
     crooked[:, 3:7] = turn.as_quat(scalar_first=True)
-    puppet = Puppet(character, library_from(character, crooked).clips[0])
+    puppet = Playback(character, library_from(character, crooked).clips[0])
     env = started(TrackingEnv(puppet, library, TrackingSettings(lookahead=0.4), 0))
     assert min(env.step(torch.zeros(1, 28)).reward for _ in range(59)) > 0.95
 

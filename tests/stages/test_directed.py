@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 import mocaptk
-from helpers import TINY, saved, somersault
+from helpers import TINY, saved, somersault, tiny_settings
 from mocaptk import InputError
-from mocaptk.stages.methods import METHODS
 from mocaptk.stages.new_run import NewRun, Request
 from mocaptk.stages.runs import Run
 
@@ -78,7 +77,9 @@ def test_learned_steering_reaches_more_targets_than_the_plain_query(cmu, tmp_pat
 
 def test_options_that_do_not_fit_the_run_are_refused(store, walker, tmp_path):
     for method in ("amp", "matching"):
-        mocaptk.train(method, tmp_path / method, store=store, samples=1, settings=TINY)
+        mocaptk.train(
+            method, tmp_path / method, store=store, samples=1, settings=tiny_settings(method)
+        )
     with pytest.raises(InputError, match="never shown a reference"):
         mocaptk.evaluate(tmp_path / "amp", clips="*run")
     with pytest.raises(InputError, match="Train `steer`"):
@@ -93,15 +94,6 @@ def test_options_that_do_not_fit_the_run_are_refused(store, walker, tmp_path):
         mocaptk.train("steer", tmp_path / "steer", store=store, init=walker)
     with pytest.raises(InputError, match="mocaptk match"):
         mocaptk.export_video(store, tmp_path / "a.png", path="eight")
-
-
-@pytest.mark.parametrize("method", list(METHODS))
-def test_every_method_s_policy_fits_its_gymnasium_environment(store, tmp_path, method):
-    mocaptk.train(method, tmp_path / "run", store=store, samples=1, settings=TINY)
-    env, policy = mocaptk.make_env(tmp_path / "run"), mocaptk.load_policy(tmp_path / "run")
-    observation, _ = env.reset(seed=0)
-    assert policy(observation) in env.action_space
-    assert env.step(env.action_space.sample())[0] in env.observation_space
 
 
 @pytest.mark.parametrize("gravity", [1.0, 4.0])

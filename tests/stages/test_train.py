@@ -5,12 +5,12 @@ import pytest
 import torch
 
 import mocaptk
-from helpers import ROBOT, TINY, contents, saved
+from helpers import ROBOT, TINY, contents, saved, tiny_settings
 from mocaptk import InputError
 
 
 def tiny(run, store, method="track", **options):
-    options = {"samples": 320, "settings": TINY} | options
+    options = {"samples": 320, "settings": tiny_settings(method)} | options
     return mocaptk.train(method, run, store=store, **options)
 
 
@@ -30,13 +30,13 @@ def test_tracking_learns_on_a_user_s_character(walk_file, tmp_path):
 
 
 def test_amp_learns_to_walk_from_the_discriminator_alone(store, tmp_path):
-    figures = mocaptk.train("amp", tmp_path / "run", store=store, clips="*walk", samples=700_000)
+    figures = mocaptk.train("amp", tmp_path / "run", store=store, clips="*walk", samples=400_000)
     assert figures["survival"] > 0.9
     assert figures["speed"] == pytest.approx(figures["reference_speed"], rel=0.25)
     assert figures["coverage_error_mm"] < 30
 
 
-@pytest.mark.parametrize("method", ["track", "amp", "matching", "steer"])
+@pytest.mark.parametrize("method", ["track", "amp", "calm", "matching", "steer"])
 def test_a_resumed_run_matches_an_unbroken_one(store, tmp_path, method, monkeypatch):
     monkeypatch.setattr("mocaptk.stages.trainer._CHECK_GAP", (0.6, 0.6))
     monkeypatch.setattr("mocaptk.stages.trainer._CHECK_EPISODES", (4, 4, 4))
@@ -69,7 +69,7 @@ def test_a_finished_run_is_left_alone_even_when_its_store_has_gone(own_store, tm
     ("change", "message"),
     [
         ({"seed": 1}, "seed was 0 and is now 1"),
-        ({"method": "amp"}, "method was track"),
+        ({"method": "amp", "settings": {}}, "method was track"),
         ({"settings": {"noise": "0.3"}}, "noise was 0.12 and is now 0.3"),
         ({"clips": "*run"}, "synthetic_walk is no longer chosen"),
     ],

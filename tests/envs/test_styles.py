@@ -1,0 +1,163 @@
+"""Styles, windows, bent copies, the classifier, and the tasks that steer."""
+
+import numpy as np
+import pytest
+import torch
+
+import mocaptk
+from helpers import standing
+from mocaptk import InputError
+from mocaptk.character.bending import bent
+from mocaptk.character.clip import Clip
+from mocaptk.character.reference import Reference
+from mocaptk.envs.library import Library
+from mocaptk.envs.recognition import Recogniser
+from mocaptk.envs.styles import Styles, clip_weights
+from mocaptk.envs.windows import NEAR, Windows
+from mocaptk.motion.rotations import steady_heading
+from mocaptk.settings import updated
+from mocaptk.sim.cpu import CpuSimulator
+from mocaptk.stages.clips import choose
+from mocaptk.stages.material import gather
+from mocaptk.stages.method import Setup
+from mocaptk.stages.methods import METHODS
+
+NAMES = ["a@1:2", "a_mirror@1:2", "b", "b_mirror", "c[1]"]
+
+
+@pytest.fixture(scope="module")
+def material(store):
+    opened = mocaptk.open_store(store)
+    return gather(opened, choose(opened, []))
+
+
+def test_a_clip_is_a_style_with_its_mirror_image_unless_it_is_grouped():
+    assert Styles.of(NAMES, {}) == Styles(["a@1:2", "b", "c[1]"], [0, 0, 1, 1, 2])
+    grouped = Styles.of(NAMES, {"slow": ["c[1]", "a"], "odd": ["b_m*"]})
+    assert grouped == Styles(["slow", "odd", "b"], [0, 0, 2, 1, 0])
+    assert clip_weights(NAMES, {"*": 2, "b": 5}) == [2, 2, 5, 5, 2]
+    with pytest.raises(InputError, match=r"styles\.x names 'd'"):
+        Styles.of(NAMES, {"x": ["d"]})
+    with pytest.raises(InputError, match=r"both styles\.x and styles\.y"):
+        Styles.of(NAMES, {"x": ["b"], "y": ["*"]})
+
+
+def test_tables_are_set_whole_or_an_entry_at_a_time():
+    defaults = METHODS["calm"].defaults
+    typed = updated(defaults, {"styles.go": "a, b@1.5:2", "weights.a@1.5:2": "2"})
+    assert typed == updated(
+        defaults, {"styles": {"go": ["a", "b@1.5:2"]}, "weights": {"a@1.5:2": 2}}
+    )
+    for wrong in ({"styles": "a"}, {"styles.go": ""}, {"weights.a": "0"}, {"noise.a": 1}):
+        with pytest.raises(InputError, match=next(iter(wrong))):
+            updated(defaults, wrong)
+
+
+@pytest.mark.parametrize("share", [-1, 0.5])
+def test_a_bent_walk_goes_round_a_circle_and_leans_into_it(character, material, share):
+    walk = material.clips[1]
+    played = bent(character, walk, share, 1.2).play(0, 331)
+    rate, places = share * 1.2, played.qpos[:, :2] @ (1, 1j)
+    turned = np.unwrap(steady_heading(played.qpos[:, 3:7]))
+    assert turned[-1] - turned[0] == pytest.approx(rate * 11, abs=0.01)
+    radius = walk.speed / rate
+    assert np.abs(places - 1j * radius) == pytest.approx(abs(radius), abs=0.1)
+    left = character.place(played.qpos).orientations[:, 0, 2, 1].mean()
+    assert left == pytest.approx(-np.sin(np.arctan(walk.speed * rate / 9.81)), abs=0.01)
+
+
+def test_windows_go_round_loops_and_stay_inside_other_clips(character, material):
+    qpos, times = standing(character, 100)
+    qpos[:, 0] = times**2
+    speeding = Clip(
+        "s", Reference.from_poses(30, qpos, np.zeros((100, 2), bool)), None, np.zeros((100, 3, 3))
+    )
+    library = Library(character, [material.clips[1], speeding])
+    windows, random = Windows(library, 2, torch.ones(2)), torch.Generator().manual_seed(0)
+    assert windows.velocity[:33].real.numpy() == pytest.approx(material.clips[1].speed, abs=0.02)
+    starts = np.minimum(np.arange(100), 40)
+    assert windows.velocity[33:].real.numpy() == pytest.approx((2 * starts + 59) / 30, abs=0.01)
+    drawn = windows.draw(2000, random)
+    assert library.clip[drawn].float().mean() == pytest.approx(0.5, abs=0.04)
+    assert (windows.rows[drawn] == windows.inside(drawn, random, 8)[:, None]).any(1).all()
+    near = windows.near(drawn, random)
+    assert torch.equal(library.clip[near], library.clip[drawn])
+    assert (windows.rows[near, 0] - windows.rows[drawn, 0])[drawn > 32].abs().max() == NEAR
+
+
+def test_the_classifier_knows_a_gait_wherever_it_faces(character, material):
+    run, walk = material.clips
+    recogniser = Recogniser(character, [run, walk], [0, 1])
+    for style, clip in enumerate((run, walk)):
+        assert (recogniser(bent(character, clip, 0.5, 1).play(5, 90).qpos) == style).all()
+    assert recogniser.accuracy() == 1
+
+
+def test_its_accuracy_owes_nothing_to_overlapping_windows(character):
+    """Two styles of random poses have nothing in them to recognise."""
+    clips, random = [], np.random.default_rng(0)
+    for name in ("a", "b"):
+        qpos = standing(character, 300)[0]
+        qpos[:, 7:] += 0.2 * random.normal(size=(300, 28))
+        reference = Reference.from_poses(30, qpos, np.zeros((300, 2), bool))
+        clips += [Clip(name + twin, reference, None, None) for twin in ("", "_mirror")]
+    assert Recogniser(character, clips, [0, 0, 1, 1]).accuracy() == pytest.approx(0.5, abs=0.15)
+
+
+class Cart(CpuSimulator):
+    """Glides forward in its first pose, and turns as its first servo target says."""
+
+    def step(self, targets):
+        qpos, qvel = self.batch.qpos, self.batch.qvel
+        heading = 2 * np.arctan2(qpos[:, 6], qpos[:, 3]) + 0.5 * targets[:, 0].numpy().clip(
+            -0.3, 0.3
+        )
+        qvel[:] = 0
+        qvel[:, 0], qvel[:, 1] = 1.3 * np.cos(heading), 1.3 * np.sin(heading)
+        qpos[:, :2] += qvel[:, :2] / 30
+        qpos[:, 3], qpos[:, 4:6], qpos[:, 6] = np.cos(heading / 2), 0, np.sin(heading / 2)
+        return torch.zeros(self.count, dtype=torch.bool)
+
+
+def learn(name, setup, settings, iterations):
+    """Its figures before and after."""
+    method = METHODS[name]
+    settings = updated(method.defaults, {"hidden": [32], "steps": 8, "minibatch": 256} | settings)
+    learner = method.learner(
+        method.task(setup, settings), settings, torch.Generator().manual_seed(0)
+    )
+
+    def figures():
+        env = method.task(Setup(setup.material, 16, 1, base=setup.base), settings)
+        return method.trials(settings).assess(env, learner.policy_for(env))
+
+    before = figures()
+    for _ in range(iterations):
+        learner.iterate()
+    return before, figures()
+
+
+@pytest.fixture
+def walk_on_a_cart(store, monkeypatch):
+    monkeypatch.setattr("mocaptk.stages.character_methods.CpuSimulator", Cart)
+    opened = mocaptk.open_store(store)
+    return gather(opened, choose(opened, ["*walk"]))
+
+
+@pytest.mark.parametrize("task", ["heading", "location"])
+def test_amp_s_tasks_teach_it_to_steer(walk_on_a_cart, task):
+    settings = {"task": task, "style_reward": 0, "discriminator_hidden": [8]}
+    before, after = learn("amp", Setup(walk_on_a_cart, 128, 0), settings, 40)
+    assert after["velocity_error"] < 0.5 * before["velocity_error"]
+    assert task == "heading" or after["success"] > 0.8 > 0.3 > before["success"]
+
+
+def test_a_director_learns_to_reach_places_through_the_latent(walk_on_a_cart):
+    calm = METHODS["calm"].task(Setup(walk_on_a_cart, 1, 0), METHODS["calm"].defaults)
+    calm.windows.latents[:, -1] = 1
+
+    def mover(observations):
+        return observations[:, -16:-15].expand(-1, 28)
+
+    before, after = learn("direct", Setup(walk_on_a_cart, 64, 0, base=(calm, mover)), {}, 30)
+    assert after["success"] > 0.8 > 0.3 > before["success"]
