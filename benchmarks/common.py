@@ -1,20 +1,23 @@
 """What the benchmarks share. docs/benchmarks.md has their commands and results."""
 
+import argparse
 import csv
 import os
 import re
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from statistics import median
 
 import mocaptk
 
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("MOCAPTK_TEST_DATA", ROOT.parent / "shared" / "data"))
 PROGRAM = Path(sys.executable).with_name("mocaptk")
-SEEDS = (0, 1, 2)
+SEEDS = [0, 1, 2]
 
 if not DATA.is_dir():
     sys.exit(f"There are no recordings at {DATA}. Set MOCAPTK_TEST_DATA.")
@@ -49,6 +52,31 @@ def peak_megabytes(*words: object) -> float:
     )
     peak = int(subprocess.check_output([sys.executable, "-c", code, PROGRAM, *map(str, words)]))
     return peak / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def show(label: str, results: list[dict], *keys: str) -> None:
+    """Medians, and each seed's if there are several."""
+    figures = []
+    for key in keys:
+        values = [round(result[key], 3) for result in results]
+        figures.append(f"{key} {median(values)}" + f" {values}" * (len(values) > 1))
+    print(f"{label}, {results[0]['samples'] / 1e6:g} M: {', '.join(figures)}", flush=True)
+
+
+def run_groups(about: str, prepare: Callable[[Path], None], *each: Callable) -> None:
+    """Those that the command line names. Each takes the store that was prepared, and a folder."""
+    groups = {group.__name__: group for group in each}
+    parser = argparse.ArgumentParser(description=about)
+    parser.add_argument("groups", nargs="*", default=list(groups), help=", ".join(groups))
+    parser.add_argument("--keep", type=Path, help="a folder to leave the runs in")
+    parser.add_argument("--seeds", type=int, default=len(SEEDS), help="where there are several")
+    arguments = parser.parse_args()
+    SEEDS[:] = range(arguments.seeds)
+    with tempfile.TemporaryDirectory() as scratch:
+        kept = arguments.keep or Path(scratch)
+        prepare(kept / "store.zarr")
+        for group in arguments.groups:
+            groups[group](kept / "store.zarr", kept)
 
 
 def seconds(work: Callable[[], object]) -> float:

@@ -5,12 +5,9 @@
 Nothing here is timed. With `--keep`, a repeated command resumes.
 """
 
-import argparse
-import tempfile
 from pathlib import Path
-from statistics import median
 
-from common import DATA, SEEDS, locomotion
+from common import DATA, SEEDS, locomotion, run_groups, show
 
 import mocaptk
 
@@ -22,9 +19,9 @@ COMPARED = 5_000_000
 MIRRORED = [name + twin for twin in ("", "_mirror") for name in locomotion()]
 
 
-def show(label: str, results: list[dict], *keys: str) -> None:
-    figures = (f"{key} {median(result[key] for result in results):.3f}" for key in keys)
-    print(f"{label}, {results[0]['samples'] / 1e6:g} M: {', '.join(figures)}", flush=True)
+def prepare(store: Path) -> None:
+    mocaptk.ingest([DATA / "cmu", DATA / "bvh" / "mass" / "backflip.bvh"], store, mirror=True)
+    mocaptk.build_index(store)
 
 
 def skills(store: Path, folder: Path) -> None:
@@ -98,15 +95,4 @@ def steer(store: Path, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    groups = {each.__name__: each for each in (skills, library, uniform, matching, steer)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("groups", nargs="*", default=list(groups), help=", ".join(groups))
-    parser.add_argument("--keep", type=Path, help="a folder to leave the runs in")
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        kept = arguments.keep or Path(scratch)
-        files = DATA / "cmu", DATA / "bvh" / "mass" / "backflip.bvh"
-        mocaptk.ingest(files, kept / "store.zarr", mirror=True)
-        mocaptk.build_index(kept / "store.zarr")
-        for group in arguments.groups:
-            groups[group](kept / "store.zarr", kept)
+    run_groups(__doc__, prepare, skills, library, uniform, matching, steer)

@@ -26,6 +26,9 @@ SIGHT = 4.0
 
 _BONUS = 20.0
 """For reaching a target, in frames of going straight for it."""
+_FELT = ("root_height", "up_in_root", "hands_and_feet", "root_velocity", "root_spin")
+_TURN_GAIN = 2.0
+"""Rad/s that a lesson turns for each radian that it is off course."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class DirectingSettings:
     """The weight of making way."""
     style_reward: float = within(0.5, 0, 10)
     """The weight of the cosine to the nearest latent of the requested style."""
+    warm_start: int = within(300, 0, 1e6)
+    """Steps of fitting the policy to choose latents that turn its way, before any simulation."""
 
 
 class Puppet(StyleEnv):
@@ -50,10 +55,12 @@ class Puppet(StyleEnv):
 
     def sight(self, style: Tensor, way: Tensor) -> Tensor:
         """A director's observation, given latents and the complex metres that are left to go."""
-        way = way * torch.exp(-1j * self.sensed.heading)
-        direction = torch.view_as_real(way.sgn())
+        return self._sight(self.sensed.features, style, way * torch.exp(-1j * self.sensed.heading))
+
+    def _sight(self, senses: Tensor, style: Tensor, way: Tensor) -> Tensor:
+        felt = [senses[:, self.library.senses.part[name]] for name in _FELT]
         polar = torch.stack([way.angle(), way.abs().clamp(max=SIGHT)], dim=1)
-        return torch.cat([self.sensed.features, direction, polar, style], dim=1)
+        return torch.cat([*felt, torch.view_as_real(way.sgn()), polar, style], dim=1)
 
 
 class DirectingEnv(Puppet):
@@ -84,7 +91,7 @@ class DirectingEnv(Puppet):
         super().__init__(sim, repertoire, mover, seed)
         size = repertoire.latents.shape[1]
         aim = {"direction": 2, "bearing": 1, "distance": 1, "style": size}
-        self.observation_layout = repertoire.library.senses.layout | aim
+        self.observation_layout = {name: self.library.senses.layout[name] for name in _FELT} | aim
         self.action_layout, self.action_scale = {"latent_offset": size}, torch.ones(size)
 
     def observe(self) -> Tensor:
@@ -94,6 +101,21 @@ class DirectingEnv(Puppet):
 
     def step(self, actions: Tensor) -> Outcome:
         return super().step(self._wanted() + actions)
+
+    def lessons(self, count: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+        """Observations, and offsets to windows of their style that turn towards the goal."""
+        known, choices = (
+            self.repertoire,
+            torch.randint(len(self.travelling), (count,), generator=generator),
+        )
+        typical = self._typical[styles := self.travelling[choices]]
+        way = SIGHT * torch.randn(count, generator=generator, dtype=torch.complex64)
+        turning = _TURN_GAIN * (way / known.velocity[typical]).angle()
+        style = known.latents[typical]
+        costs = 2 * (turning[:, None] - known.turning).abs() - style @ known.latents.T
+        best = costs.masked_fill_(styles[:, None] != known.style, torch.inf).argmin(1)
+        senses = self.library.sensed.features[known.of_styles(styles, generator)]
+        return self._sight(senses, style, way), known.latents[best] - style
 
     def assign(self, ids: Tensor, styles: Tensor) -> None:
         """Give these episodes a style, and a goal to suit it."""

@@ -79,6 +79,9 @@ class ErrandEnv(StyleEnv):
         error = command - on_floor(senses[:, self.library.senses.part["root_velocity"]])
         return torch.cat([senses, torch.view_as_real(command), torch.view_as_real(error)], dim=1)
 
+    def _episodic(self) -> list[Tensor]:
+        return [*super()._episodic(), *self.goal.state_dict().values()]
+
     def _begin(self, ids: Tensor, rows: Tensor, places: Tensor) -> None:
         super()._begin(ids, rows, places)
         start = Start(places, self.sensed.heading[ids], on_floor(self.library.qvel[rows]).abs())

@@ -63,7 +63,8 @@ class Goal(ABC):
         return {"command": self.command.clone(), "marks": self.marks()}
 
     def state_dict(self) -> dict[str, Tensor]:
-        return {key: value for key, value in vars(self).items() if isinstance(value, Tensor)}
+        """Each has a row for every episode."""
+        return {k: v for k, v in vars(self).items() if isinstance(v, Tensor) and k != "_speeds"}
 
     def load_state_dict(self, state: dict[str, Tensor]) -> None:
         vars(self).update(state)

@@ -69,6 +69,7 @@ class LatentEnv(StyleEnv):
         return torch.cat([senses, self.windows.latents[windows]], dim=1), actions
 
     def ease(self, samples: int) -> None:
+        """Give as much aid as is due so far into training. Until told, it gives none."""
         self.aid = (
             max(1 - samples / self.settings.aid_samples, 0) if self.settings.aid_samples else 0
         )

@@ -100,9 +100,6 @@ class Conditioned(Env, Protocol):
     @property
     def windows(self) -> Windowed: ...
 
-    def ease(self, samples: int) -> None:
-        """Give as much help as is due so far into training. Until told, it gives none."""
-
 
 @dataclass(frozen=True)
 class Trajectory:

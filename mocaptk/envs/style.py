@@ -1,6 +1,7 @@
 """Style: move like the reference, in one's own time. A discriminator judges how well."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -9,6 +10,7 @@ from mocaptk.character.soles import feet
 from mocaptk.envs.imitation import EPISODE_STEPS, ImitationEnv
 from mocaptk.envs.library import Library
 from mocaptk.envs.protocol import Outcome
+from mocaptk.envs.retries import Retries
 from mocaptk.envs.senses import wrapped
 from mocaptk.settings import table, within
 from mocaptk.sim.protocol import Simulator
@@ -56,7 +58,21 @@ class StyleEnv(ImitationEnv):
         self._odds = odds * (weights / library.clip.bincount(odds))[library.clip]
         self.memory["history"] = self._frames[self._past_rows[self.row]]
         self.memory["heading"] = torch.zeros(self.count)
+        self.retries = Retries(sim, self._episodic)
         self.reset(torch.arange(self.count))
+
+    def step(self, actions: Tensor) -> Outcome:
+        outcome = super().step(actions)
+        self.retries.note(outcome.terminated)
+        return outcome
+
+    def reset(self, ids: Tensor) -> None:
+        super().reset(ids)
+        self.retries.restart(ids, self.generator)
+
+    def _episodic(self) -> list[Tensor]:
+        """All that has a row for each episode, beside the simulator."""
+        return [self.row, self.age, *vars(self.sensed).values(), *self.memory.values()]
 
     def observe(self) -> Tensor:
         return self.sensed.features.clone()
@@ -107,3 +123,10 @@ class StyleEnv(ImitationEnv):
         self.fallen |= state.qpos[:, 2] < self._lowest
         over, style = self.age >= EPISODE_STEPS, self._shown(memory["history"])
         return Outcome.of(reward, self.fallen, over, diverged, style)
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {"retries": self.retries.state_dict()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict(state)
+        self.retries.load_state_dict(state["retries"])

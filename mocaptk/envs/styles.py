@@ -15,16 +15,17 @@ class Styles:
 
     @classmethod
     def of(cls, clips: Sequence[str], groups: Mapping[str, Sequence[str]]) -> "Styles":
-        """A clip that no group takes is a style of its own, which its mirror image shares."""
+        """A clip that no group takes is a style of its own, and its mirror image shares it
+        unless a group takes that."""
         named: dict[str, str] = {}
         for style, patterns in groups.items():
-            for clip in (c for p in patterns for c in matching(clips, p, f"styles.{style}")):
+            for clip in (c for p in patterns for c in _named(clips, p, f"styles.{style}")):
                 if named.setdefault(clip, style) != style:
                     raise InputError(
                         f"The clip {clip} is in both styles.{named[clip]} and styles.{style}. "
                         "Leave it out of one."
                     )
-        styles = [named.get(clip, unmirrored(clip)) for clip in clips]
+        styles = [named.get(c) or named.get(unmirrored(c), unmirrored(c)) for c in clips]
         names = list(dict.fromkeys([*groups, *styles]))
         return cls(names, [names.index(style) for style in styles])
 
@@ -48,15 +49,21 @@ def unmirrored(clip: str) -> str:
 
 
 def matching(clips: Sequence[str], pattern: str, setting: str) -> list[str]:
-    """A pattern need not repeat a clip's time range, and takes its mirror image too."""
+    """With their mirror images."""
+    named = _named(clips, pattern, setting)
+    return [clip for clip in clips if clip in named or unmirrored(clip) in named]
+
+
+def _named(clips: Sequence[str], pattern: str, setting: str) -> list[str]:
+    """A pattern need not repeat a clip's time range."""
 
     def matches(clip: str) -> bool:
-        names = [n for name in (clip, unmirrored(clip)) for n in (name, name.rpartition("@")[0])]
+        names = clip, clip.rpartition("@")[0]
         return any(name == pattern or fnmatchcase(name, pattern) for name in names if name)
 
     if not (found := list(filter(matches, clips))):
         raise InputError(
             f"{setting} names {pattern!r}, which is none of the chosen clips. "
-            f"Add it to --clips, or choose from: {', '.join(clips[:20])}."
+            f"Choose from: {', '.join(clips[:20])}."
         )
     return found

@@ -1,6 +1,6 @@
 """CALM is AMP plus an encoder, whose latent the policy, the critic and a discriminator all take."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -26,9 +26,10 @@ class Calm(OnPolicy):
         agent: ActorCritic,
         judges: Mapping[str, Discriminator],
         warm_start: tuple[Lessons, int],
+        schedule: Callable[[int], None],
         encoder: Encoder,
     ) -> None:
-        super().__init__(env, agent, judges, warm_start)
+        super().__init__(env, agent, judges, warm_start, schedule)
         self.networks["encoder"] = self.encoder = encoder
         self._optimisers["encoder"] = encoder.optimiser
 
@@ -47,7 +48,6 @@ class Calm(OnPolicy):
     def iterate(self) -> dict[str, float]:
         self._latents = self.encoder(self.env.windows)
         self.env.windows.latents = self._latents.detach()
-        self.env.ease(self.samples)
         return super().iterate()
 
     def _learn(self, rollout: Rollout, experience: Experience) -> dict[str, float]:

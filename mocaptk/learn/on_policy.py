@@ -1,6 +1,6 @@
 """The on-policy loop. Tracking is this with PPO; AMP adds a discriminator for its reward."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -22,15 +22,17 @@ class OnPolicy:
         agent: ActorCritic,
         judges: Mapping[str, Discriminator] | None = None,
         warm_start: tuple[Lessons, int] | None = None,
+        schedule: Callable[[int], None] = lambda samples: None,
         rescales: bool = False,
     ) -> None:
         """Each of the `judges` adds a reward, and its name prefixes its figures.
 
-        `warm_start` is what to clone before the first sample, and for how many steps. With
-        `rescales`, rewards of any size are brought to about 1.
+        `warm_start` is what to clone before the first sample, and for how many steps. `schedule`
+        is told the samples so far before each iteration. With `rescales`, rewards of any size are
+        brought to about 1.
         """
         self.env, self.agent, self.judges, self._warm_start = env, agent, judges or {}, warm_start
-        self.samples = 0
+        self.samples, self._schedule = 0, schedule
         self.networks = nn.ModuleDict({"ppo": agent, **self.judges})
         self._sizes = Normaliser(1) if rescales else None
         if self._sizes:
@@ -53,6 +55,7 @@ class OnPolicy:
     def iterate(self) -> dict[str, float]:
         """Collect one rollout and learn from it. Returns figures about both."""
         agent, env = self.agent, self.env
+        self._schedule(self.samples)
         rollout = collect(env, agent.actor, agent.noise(env.count, self.samples))
         outcome = rollout.outcome
         figures: dict[str, float] = {}

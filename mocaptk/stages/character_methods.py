@@ -1,5 +1,6 @@
 """The methods that train a character: each is a task, its settings, and the parts that learn it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import torch
@@ -33,6 +34,7 @@ from mocaptk.stages.presets import (
     CalmSettings,
     DirectSettings,
     MatchingSettings,
+    MoverSettings,
     SteerSettings,
     TrackSettings,
 )
@@ -56,7 +58,17 @@ def _plain(env: Env, settings: OnPolicySettings, generator: torch.Generator) -> 
 
 def _adversarial(env: StyleEnv, settings: AmpSettings, generator: torch.Generator) -> OnPolicy:
     judges = {"style": Discriminator(settings, env.examples, generator)}
-    return OnPolicy(env, _ppo(env, settings, generator), judges, (env.lessons, settings.warm_start))
+    aids = (env.lessons, settings.warm_start), _schedule(env, settings)
+    return OnPolicy(env, _ppo(env, settings, generator), judges, *aids)
+
+
+def _schedule(env: StyleEnv, settings: MoverSettings) -> Callable[[int], None]:
+    def follow(samples: int) -> None:
+        env.retries.share = settings.retries * (samples >= settings.anneal_samples)
+        if isinstance(env, LatentEnv):
+            env.ease(samples)
+
+    return follow
 
 
 def _calm(env: LatentEnv, settings: CalmSettings, generator: torch.Generator) -> OnPolicy:
@@ -66,7 +78,9 @@ def _calm(env: LatentEnv, settings: CalmSettings, generator: torch.Generator) ->
         plain = replace(settings, style_reward=settings.plain_reward)
         judges["plain"] = Discriminator(plain, env.examples, generator, size)
     encoder = Encoder(settings, env.windows, size, generator)
-    return Calm(env, ppo, judges, (env.lessons, settings.warm_start), encoder)
+    return Calm(
+        env, ppo, judges, (env.lessons, settings.warm_start), _schedule(env, settings), encoder
+    )
 
 
 def _tracking(setup: Setup[Material], settings: TrackSettings) -> Env:
@@ -99,6 +113,13 @@ def _directing(setup: Setup[Material], settings: DirectSettings) -> Env:
     )
 
 
+def _director(
+    env: Held[DirectingEnv], settings: DirectSettings, random: torch.Generator
+) -> OnPolicy:
+    ppo = Ppo(settings, sum(env.observation_layout.values()), env.action_scale, random, unit=0.3)
+    return OnPolicy(env, ppo, warm_start=(env.task.lessons, settings.warm_start))
+
+
 def _style_trials(settings: AmpSettings) -> Trials:
     return IMITATION if settings.task == "none" else ERRANDS
 
@@ -125,7 +146,7 @@ METHODS = {
     "amp": Method(presets.AMP, _style, _adversarial, _style_trials, _MOVER, presets.for_style),
     "calm": Method(presets.CALM, _latent, _calm, lambda _: LATENTS, _ENCODED),
     "direct": Method(
-        presets.DIRECT, _directing, _plain, lambda _: DIRECTION, _DIRECTOR, rests_on="calm"
+        presets.DIRECT, _directing, _director, lambda _: DIRECTION, _DIRECTOR, rests_on="calm"
     ),
     "matching": Method(presets.MATCHING, _reaching, _plain, lambda _: REACHING, _NUDGER),
     "steer": Method(presets.STEER, _steering, _plain, lambda _: STEERING, _TRACKER),

@@ -1,6 +1,6 @@
 """The methods that learn in a Gymnasium environment, and their settings."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -67,7 +67,10 @@ _GAIL = Preset(
     300_000,
 )
 _HER = Preset(HerSettings(), 300_000)
-_HER_SHOWN = Preset(replace(HerSettings(), noise=0.1, random_actions=0.1), 100_000)
+_HER_SHOWN = Preset(
+    HerSettings(noise=0.1, random_actions=0.1, tether=1.0, discount=0.98, action_penalty=0.0),
+    60_000,
+)
 """Demonstrations do most of the exploring."""
 
 

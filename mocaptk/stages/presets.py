@@ -33,6 +33,8 @@ class TrackSettings(TrackingSettings, ClipSettings):
 class MoverSettings(AdversarialSettings, ClipSettings):
     warm_start: int = within(1000, 0, 1e6)
     """Steps of fitting the policy to aim at the reference's next frame, before any simulation."""
+    retries: float = within(0.85, 0, 0.99)
+    """The share of falls that are wound back and played again, from `anneal_samples` on."""
 
 
 @dataclass(frozen=True)
@@ -122,12 +124,12 @@ DIRECT = Preset(
     DirectSettings(
         simulations=125,
         minibatch=250,
-        noise=0.15,
-        discount=0.9,
+        noise=0.08,
+        kl=0.05,
+        discount=0.92,
         gae_lambda=0.8,
-        anneal_samples=2_000_000,
     ),
-    2_000_000,
+    1_000_000,
 )
 MATCHING = Preset(MatchingSettings(noise=1.5, discount=0.9, gae_lambda=0.7), 1_000_000)
 STEER = Preset(

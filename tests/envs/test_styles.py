@@ -35,6 +35,7 @@ def test_a_clip_is_a_style_with_its_mirror_image_unless_it_is_grouped():
     assert Styles.of(NAMES, {}) == Styles(["a@1:2", "b", "c[1]"], [0, 0, 1, 1, 2])
     grouped = Styles.of(NAMES, {"slow": ["c[1]", "a"], "odd": ["b_m*"]})
     assert grouped == Styles(["slow", "odd", "b"], [0, 0, 2, 1, 0])
+    assert Styles.of(NAMES, {"left": ["b"], "right": ["b_mirror"]}).of_clip[2:4] == [0, 1]
     assert clip_weights(NAMES, {"*": 2, "b": 5}) == [2, 2, 5, 5, 2]
     with pytest.raises(InputError, match=r"styles\.x names 'd'"):
         Styles.of(NAMES, {"x": ["d"]})
@@ -128,10 +129,12 @@ def learn(name, setup, settings, iterations):
     )
 
     def figures():
-        env = method.task(Setup(setup.material, 16, 1, base=setup.base), settings)
+        env = method.task(Setup(setup.material, 12, 1, base=setup.base), settings)
         return method.trials(settings).assess(env, learner.policy_for(env))
 
     before = figures()
+    if name == "direct":
+        learner.warm_up()
     for _ in range(iterations):
         learner.iterate()
     return before, figures()
@@ -152,12 +155,19 @@ def test_amp_s_tasks_teach_it_to_steer(walk_on_a_cart, task):
     assert task == "heading" or after["success"] > 0.8 > 0.3 > before["success"]
 
 
-def test_a_director_learns_to_reach_places_through_the_latent(walk_on_a_cart):
+@pytest.mark.parametrize(
+    ("settings", "iterations"),
+    [({"warm_start": 100}, 0), ({"warm_start": 0, "minibatch": 128}, 20)],
+)
+def test_a_director_learns_to_reach_places_through_the_latent(walk_on_a_cart, settings, iterations):
     calm = METHODS["calm"].task(Setup(walk_on_a_cart, 1, 0), METHODS["calm"].defaults)
     calm.windows.latents[:, -1] = 1
+    calm.windows.latents[:, 0] = calm.windows.turning / 15
 
     def mover(observations):
         return observations[:, -16:-15].expand(-1, 28)
 
-    before, after = learn("direct", Setup(walk_on_a_cart, 64, 0, base=(calm, mover)), {}, 30)
+    before, after = learn(
+        "direct", Setup(walk_on_a_cart, 64, 0, base=(calm, mover)), settings, iterations
+    )
     assert after["success"] > 0.8 > 0.3 > before["success"]

@@ -30,7 +30,7 @@ def arena():
 def numbered(number, steps):
     """An episode whose every field says which it is, and how far in."""
     places = torch.stack([torch.full((steps + 1,), float(number)), torch.arange(steps + 1.0)], 1)
-    return Trajectory(torch.cat([places, -places - 1, places], 1), places[:-1])
+    return Trajectory(torch.cat([places, places, -places - 1], 1), places[:-1])
 
 
 @given(
@@ -71,13 +71,15 @@ def test_four_goals_in_five_are_relabelled_and_only_a_failure_ends_them(arena):
 
 @pytest.mark.parametrize(("q_filter", "expected"), [(True, 0.5), (False, -0.5)])
 def test_the_q_filter_keeps_a_bad_demonstration_from_being_cloned(q_filter, expected):
-    random, seen = torch.Generator().manual_seed(0), torch.zeros(300, 64, 1)
+    random, seen = torch.Generator().manual_seed(0), torch.zeros(150, 64, 1)
     settings = DdpgSettings(
         (32,), learning_rate=0.01, action_penalty=0, cloning=100, q_filter=q_filter
     )
-    agent, actions = Ddpg(settings, 1, 1, random), 2 * torch.rand(300, 64, 1, generator=random) - 1
+    agent, actions = Ddpg(settings, 1, 1, random), 2 * torch.rand(150, 64, 1, generator=random) - 1
     actions[:, -8:] = -0.5
-    agent.update(Steps(seen, actions, -(actions[..., 0] - 0.5).abs(), seen, seen[..., 0] > 0), 8)
+    steps = Steps(seen, actions, -(actions[..., 0] - 0.5).abs(), seen, seen[..., 0] > 0)
+    for demonstrated in (0, 8):
+        agent.update(steps, demonstrated)
     assert agent.policy(seen[0, 0]).item() == pytest.approx(expected, abs=0.15)
 
 

@@ -60,6 +60,7 @@ def test_her_learns_a_user_s_own_goal_task(seeker):
 def test_demonstrations_get_her_there_sooner(demos, tmp_path):
     options = {"env": POINT, "samples": 1200, "settings": SMALL | {"learning_rate": 3e-3}}
     alone = mocaptk.train("her", tmp_path / "alone", **options)
+    options["settings"] |= {"warm_start": 100}
     shown = mocaptk.train("her", tmp_path / "shown", store=demos, clips="point", **options)
     assert shown["success"] > 0.8 > alone["success"]
 
@@ -92,10 +93,8 @@ def test_a_pole_is_balanced_from_its_own_reward(tmp_path, method):
 def test_a_resumed_run_matches_an_unbroken_one(demos, tmp_path, method):
     options = {"env": POINT, "settings": {"hidden": [8], "minibatch": 8}}
     options |= {} if method == "trpo" else {"store": demos, "clips": "point@:5"}
-    if method in ("gail", "trpo"):
-        options["settings"] |= (
-            {"simulations": 4, "steps": 11} | {"history": 2} if method == "gail" else {"steps": 7}
-        )
+    own = {"her": {"warm_start": 2}, "gail": {"steps": 7, "history": 2}, "trpo": {"steps": 7}}
+    options["settings"] |= own.get(method, {})
     for name, budgets in (("broken", (100, 500)), ("whole", (500,))):
         for samples in budgets:
             mocaptk.train(method, tmp_path / name, samples=samples, **options)
@@ -173,6 +172,7 @@ def test_the_scripted_experts_succeed(tmp_path, task):
 
 def test_a_recipe_goes_from_no_files_to_a_video_of_fetch(tmp_path):
     lines = "[ingest]\nexpert = 2\n[train]\nmethod = 'her'\nenv = 'FetchReach-v4'\nsamples = 1\n"
+    lines += "settings = { warm_start = 2 }\n"
     lines += "[video]\ncameras = ['angle', 'top']\nplots = ['achieved_goal[0:2]']\nseconds = 0.1"
     (tmp_path / "r.toml").write_text(lines)
     result = run_recipe(tmp_path / "r.toml", tmp_path / "out")

@@ -43,7 +43,9 @@ def director(store, tmp_path_factory):
     folder = tmp_path_factory.mktemp("director")
     settings = tiny_settings("calm") | {"styles.walk": "*walk"}
     mocaptk.train("calm", folder / "calm", store=store, samples=1, settings=settings)
-    mocaptk.train("direct", folder / "run", init=folder / "calm", samples=1, settings=TINY)
+    mocaptk.train(
+        "direct", folder / "run", init=folder / "calm", samples=1, settings=TINY | {"warm_start": 2}
+    )
     shutil.rmtree(folder / "calm")
     return folder / "run"
 
