@@ -45,8 +45,11 @@ def _task(
     character: str | None = None,
     settings: Mapping[str, Any] | None = None,
     run: StrPath | None = None,
+    render_mode: str | None = None,
 ) -> tuple[Any, ...]:
     """The task and, for a run, its reward."""
+    if render_mode is not None:
+        raise InputError("These environments draw nothing. Film a run with mocaptk.export_video.")
     if (name == "Run") != (run is not None) or (run and (store or clips or character or settings)):
         raise InputError("mocaptk/Run-v0 takes run= and nothing else, and no other task takes it.")
     if run is not None:

@@ -11,11 +11,11 @@ from mocaptk.arrays import Floats
 from mocaptk.character.performance import Performance
 from mocaptk.character.reference import FPS
 from mocaptk.envs.directing import REACH, DirectingEnv, Puppet
-from mocaptk.envs.episodes import Episodes, record, roam
+from mocaptk.envs.episodes import TARGETS, Episodes, journey, record, roam
 from mocaptk.envs.held import Held
 from mocaptk.envs.imitation import EPISODE_STEPS
 from mocaptk.envs.latent import LatentEnv
-from mocaptk.envs.metrics import Samples, commanded, gait, lasted, means
+from mocaptk.envs.metrics import Samples, commanded, endings, gait, lasted, means
 from mocaptk.envs.protocol import Policy
 from mocaptk.envs.recognition import SPAN
 from mocaptk.envs.stage import Stage
@@ -24,33 +24,34 @@ from mocaptk.formats.script import Step
 
 SETTLING, JUDGED = 2 * FPS, 4 * FPS
 """Frames that a character has to take up a style, and then over which it is recognised."""
-TARGETS = 2
-"""In each episode of a director's evaluation."""
 _EVERY = 3
 """Frames between the windows that are recognised."""
 _TOUR_SECONDS = 3.0
 
 
 def _assess_latents(env: LatentEnv, policy: Policy) -> dict[str, Any]:
-    switching, known, character = roam(env, policy), env.windows, env.sim.character
+    known, character, everyone = env.windows, env.sim.character, torch.arange(env.count)
+    asked = everyone % len(known.styles.names)
+    switching = _play(env, policy, asked, asked, holds=False)
     samples = [
         lasted(switching, n) | gait(character, *switching.motion(n)) for n in range(env.count)
     ]
-    asked = torch.arange(env.count) % len(known.styles.names)
-    played = _hold(env, policy, asked, asked)
+    played = _play(env, policy, asked, asked)
     confusion, outcomes = _confusion(env, played, asked), [*known.styles.names, "a fall"]
     own_speeds = known.by_style(env.library.qvel[:, :2].norm(dim=1))
     styles = []
     for style, shares in enumerate(confusion):
         motions = (played.motion(n)[1] for n in range(style, env.count, len(own_speeds)))
+        speeds = np.hstack([np.abs(qvel[SETTLING:, :2] @ (1, 1j)) for qvel in motions])
         styles.append(
             {"style": known.styles.names[style], "recognised": float(shares[style])}
-            | means([{"speed": np.abs(qvel[SETTLING:, :2] @ (1, 1j))} for qvel in motions])
+            | {"speed": float(speeds.mean()) if len(speeds) else None}
             | {"reference_speed": float(own_speeds[style])}
             | {"seen_as": dict(zip(outcomes, shares.tolist(), strict=True))}
         )
     return means(samples) | {
         "reference_speed": float(own_speeds.mean()),
+        "held_survival": float(played.survived.mean()),
         "controllability": float(confusion.diagonal().mean()),
         "least_controllability": float(confusion.diagonal().min()),
         "styles": styles,
@@ -59,21 +60,27 @@ def _assess_latents(env: LatentEnv, policy: Policy) -> dict[str, Any]:
 
 def _study_latents(env: LatentEnv, policy: Policy) -> dict[str, Any]:
     asked = torch.arange(env.count) % len(env.windows.styles.names)
-    played = _hold(env, policy, asked, asked[torch.randperm(env.count, generator=env.generator)])
+    played = _play(env, policy, asked, asked[torch.randperm(env.count, generator=env.generator)])
     shares = _confusion(env, played, asked).diagonal()
     return {
         "shuffled_controllability": float(shares.mean()),
         "shuffled_least_controllability": float(shares.min()),
-        "shuffled_survival": float(played.survived.mean()),
+        "shuffled_held_survival": float(played.survived.mean()),
         "classifier_accuracy": env.windows.recogniser.accuracy(),
     }
 
 
-def _hold(env: LatentEnv, policy: Policy, asked: Tensor, given: Tensor) -> Episodes:
-    """From a pose of another style than is `asked` for, keep to a latent of the one `given`."""
+def _play(
+    env: LatentEnv, policy: Policy, asked: Tensor, given: Tensor, holds: bool = True
+) -> Episodes:
+    """From a pose of another style than is `asked` for, with a latent of the one `given`.
+
+    It `holds` to that latent, or else goes on to random ones.
+    """
     env.start_at(torch.arange(env.count), env.windows.of_styles(asked, env.generator, other=True))
-    env.hold(env.windows.of_styles(given, env.generator))
-    return record(env, policy, lambda taken: taken >= SETTLING + JUDGED)
+    env.give(env.windows.of_styles(given, env.generator), holds)
+    steps = SETTLING + JUDGED if holds else EPISODE_STEPS
+    return record(env, policy, lambda taken: taken >= steps)
 
 
 def _confusion(env: LatentEnv, played: Episodes, asked: Tensor) -> Floats:
@@ -102,15 +109,7 @@ def _assess_direction(held: Held[DirectingEnv], policy: Policy) -> dict[str, Any
     asked = env.travelling[everyone % len(env.travelling)]
     env.start_at(everyone, env.repertoire.of_styles(asked, env.generator, other=True))
     env.assign(everyone, asked)
-    ended = torch.zeros(env.count)
-
-    def is_over(taken: Tensor) -> Tensor:
-        notes = env.notes()
-        if "reached" not in notes:
-            return taken >= EPISODE_STEPS
-        return ended.add_((notes["reached"] | notes["missed"]) & (taken > 0)) >= TARGETS
-
-    played = record(env, held.holding(policy), is_over)
+    played = journey(env, held.holding(policy))
     samples = [_directed(env, played, n, int(style)) for n, style in enumerate(asked)]
     styles = [
         {"style": env.repertoire.styles.names[style]} | means(samples[n :: len(env.travelling)])
@@ -124,14 +123,11 @@ def _directed(env: DirectingEnv, played: Episodes, episode: int, style: int) -> 
     recognised = env.repertoire.recogniser(qpos) == style
     samples["recognised"] = recognised
     if "reached" in played.notes:
-        reached, missed = (
-            played.notes[key][episode, 1 : len(qpos)] for key in ("reached", "missed")
-        )
-        arrivals, successes = np.zeros((2, TARGETS), bool)
-        for n, (start, stop) in enumerate(pairwise([0, *np.flatnonzero(reached | missed)])):
-            journey = recognised[min(start, len(recognised) - 1) : max(stop - SPAN, start + 1)]
-            arrivals[n], successes[n] = reached[stop], reached[stop] and journey.mean() > 0.5
-        samples |= {"reached": arrivals, "success": successes}
+        in_style = np.zeros(TARGETS, bool)
+        for n, (start, stop) in enumerate(pairwise([0, *endings(played, episode)])):
+            windows = recognised[min(start, len(recognised) - 1) : max(stop - SPAN, start + 1)]
+            in_style[n] = windows.mean() > 0.5
+        samples |= {"reached": samples["success"], "success": in_style & samples["success"]}
     return samples
 
 
@@ -152,6 +148,7 @@ LATENTS = Trials(
     lambda figures: [figures["survival"] + figures["controllability"]],
     study=_study_latents,
     stage=_stage_of_latents,
+    cases=lambda env: len(env.windows.styles.names),
 )
 DIRECTION = Trials(
     _assess_direction,
@@ -162,4 +159,5 @@ DIRECTION = Trials(
         + figures.get("success", -figures["velocity_error"])
     ],
     stage=_stage_of_direction,
+    cases=lambda held: len(held.task.travelling),
 )

@@ -14,6 +14,9 @@ from mocaptk.envs.imitation import EPISODE_STEPS, ImitationEnv
 from mocaptk.envs.protocol import Policy
 from mocaptk.sim.protocol import State
 
+TARGETS = 2
+"""In each episode of an evaluation that has them."""
+
 
 @dataclass(frozen=True)
 class Episodes:
@@ -60,6 +63,22 @@ def roam(env: ImitationEnv, policy: Policy, steps: int = EPISODE_STEPS) -> Episo
     """One episode in each environment, started as in training."""
     env.reset(torch.arange(env.count))
     return record(env, policy, lambda taken: taken >= steps)
+
+
+def journey(env: ImitationEnv, policy: Policy) -> Episodes:
+    """From episodes that have just been given goals: 10 s of commands, or else some targets.
+
+    Stopping by the clock would cut off more misses than hits, since they take longer.
+    """
+    ended = torch.zeros(env.count)
+
+    def is_over(taken: Tensor) -> Tensor:
+        notes = env.notes()
+        if "reached" not in notes:
+            return taken >= EPISODE_STEPS
+        return ended.add_((notes["reached"] | notes["missed"]) & (taken > 0)) >= TARGETS
+
+    return record(env, policy, is_over)
 
 
 @torch.no_grad()

@@ -55,8 +55,11 @@ class GymVectorEnv(VectorEnv[Floats, Floats, Any]):
         self._ended = torch.zeros(task.count, dtype=torch.bool)
 
     def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+        self, *, seed: int | list[int] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Floats, dict[str, Any]]:
+        """A list of seeds is made into one."""
+        if isinstance(seed, list):
+            seed = int(np.random.SeedSequence(seed).generate_state(1)[0])
         super().reset(seed=seed)
         self._ended[:] = False
         return _restart(self._task, self.np_random), {}

@@ -74,9 +74,11 @@ class LatentEnv(StyleEnv):
             max(1 - samples / self.settings.aid_samples, 0) if self.settings.aid_samples else 0
         )
 
-    def hold(self, windows: Tensor) -> None:
-        """Give every episode one of these, to its end."""
-        self.row, self.memory["held"] = windows.clone(), torch.full_like(windows, -1)
+    def give(self, windows: Tensor, for_good: bool) -> None:
+        """Give every episode one of these: to its end, or until it is due to draw another."""
+        self.row = windows.clone()
+        if for_good:
+            self.memory["held"].fill_(-1)
 
     def _begin(self, ids: Tensor, rows: Tensor, places: Tensor) -> None:
         super()._begin(ids, rows, places)

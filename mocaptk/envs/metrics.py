@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 
-from mocaptk.arrays import Bools, Floats
+from mocaptk.arrays import Bools, Floats, Ints
 from mocaptk.character.character import Character
 from mocaptk.character.reference import FPS, local_positions
 from mocaptk.character.soles import feet
-from mocaptk.envs.episodes import Episodes
+from mocaptk.envs.episodes import TARGETS, Episodes
 from mocaptk.envs.imitation import ImitationEnv
 from mocaptk.motion.rotations import length, turns_over
 
@@ -20,7 +20,6 @@ _SWING_FRAMES = 3
 _GAIT_SPEED = 0.2  # m/s: a clip slower than this is no gait
 _FEAT = 0.15  # metres: a lesser rise is neither a jump nor a kick
 _HEIGHT_SHARE = 0.8
-_ENDINGS = ("reached", "missed")
 
 Samples = dict[str, ArrayLike]
 """Of one episode: for each figure, a value or one for each frame."""
@@ -87,10 +86,15 @@ def commanded(character: Character, episodes: Episodes, episode: int) -> Samples
         "commanded_speed": np.abs(command),
     }
     if "reached" in episodes.notes:
-        reached, missed = (episodes.notes[key][episode, 1 : len(qpos)] for key in _ENDINGS)
-        lost = [False] * (not episodes.survived[episode])
-        samples["success"] = np.append(reached[reached | missed], lost)
+        reached = episodes.notes["reached"][episode, 1:][endings(episodes, episode)]
+        samples["success"] = np.pad(reached, (0, TARGETS - len(reached)))
     return samples | gait(character, qpos, qvel)
+
+
+def endings(episodes: Episodes, episode: int) -> Ints:
+    """The steps at which a target was reached or missed."""
+    ended = episodes.notes["reached"][episode] | episodes.notes["missed"][episode]
+    return np.flatnonzero(ended[1 : episodes.steps[episode] + 1])
 
 
 def tracking_errors(character: Character, qpos: Floats, wanted: Floats) -> Samples:

@@ -8,8 +8,8 @@ from scipy.spatial.distance import cdist
 from mocaptk.arrays import Floats, Ints
 from mocaptk.character.character import Character
 from mocaptk.character.clip import Clip
+from mocaptk.character.labels import first_frame, recording_of
 from mocaptk.character.reference import FPS, local_positions
-from mocaptk.envs.styles import unmirrored
 from mocaptk.motion.resample import rate
 from mocaptk.motion.rotations import about_z, heading, unrotate
 
@@ -27,8 +27,10 @@ class Recogniser:
         windows = [self._windows(clip.reference.qpos) for clip in clips]
         sizes = [len(each) for each in windows]
         self._known, self._styles = np.concatenate(windows), np.repeat(styles, sizes)
-        self._frames = np.concatenate([np.arange(size) for size in sizes])
-        recordings = np.unique([unmirrored(clip.name) for clip in clips], return_inverse=True)[1]
+        self._frames = np.concatenate(
+            [first_frame(c.name) + np.arange(n) for c, n in zip(clips, sizes, strict=True)]
+        )
+        recordings = np.unique([recording_of(clip.name) for clip in clips], return_inverse=True)[1]
         self._recordings = np.repeat(recordings, sizes)
 
     def __call__(self, qpos: Floats, every: int = 1) -> Ints:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
+from mocaptk.character.labels import recording_of, unmirrored
 from mocaptk.errors import InputError
 
 
@@ -25,7 +26,12 @@ class Styles:
                         f"The clip {clip} is in both styles.{named[clip]} and styles.{style}. "
                         "Leave it out of one."
                     )
-        styles = [named.get(c) or named.get(unmirrored(c), unmirrored(c)) for c in clips]
+        ranges = Counter(recording_of(clip) for clip in set(map(unmirrored, clips)))
+        own = [recording_of(c) if ranges[recording_of(c)] == 1 else unmirrored(c) for c in clips]
+        styles = [
+            named.get(clip) or named.get(unmirrored(clip), name)
+            for clip, name in zip(clips, own, strict=True)
+        ]
         names = list(dict.fromkeys([*groups, *styles]))
         return cls(names, [names.index(style) for style in styles])
 
@@ -41,11 +47,6 @@ def clip_weights(clips: Sequence[str], weights: Mapping[str, float]) -> list[flo
     for pattern, weight in weights.items():
         result |= dict.fromkeys(matching(clips, pattern, "weights"), weight)
     return [result[clip] for clip in clips]
-
-
-def unmirrored(clip: str) -> str:
-    name, at, times = clip.rpartition("@")
-    return name.removesuffix("_mirror") + at + times if at else clip.removesuffix("_mirror")
 
 
 def matching(clips: Sequence[str], pattern: str, setting: str) -> list[str]:

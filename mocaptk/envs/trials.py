@@ -11,7 +11,7 @@ import torch
 from mocaptk.arrays import Floats
 from mocaptk.character.performance import Performance
 from mocaptk.character.reference import FPS
-from mocaptk.envs.episodes import Episodes, play, record, roam
+from mocaptk.envs.episodes import Episodes, journey, play, record, roam
 from mocaptk.envs.errands import ErrandEnv
 from mocaptk.envs.goals import Following, Targets
 from mocaptk.envs.imitation import EPISODE_STEPS, ImitationEnv
@@ -52,6 +52,8 @@ class Trials:
     rank: Callable[[Figures], Sequence[float]]
     """The better of two policies has more of the first of these in which they differ."""
     plays_clips: bool = False
+    cases: Callable[[Any], int] = lambda env: 0
+    """Takes the task, and counts its styles, which take turns in an evaluation as clips do."""
     pace: Callable[[Any], float] | None = None
     """For a task that follows courses: takes it, and gives its usual m/s."""
     stage: "Callable[[Any, Policy], Stage] | None" = None
@@ -85,7 +87,7 @@ def _assess_steering(env: SteeringEnv, policy: Policy) -> dict[str, Any]:
 
 
 def _assess_errands(env: ErrandEnv, policy: Policy) -> dict[str, Any]:
-    played = roam(env, policy)
+    played = journey(env, policy)
     return means([commanded(env.sim.character, played, n) for n in range(env.count)])
 
 

@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor
 
+from mocaptk.character.labels import unmirrored
 from mocaptk.character.reference import FPS
 from mocaptk.envs.library import Library
 from mocaptk.envs.senses import on_floor
-from mocaptk.envs.styles import unmirrored
 
 NEAR = FPS // 2
 """Frames. Windows that start at most this far apart should have like latents."""

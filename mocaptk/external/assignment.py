@@ -46,7 +46,8 @@ class Assignment:
             rows = min(map(len, fields.values()))
             observations = self.spaces.vector({key: each[:rows] for key, each in fields.items()})
             actions = torch.from_numpy(self.spaces.inward(episode.actions))
-            self.demos.append(Trajectory(torch.from_numpy(observations), actions))
+            terminated = episode.terminated and rows > episode.steps
+            self.demos.append(Trajectory(torch.from_numpy(observations), actions, terminated))
 
     def _misfit(self, episode: Episode) -> str | None:
         for key, space in self.spaces.fields.items():

@@ -19,6 +19,7 @@ HORIZON = 1000
 """Steps, for an environment that has no time limit of its own."""
 
 _ROBOTICS = re.compile(r"Fetch|Hand(Reach|Manipulate)|(Point|Ant)Maze|AdroitHand|FrankaKitchen")
+_UNSTABLE = slice(int(mujoco.mjtWarning.mjWARN_BADQPOS), int(mujoco.mjtWarning.mjWARN_BADQACC) + 1)
 
 Gym = gymnasium.Env[Any, Any]
 
@@ -57,6 +58,14 @@ def physics_of(env: Gym) -> tuple[mujoco.MjModel, mujoco.MjData] | None:
         if isinstance(data := getattr(holder, "data", None), mujoco.MjData):
             return data.model, data
     return None
+
+
+def check_stable(data: mujoco.MjData) -> None:
+    """MuJoCo puts an unstable simulation back to its start, which looks healthy."""
+    counts = data.warning.number[_UNSTABLE]
+    if counts.any():
+        counts[:] = 0  # an environment's reset may not
+        raise FloatingPointError("the simulation became unstable")
 
 
 class FixedHorizon(gymnasium.Wrapper[Any, Any, Any, Any]):

@@ -5,20 +5,17 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
-import mujoco
 import numpy as np
 
 from mocaptk.arrays import Floats
 from mocaptk.errors import MocaptkError
 from mocaptk.external.assignment import Assignment
-from mocaptk.external.making import Gym, described, make, physics_of
+from mocaptk.external.making import Gym, check_stable, described, make, physics_of
 from mocaptk.external.spaces import Spaces, leaves
 from mocaptk.sim.cpu import cores
 
 PATIENCE = 20
 """Episodes in a row that may break before the run stops."""
-
-_UNSTABLE = slice(int(mujoco.mjtWarning.mjWARN_BADQPOS), int(mujoco.mjtWarning.mjWARN_BADQACC) + 1)
 
 
 @dataclass
@@ -66,11 +63,10 @@ class Player:
 
     def _see(self, observation: Any, reward: float) -> None:
         vector = self._spaces.vector(dict(leaves(observation)))
+        if self.physics:
+            check_stable(self.physics[1])
         if not np.isfinite(vector.sum() + reward):
             raise FloatingPointError("an observation or a reward is NaN or infinite")
-        # MuJoCo puts an unstable simulation back to its start, which looks healthy.
-        if self.physics and self.physics[1].warning.number[_UNSTABLE].any():
-            raise FloatingPointError("the simulation became unstable")
         self.game.observations.append(vector)
 
 

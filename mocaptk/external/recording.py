@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mocaptk.errors import MocaptkError
-from mocaptk.external.making import Gym, described
+from mocaptk.external.making import Gym, check_stable, described, physics_of
 from mocaptk.external.spaces import leaves
 from mocaptk.motion.episode import Episode
 
@@ -38,8 +38,10 @@ def _record(
 ) -> Episode:
     observation, _ = env.reset(seed=seed)
     seen, actions, rewards, infos = [], [], [], []
-    terminated = truncated = False
+    terminated, truncated, physics = False, False, physics_of(env)
     while True:
+        if physics:
+            check_stable(physics[1])
         seen.append({key: np.array(value) for key, value in leaves(observation)})
         watch()
         if terminated or truncated:

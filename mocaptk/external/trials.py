@@ -11,7 +11,7 @@ from mocaptk.external.arena import Arena
 from mocaptk.external.goals import GoalArena, is_goal_task
 from mocaptk.external.players import Game
 
-_FLAGS = ("is_success", "success")
+SUCCESS_FLAGS = ("is_success", "success")
 
 
 def _assess(arena: Arena, policy: Policy) -> dict[str, Any]:
@@ -21,8 +21,9 @@ def _assess(arena: Arena, policy: Policy) -> dict[str, Any]:
         "return": fmean(sum(game.rewards) for game in sound),
         "episode_steps": fmean(len(game.rewards) for game in sound),
         "dropped": sum(game.fault is not None for game in games),
+        "faults": [game.fault for game in games if game.fault],
     }
-    flag = next((key for key in _FLAGS if any(key in game.info for game in sound)), None)
+    flag = next((key for key in SUCCESS_FLAGS if any(key in game.info for game in sound)), None)
     if flag:
         ends = [not game.fault and bool(game.info.get(flag)) for game in games]
     elif is_goal_task(arena.assignment) and not arena.spaces.is_discrete:
@@ -47,7 +48,7 @@ def _steps(arena: Arena) -> int:
 REWARDED = Trials(
     _assess,
     None,
-    lambda figures: (figures.get("success", 0), figures["return"]),
+    lambda figures: (figures.get("success", 0), -figures["dropped"], figures["return"]),
     has_physics=False,
     episode_steps=_steps,
 )

@@ -52,6 +52,9 @@ class Cloning:
         """What never varies in the demonstrations is sure to once the policy acts."""
         self.actor.normaliser.update(self.lessons(4096, self.generator)[0], _LEAST_DEVIATION)
 
+    def take_over(self, networks: dict[str, Any]) -> None:
+        self.networks.load_state_dict(networks)
+
     @one_thread()
     def iterate(self, steps: int = _STEPS) -> dict[str, float]:
         for _ in range(steps):

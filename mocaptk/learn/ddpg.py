@@ -32,7 +32,7 @@ class DdpgSettings:
     cloning: float = within(10.0, 0, 1000)
     """The weight of the cloning loss."""
     tether: float = within(0.0, 0, 1000)
-    """The weight, in every state, of keeping near what the actor did before any simulation."""
+    """The weight, in every state, of keeping near the actor that was cloned or inherited."""
     q_filter: bool = True
     """Clone only the actions that the critic prefers to the actor's own."""
 
@@ -93,8 +93,10 @@ class Ddpg(nn.Module):
         actions = self.actor.network(inputs)
         values = _value(self.critic, inputs, actions)
         loss = settings.action_penalty * actions.square().mean() - values.mean()
-        if settings.tether:
-            loss = loss + settings.tether * (actions - self.first(observations)).square().sum(1).mean()
+        if settings.tether and self.first.normaliser.count:
+            loss = (
+                loss + settings.tether * (actions - self.first(observations)).square().sum(1).mean()
+            )
         if demonstrated:
             rows = slice(-demonstrated, None)
             doubt = _DOUBT * (self.limits[1] - self.limits[0])

@@ -62,6 +62,10 @@ class OffPolicy:
             clone(agent.actor, self.task.lessons, Gaussian(), steps, self.generator)
             agent.start_over()
 
+    def take_over(self, networks: dict[str, Any]) -> None:
+        self.networks.load_state_dict(networks)
+        self.agent.start_over()
+
     @one_thread()
     def iterate(self) -> dict[str, float]:
         """Play some episodes, and learn from all that are kept."""

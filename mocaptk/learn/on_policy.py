@@ -51,6 +51,10 @@ class OnPolicy:
             clone(agent.actor, lessons, agent.distribution, steps, agent.generator)
             agent.policy.load_state_dict(agent.actor.state_dict())
 
+    def take_over(self, networks: dict[str, Any]) -> None:
+        """A discriminator that only one of the two runs has is left out."""
+        self.networks.load_state_dict(networks, strict=False)
+
     @one_thread()
     def iterate(self) -> dict[str, float]:
         """Collect one rollout and learn from it. Returns figures about both."""

@@ -15,6 +15,9 @@ class Learner(Protocol):
     def warm_up(self) -> None:
         """Once, for a run that starts from no other's weights."""
 
+    def take_over(self, networks: dict[str, Any]) -> None:
+        """Or else once, with another run's weights."""
+
     def iterate(self) -> dict[str, float]:
         """Take some samples and learn from them. Returns figures about both."""
 

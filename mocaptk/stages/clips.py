@@ -1,12 +1,12 @@
 """Chooses clips from a store by pattern and time range."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mocaptk.arrays import Floats
 from mocaptk.character.clip import Clip
 from mocaptk.character.flight import TOO_HEAVY, slowed
+from mocaptk.character.labels import RANGE, first_frame
 from mocaptk.character.reference import FPS, loop_of, phases_of
 from mocaptk.errors import InputError
 from mocaptk.stages import progress
@@ -14,7 +14,6 @@ from mocaptk.stages.index import current_index
 from mocaptk.store.store import Store
 
 _LEAST_FRAMES = 4
-_RANGE = re.compile(r"(?P<name>.+)@(?P<start>\d*\.?\d*):(?P<stop>\d*\.?\d*)")
 
 
 @dataclass(frozen=True)
@@ -23,12 +22,6 @@ class Choice:
 
     name: str
     frames: slice
-
-
-def recording_of(label: str) -> str:
-    """What a clip has in common with its mirror image, and with any time range of either."""
-    timed = _RANGE.fullmatch(label)
-    return (timed["name"] if timed else label).removesuffix("_mirror")
 
 
 def trainable(store: Store) -> list[str]:
@@ -40,7 +33,7 @@ def choose(store: Store, patterns: Sequence[str]) -> dict[str, Choice]:
     usable = dict.fromkeys(trainable(store))
     chosen = {} if patterns else {name: Choice(name, slice(None)) for name in usable}
     for pattern in patterns:
-        timed = None if pattern in store.names else _RANGE.fullmatch(pattern)
+        timed = None if pattern in store.names else RANGE.fullmatch(pattern)
         glob = timed["name"] if timed else pattern
         names = [name for name in store.matching(glob) if name in usable]
         if not (names or timed) and "@" in pattern:
@@ -49,9 +42,9 @@ def choose(store: Store, patterns: Sequence[str]) -> dict[str, Choice]:
             length = store.reference_frames(name)
             frames = slice(None)
             if timed:
-                start, stop = (timed[key].rstrip(".") for key in ("start", "stop"))
+                stop = timed["stop"].rstrip(".")
                 end = round(float(stop) * FPS) + 1 if stop else length
-                frames = slice(round(float(start or 0) * FPS), end)
+                frames = slice(first_frame(pattern), end)
             if len(range(length)[frames]) < _LEAST_FRAMES:
                 raise InputError(
                     f"{pattern} holds too little motion to train on: {name} lasts "

@@ -47,7 +47,9 @@ def assign(env: str | None, store: Store | None, patterns: Sequence[str]) -> Ass
     if env is None:
         named = {store.demonstration(name)["env"] for name, _ in chosen.values() if store}
         env = named.pop() if len(named) == 1 else None
-        if env is None or ":" in env:  # a data file does not get to name a module to import
+        if env and ":" in env:  # a data file does not get to name a module to import
+            raise InputError(f"The demonstrations are of {env}. To import it, give it as --env.")
+        if env is None:
             raise InputError("This method learns in a Gymnasium environment. Name it with --env.")
     assignment = Assignment(env)
     for label, (name, episodes) in chosen.items():
@@ -63,6 +65,7 @@ def save_demos(path: Path, demos: Sequence[Trajectory]) -> None:
         observations=torch.cat([demo.observations for demo in demos]).numpy(),
         actions=torch.cat([demo.actions for demo in demos]).numpy(),
         rows=[(len(demo.observations), len(demo.actions)) for demo in demos],
+        terminated=[demo.terminated for demo in demos],
     )
     files.write(path, content.getvalue())
 
@@ -71,4 +74,5 @@ def load_demos(path: Path) -> list[Trajectory]:
     with np.load(path) as saved:
         sizes = zip(("observations", "actions"), saved["rows"].T.tolist(), strict=True)
         parts = [torch.split(torch.from_numpy(saved[key]), rows) for key, rows in sizes]
-    return [Trajectory(seen, taken) for seen, taken in zip(*parts, strict=True)]
+        ends = saved["terminated"].tolist()
+    return [Trajectory(seen, taken, end) for seen, taken, end in zip(*parts, ends, strict=True)]

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from mocaptk import files
+from mocaptk.character.labels import recording_of
 from mocaptk.envs.latent import LatentEnv
 from mocaptk.envs.repertoire import Repertoire
 from mocaptk.errors import InputError, MocaptkError, UsageError
@@ -12,7 +13,6 @@ from mocaptk.learn.threads import one_thread
 from mocaptk.render.styles import plot_confusion, plot_latents
 from mocaptk.sim.scene import FAST, STRICT
 from mocaptk.stages import progress
-from mocaptk.stages.clips import recording_of
 from mocaptk.stages.kinds import CONFUSION, LATENTS, StrPath
 from mocaptk.stages.runs import Run
 
@@ -44,14 +44,20 @@ def evaluate(
     trials = opened.trials
     if strict and not trials.has_physics:
         raise InputError.at(run, "it has no physics of ours to make strict. Leave out --strict.")
-    needed = len(opened.material.clips) if trials.plays_clips else 0
+    needed = trials.cases(opened.task(1, "evaluation", seed))
+    needed = len(opened.material.clips) if trials.plays_clips else needed
     episodes = episodes or min(max(EPISODES, needed), MAX_EPISODES)
     if episodes < needed:
-        progress.say(f"Only {episodes} of the {needed} clips are played. Give more --episodes.")
+        what = "clips" if trials.plays_clips else "styles"
+        progress.say(f"Only {episodes} of the {needed} {what} are played. Give more --episodes.")
     env = opened.task(episodes, "evaluation", seed, STRICT if strict else FAST)
     with one_thread():
         policy = opened.policy(env)
         figures = trials.assess(env, policy) | (trials.study(env, policy) if trials.study else {})
+    if fault := figures.pop("faults", None):
+        if len(fault) == episodes:
+            raise MocaptkError(f"Every episode broke down, the first with {fault[0]} Correct that.")
+        progress.say(f"warning: {len(fault)} episodes broke down, the first with {fault[0]}")
     seen = set(map(recording_of, opened.plan.clips))
     for row in figures.get("clips", ()):
         row["seen"] = recording_of(row["clip"]) in seen

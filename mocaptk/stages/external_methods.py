@@ -62,7 +62,7 @@ _STEPPED: dict[str, Any] = {
 _REWARDED = Preset(SteppedSettings(**_STEPPED), 300_000)
 _GAIL = Preset(
     GailSettings(
-        gradient_penalty=0.1, discriminator_rate=2e-3, discriminator_hidden=(64, 64), **_STEPPED
+        gradient_penalty=1.0, discriminator_rate=2e-3, discriminator_hidden=(64, 64), **_STEPPED
     ),
     300_000,
 )

@@ -111,6 +111,10 @@ class NewRun:
     def _inherit(self, parent: Run) -> None:
         """Take over what another run's weights depend on, or refuse them if they cannot fit."""
         request, method, ours = self._request, self._method, self._plan.settings
+        if parent.plan.method == "bc" and "warm_start" in ours:
+            raise InputError(
+                f"`{request.method}` clones by itself. Use --set warm_start=2000, not --init."
+            )
         _check_inherited(
             parent,
             "method",
@@ -198,9 +202,9 @@ def _base_of(request: Request) -> Run:
         raise InputError.at(
             request.init, f"this is a run of `{base.plan.method}`. Give --init one of `{wanted}`."
         )
-    if request.patterns or request.character:
+    if request.store or request.patterns or request.character:
         raise InputError(
-            f"`{request.method}` has the clips and the character of its --init. Leave out --clips "
-            "and --character."
+            f"`{request.method}` has the clips and the character of its --init. Leave out --store, "
+            "--clips and --character."
         )
     return base

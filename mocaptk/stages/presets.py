@@ -114,7 +114,7 @@ ERRANDS = Preset(
         grip_reward=0.6,
         **_MOVING,
     ),
-    5_000_000,
+    6_000_000,
 )
 CALM = Preset(
     CalmSettings(hidden=(192, 96), anneal_samples=8_000_000, grip_reward=0.15, **_MOVING),

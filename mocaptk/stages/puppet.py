@@ -10,10 +10,11 @@ from numpy.typing import ArrayLike
 from mocaptk.arrays import Floats
 from mocaptk.envs.library import Library
 from mocaptk.envs.repertoire import Repertoire
-from mocaptk.envs.styles import Styles, matching
+from mocaptk.envs.styles import Styles
 from mocaptk.errors import InputError
 from mocaptk.learn.calm import Calm
 from mocaptk.learn.threads import one_thread
+from mocaptk.settings import refuse_unknown
 from mocaptk.stages.kinds import StrPath
 from mocaptk.stages.outputs import check_suffix, write_performance
 from mocaptk.stages.perform import stage_of
@@ -31,11 +32,11 @@ class Puppet:
     @property
     def qpos(self) -> Floats:
         """(7 + hinges,): the root's position and quaternion, then the angles."""
-        return np.array(self._stage.puppet.sim.state().qpos[0])
+        return self._stage.puppet.sim.state().qpos[0].numpy()
 
     @property
     def qvel(self) -> Floats:
-        return np.array(self._stage.puppet.sim.state().qvel[0])
+        return self._stage.puppet.sim.state().qvel[0].numpy()
 
     @property
     def fell(self) -> bool:
@@ -51,10 +52,11 @@ class Puppet:
         elif name in self.styles:
             window = int(self._stage.window(name))
         else:
-            names = [clip.name for clip in known.library.clips]
-            clip = name if name in names else matching(names, name, "encode")[0]
-            window = known.typical(known.library.clip == names.index(clip))
-        return np.array(known.latents[window])
+            clips = [clip.name for clip in known.library.clips]
+            names = dict.fromkeys([*self.styles, *clips])
+            refuse_unknown([name], names, "style or clip of this run")
+            window = known.typical(known.library.clip == clips.index(name))
+        return known.latents[window].numpy().copy()
 
     def blend(self, first: ArrayLike, second: ArrayLike, share: float) -> Floats:
         """The latent that is `share` of the way along the arc from one to the other."""

@@ -12,6 +12,7 @@ from mocaptk.errors import InputError, MocaptkError, UsageError
 from mocaptk.external.experts import fetch_expert
 from mocaptk.external.making import Gym, make
 from mocaptk.external.recording import Breakdown, record_episode
+from mocaptk.external.trials import SUCCESS_FLAGS
 from mocaptk.formats.minari_writer import write_episodes
 from mocaptk.learn.threads import one_thread
 from mocaptk.stages import progress
@@ -50,7 +51,7 @@ def record(
     if not kept:
         raise MocaptkError(f"Nothing was recorded. {fault}")
     files.write(out, write_episodes(kept, name))
-    flags = [each.infos["is_success"][-1] for each in kept if "is_success" in each.infos]
+    flags = [each.infos[key][-1] for each in kept for key in SUCCESS_FLAGS if key in each.infos]
     return {
         "out": str(out),
         "episodes": len(kept),

@@ -12,7 +12,7 @@ from mocaptk.settings import updated
 from mocaptk.stages import progress
 from mocaptk.stages.clips import clip_versions
 from mocaptk.stages.demos import demo_versions
-from mocaptk.stages.kinds import BEST, LATEST, PLAN, StrPath
+from mocaptk.stages.kinds import BEST, LATEST, PLAN, StrPath, run_folder
 from mocaptk.stages.new_run import NewRun, Request
 from mocaptk.stages.runs import Run, check_budget
 from mocaptk.stages.trainer import Trainer
@@ -57,6 +57,16 @@ def train(
             fresh.write(folder, budget)
         opened = Run(folder)
         _check_same(opened, request)
+        if (
+            opened.base
+            and init_path
+            and run_folder(init_path)
+            and Run(init_path).chosen["samples"] != opened.base.chosen["samples"]
+        ):
+            progress.say(
+                f"warning: {init} has changed, and {run} still directs its old policy. "
+                "Train into a new folder for the new one."
+            )
         trainer = Trainer(opened, checkpoint_every, tensorboard)
         if (folder / LATEST).exists():
             trainer.resume()

@@ -85,7 +85,7 @@ class Trainer:
         """Saves at once, so that a run never has a best policy and nothing to resume from."""
         if self.run.plan.init and not self.run.base:
             parent = Run(Path(self.run.plan.init["run"]))
-            self.learner.networks.load_state_dict(parent.chosen["networks"])
+            self.learner.take_over(parent.chosen["networks"])
         else:
             self.learner.warm_up()
         self._save_latest()

@@ -32,7 +32,8 @@ def material(store):
 
 
 def test_a_clip_is_a_style_with_its_mirror_image_unless_it_is_grouped():
-    assert Styles.of(NAMES, {}) == Styles(["a@1:2", "b", "c[1]"], [0, 0, 1, 1, 2])
+    assert Styles.of(NAMES, {}) == Styles(["a", "b", "c[1]"], [0, 0, 1, 1, 2])
+    assert Styles.of(["a@:2", "a@2:"], {}).names == ["a@:2", "a@2:"]
     grouped = Styles.of(NAMES, {"slow": ["c[1]", "a"], "odd": ["b_m*"]})
     assert grouped == Styles(["slow", "odd", "b"], [0, 0, 2, 1, 0])
     assert Styles.of(NAMES, {"left": ["b"], "right": ["b_mirror"]}).of_clip[2:4] == [0, 1]
@@ -101,7 +102,8 @@ def test_its_accuracy_owes_nothing_to_overlapping_windows(character):
         qpos = standing(character, 300)[0]
         qpos[:, 7:] += 0.2 * random.normal(size=(300, 28))
         reference = Reference.from_poses(30, qpos, np.zeros((300, 2), bool))
-        clips += [Clip(name + twin, reference, None, None) for twin in ("", "_mirror")]
+        clips.append(Clip(name, reference, None, None))
+        clips.append(Clip(f"{name}_mirror@2:", reference.take(slice(60, None)), None, None))
     assert Recogniser(character, clips, [0, 0, 1, 1]).accuracy() == pytest.approx(0.5, abs=0.15)
 
 
@@ -162,10 +164,10 @@ def test_amp_s_tasks_teach_it_to_steer(walk_on_a_cart, task):
 def test_a_director_learns_to_reach_places_through_the_latent(walk_on_a_cart, settings, iterations):
     calm = METHODS["calm"].task(Setup(walk_on_a_cart, 1, 0), METHODS["calm"].defaults)
     calm.windows.latents[:, -1] = 1
-    calm.windows.latents[:, 0] = calm.windows.turning / 15
+    calm.windows.latents[:, 0] = calm.windows.turning / 3.5
 
     def mover(observations):
-        return observations[:, -16:-15].expand(-1, 28)
+        return observations[:, -16:-15].expand(-1, 28) - calm._mean_pose
 
     before, after = learn(
         "direct", Setup(walk_on_a_cart, 64, 0, base=(calm, mover)), settings, iterations

@@ -130,6 +130,7 @@ def test_a_simulation_that_mujoco_quietly_resets_is_a_fault():
     env.unwrapped.data.qvel[:] = 10 * mujoco.mjMAXVAL
     player.act(np.zeros(1))
     assert "unstable" in player.game.fault
+    assert not env.unwrapped.data.warning.number.any()
 
 
 @pytest.mark.parametrize(

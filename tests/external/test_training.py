@@ -16,6 +16,7 @@ from mocaptk import InputError, MocaptkError
 from mocaptk.external.making import make
 from mocaptk.external.recording import record_episode
 from mocaptk.formats.minari_writer import write_episodes
+from mocaptk.motion.episode import Episode
 from mocaptk.stages.recipe import run_recipe
 from mocaptk.stages.record import record
 from mocaptk.stages.runs import Run
@@ -24,20 +25,29 @@ POINT = "toys:Point-v0"
 SMALL = {"hidden": [32, 32], "minibatch": 64}
 
 
+def swing_up(seen):
+    cos, sin, spin = seen
+    torque = -10 * sin - 2 * spin if cos > 0.8 else spin * (15 * (1 - cos) - spin**2 / 2)
+    return np.float32([torque]).clip(-2, 2)
+
+
 def balance(seen):
     return int(seen @ (0.05, 0.2, 1, 0.3) > 0)
 
 
 @pytest.fixture(scope="module")
 def demos(tmp_path_factory):
-    """A store of `point` and `pole`."""
+    """A store of `point`, `pole`, `swing`, and `blind`, which has no goals."""
     folder = tmp_path_factory.mktemp("demos")
     for name, env, expert, count in (
         ("point", POINT, toys.expert, 60),
         ("pole", "CartPole-v1", balance, 4),
+        ("swing", "Pendulum-v1", swing_up, 20),
     ):
         episodes = [record_episode(make(env), expert, seed) for seed in range(count)]
         (folder / f"{name}.hdf5").write_bytes(write_episodes(episodes, env))
+    blind = Episode({"observation": np.zeros((3, 2))}, np.zeros((3, 2)))
+    (folder / "blind.hdf5").write_bytes(write_episodes([blind], None))
     assert not mocaptk.ingest(folder, folder / "store")["refused"]
     return folder / "store"
 
@@ -58,7 +68,7 @@ def test_her_learns_a_user_s_own_goal_task(seeker):
 
 
 def test_demonstrations_get_her_there_sooner(demos, tmp_path):
-    options = {"env": POINT, "samples": 1200, "settings": SMALL | {"learning_rate": 3e-3}}
+    options = {"env": POINT, "samples": 420, "settings": SMALL | {"learning_rate": 3e-3}}
     alone = mocaptk.train("her", tmp_path / "alone", **options)
     options["settings"] |= {"warm_start": 100}
     shown = mocaptk.train("her", tmp_path / "shown", store=demos, clips="point", **options)
@@ -73,9 +83,14 @@ def test_cloning_learns_continuous_and_discrete_actions(demos, tmp_path, clips, 
 
 @pytest.mark.parametrize("settings", [{"algorithm": "trpo"}, {"history": 2, "loss": "logistic"}])
 def test_gail_learns_without_the_reward(demos, tmp_path, settings):
-    settings = settings | {"steps": 32, "hidden": [32], "discriminator_hidden": [32]}
-    options = {"store": demos, "clips": "point", "env": POINT, "settings": settings}
-    assert mocaptk.train("gail", tmp_path, samples=25_000, **options)["success"] > 0.6
+    """A random policy's return is about -1200, and the expert's -150."""
+    options = {"store": demos, "clips": "swing", "settings": settings}
+    assert mocaptk.train("gail", tmp_path, samples=60_000, **options)["return"] > -600
+
+
+def test_an_inherited_actor_is_tethered_to_itself(demos, seeker, tmp_path):
+    options = {"env": POINT, "store": demos, "clips": "point", "settings": {"tether": 100}}
+    assert mocaptk.train("her", tmp_path, init=seeker, samples=600, **options)["success"] > 0.8
 
 
 def test_gail_can_start_from_cloning(demos, tmp_path):
@@ -127,8 +142,12 @@ def test_repeated_failure_stops_the_run(tmp_path, method):
             {"clips": "pole", "env": "InvertedPendulum-v5"},
             r"'actions' have shape \(\).*\(1,\)",
         ),
-        ("her", {"clips": "pole", "env": POINT}, r"'achieved_goal' \(2,\).*'observation' \(4,\)"),
-        ("bc", {"clips": "point"}, "Name it with --env"),
+        (
+            "her",
+            {"clips": "blind", "env": POINT},
+            r"observes 'achieved_goal' \(2,\).*only 'observation'",
+        ),
+        ("bc", {"clips": "point"}, "To import it, give it as --env"),
         ("bc", {"clips": "pole@9:"}, "pole has 4"),
         ("gail", {"store": None, "env": POINT}, "needs demonstrations"),
         ("ppo", {"env": POINT}, "Leave out --store"),

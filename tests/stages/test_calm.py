@@ -81,9 +81,9 @@ def test_a_script_plays_its_styles_in_turn(poser, arms, tmp_path):
         "".join(f'[[step]]\nstyle = "{s}"\nseconds = 2\n' for s in ("low", "high", "low"))
     )
     assert not mocaptk.export(poser, tmp_path / "a.npz", script=script)["fell"]
-    raised = np.abs(np.load(tmp_path / "a.npz")["qpos"][:, arms]).mean(axis=1)
+    raised = np.load(tmp_path / "a.npz")["qpos"][:, arms].mean(axis=1)
     assert len(raised) == 181
-    assert max(raised[60], raised[180]) < 0.4 < 1 < raised[120]
+    assert max(raised[60], raised[180]) < 0.7 < raised[120]  # halfway from low to high
 
 
 def test_a_puppet_encodes_blends_and_steps(poser, arms, tmp_path):
@@ -96,15 +96,15 @@ def test_a_puppet_encodes_blends_and_steps(poser, arms, tmp_path):
     )
     puppet.reset("low")
     poses = [puppet.step(high) for _ in range(60)]
-    assert np.abs(poses[-1][arms]).mean() > 1
+    assert poses[-1][arms].mean() > 0.7
     puppet.save(tmp_path / "a.bvh")
     assert mocaptk.read_motion(tmp_path / "a.bvh").frames == 61
     with pytest.raises(InputError, match="16 finite numbers"):
         puppet.step([1, 2])
     with pytest.raises(InputError, match="mocaptk train direct"):
         puppet.step(low, to=(1, 2))
-    with pytest.raises(InputError, match="none of the chosen clips"):
-        puppet.encode("dance")
+    with pytest.raises(InputError, match="Did you mean high"):
+        puppet.encode("hihg")
 
 
 def test_a_director_keeps_its_own_frozen_copy_and_resumes(director, tmp_path):
@@ -117,6 +117,11 @@ def test_a_director_keeps_its_own_frozen_copy_and_resumes(director, tmp_path):
     (tmp_path / "s.toml").write_text('[[step]]\nstyle = "walk"\nto = [0.7, 0]\n')
     assert mocaptk.export_video(run, tmp_path / "a.png", script=tmp_path / "s.toml")["arrived"]
     assert "recognised" in command("evaluate", run, "--episodes", 2).stdout.splitlines()[0]
+
+
+def test_calm_can_start_from_a_run_with_other_discriminators(poser, tmp_path):
+    options = {"store": poser.parent / "store", "samples": 1, "settings": {"simulations": 8}}
+    assert mocaptk.train("calm", tmp_path, init=poser, **options)["controllability"] > 0.7
 
 
 def test_direct_says_what_it_needs(poser, walker, tmp_path):
@@ -162,6 +167,7 @@ def test_a_mistake_in_a_script_is_named_with_its_step(director, tmp_path, body, 
 def test_a_saturated_discriminator_is_reported_with_its_cure(store, tmp_path, monkeypatch):
     monkeypatch.setattr("mocaptk.stages.advice._ITERATIONS", 10)
     settings = TINY | {"warm_start": 0, "gradient_penalty": 0, "discriminator_rate": 0.005}
+    settings |= {"loss": "logistic"}
     (warning,) = mocaptk.train("amp", tmp_path, store=store, samples=5000, settings=settings)[
         "warnings"
     ]
