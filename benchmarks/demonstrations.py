@@ -27,7 +27,7 @@ from mocaptk.stages.methods import METHODS
 
 REACH, PICK, DEMOS = "FetchReach-v4", "FetchPickAndPlace-v4", "fetch_pick_and_place"
 STRIDE, LIMIT, SOLVED = 400, 8000, 0.95
-PICK_SAMPLES, GAIL_SAMPLES = 60_000, 150_000
+PICK_SAMPLES = 60_000
 Policies = Iterator[Callable[[dict], object]]
 """The policy after each further STRIDE steps."""
 
@@ -123,16 +123,16 @@ def push(store: Path, folder: Path) -> None:
 
 
 def gail(store: Path, folder: Path) -> None:
-    for name, demos, algorithms in (
-        ("Pendulum-v1", "expert_pendulum", ("ppo", "trpo")),
-        ("CartPole-v1", "expert_cartpole", ("ppo",)),
+    for name, demos, algorithms, samples in (
+        ("Pendulum-v1", "expert_pendulum", ("ppo", "trpo"), 100_000),
+        ("CartPole-v1", "expert_cartpole", ("ppo",), 240_000),
     ):
-        env, settings = make(name, fixed_horizon=True), {"fixed_horizon": True}
+        env, settings = make(name), {"fixed_horizon": name == "CartPole-v1"}
         env.action_space.seed(0)
         random = mean_return(env, lambda seen, env=env: env.action_space.sample())
         expert = fmean(each.rewards.sum() for each in mocaptk.open_store(store).episodes(demos))
         print(f"{name}: random {random:.0f}, expert {expert:.0f}")
-        options = {"env": name, "store": store, "clips": demos, "samples": GAIL_SAMPLES}
+        options = {"env": name, "store": store, "clips": demos, "samples": samples}
         returns = {}
         for algorithm in algorithms:
             run, chosen = folder / f"{demos}-{algorithm}", settings | {"algorithm": algorithm}
@@ -140,7 +140,7 @@ def gail(store: Path, folder: Path) -> None:
                 r["return"] for r in trained("gail", run, settings=chosen, **options)
             ]
         constant, run = constant_reward(name), folder / f"{demos}-constant"
-        mocaptk.train("ppo", run, env=constant, samples=GAIL_SAMPLES)
+        mocaptk.train("ppo", run, env=constant, samples=samples)
         returns["a constant reward"] = [
             mean_return(env, mocaptk.load_policy(run / "checkpoint.pt"))
         ]

@@ -14,7 +14,6 @@ import mocaptk
 SKILLS = {"16_01": 1_500_000, "49_06": 1_500_000, "135_04": 3_000_000, "backflip": 3_000_000}
 LEFT_OUT = locomotion()[3::6]
 SEEN = [name for name in locomotion() if name not in LEFT_OUT]
-POLISH = {"adaptive_starts": 0.7, "episode_seconds": 5, "noise": 0.07, "kl": 0.04}
 COMPARED = 5_000_000
 MIRRORED = [name + twin for twin in ("", "_mirror") for name in locomotion()]
 
@@ -85,9 +84,7 @@ def steer(store: Path, folder: Path) -> None:
     first, run = folder / "steer", folder / "polished"
     mocaptk.train("steer", first, store=store, clips=one_person)
     show("steer", [mocaptk.evaluate(first, episodes=512)], *keys)
-    mocaptk.train(
-        "steer", run, store=store, clips=one_person, init=first, samples=7_000_000, settings=POLISH
-    )
+    mocaptk.train("steer", run, init=first)
     show("polished", [mocaptk.evaluate(run, episodes=512)], *keys)
     show("polished, strict", [mocaptk.evaluate(run, strict=True)], *keys)
     show("polished, on all clips", [mocaptk.evaluate(run, clips=MIRRORED)], *keys)

@@ -32,10 +32,14 @@ def heading(store: Path, folder: Path) -> None:
 
 
 def calm(store: Path, folder: Path) -> None:
-    mocaptk.train(run=folder / "calm", store=store, **STYLES)
+    mocaptk.train(run=folder / "rough", store=store, **STYLES)
+    keys = "survival", "controllability", "least_controllability", "foot_slide"
+    show("before polishing", [mocaptk.evaluate(folder / "rough", episodes=120)], *keys)
+    mocaptk.train("calm", folder / "calm", init=folder / "rough")
     result = mocaptk.evaluate(folder / "calm", episodes=300)
     show("calm", [result], *(key for key, value in result.items() if isinstance(value, float)))
     by_style(result, "recognised", "speed", "reference_speed")
+    show("strict", [mocaptk.evaluate(folder / "calm", episodes=36, strict=True)], *keys)
     puppet, speeds = mocaptk.load_puppet(folder / "calm"), []
     for share in np.linspace(0, 1, 6):
         latent = puppet.blend(puppet.encode("walk"), puppet.encode("run"), share)

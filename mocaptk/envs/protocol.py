@@ -29,6 +29,8 @@ class Outcome:
     """Whose latent the policy was given."""
     switched: Tensor | None = None
     """The episode goes on, but has been given something else to do."""
+    idle: Tensor | None = None
+    """The action could make no difference, so the actor has nothing to learn from it."""
 
     @classmethod
     def of(

@@ -17,6 +17,8 @@ from mocaptk.sim.cpu import silence_mujoco
 
 HORIZON = 1000
 """Steps, for an environment that has no time limit of its own."""
+ABSORBED = "absorbed"
+"""In the info of an episode that has ended, and is being held to a fixed horizon."""
 
 _ROBOTICS = re.compile(r"Fetch|Hand(Reach|Manipulate)|(Point|Ant)Maze|AdroitHand|FrankaKitchen")
 _UNSTABLE = slice(int(mujoco.mjtWarning.mjWARN_BADQPOS), int(mujoco.mjtWarning.mjWARN_BADQACC) + 1)
@@ -90,8 +92,8 @@ class FixedHorizon(gymnasium.Wrapper[Any, Any, Any, Any]):
         if self._last:
             return self._last[0], 0.0, False, self._taken >= self._steps, self._last[1]
         observation, reward, terminated, truncated, info = self.env.step(action)
-        self._last = (observation, info) if terminated else None
-        return observation, reward, False, truncated, info
+        self._last = (observation, info | {ABSORBED: True}) if terminated else None
+        return observation, reward, False, truncated, self._last[1] if self._last else info
 
 
 def _prepare_robotics() -> None:

@@ -1,5 +1,6 @@
 """An external task behind the environment protocol, for the on-policy loop."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +12,7 @@ from torch.nn.functional import one_hot
 from mocaptk.envs.protocol import Outcome
 from mocaptk.external.arena import Arena
 from mocaptk.external.assignment import Assignment
+from mocaptk.external.making import ABSORBED
 from mocaptk.external.players import Player, Players
 
 
@@ -40,9 +42,12 @@ class SteppedEnv(Arena):
 
     def step(self, actions: Tensor) -> Outcome:
         players, style = self._running, None
+        idle = torch.tensor([ABSORBED in player.game.info for player in players])
         if self._history:
             pairs = torch.cat([self.observe(), self._as_taken(actions)], dim=1)[:, None]
             is_first = torch.tensor([not player.game.actions for player in players])
+            # An action that can do nothing must not change the reward either.
+            pairs = self._past[:, -1:].where(idle[:, None, None], pairs)
             earlier = self._past[:, 1:].where(~is_first[:, None, None], pairs)
             self._past = torch.cat([earlier, pairs], dim=1)
             style = self._past.flatten(1)
@@ -50,7 +55,7 @@ class SteppedEnv(Arena):
         games = [player.game for player in players]
         reward = torch.tensor([0.0 if g.fault or self._history else g.rewards[-1] for g in games])
         ends = torch.tensor([(g.terminated, g.truncated, g.fault is not None) for g in games])
-        return Outcome.of(reward, ends[:, 0], ends[:, 1], ends[:, 2], style)
+        return replace(Outcome.of(reward, ends[:, 0], ends[:, 1], ends[:, 2], style), idle=idle)
 
     def reset(self, ids: Tensor) -> None:
         for number in ids.tolist():

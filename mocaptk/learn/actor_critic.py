@@ -55,7 +55,7 @@ class Experience:
     gains: Tensor
     returns: Tensor
     explored: Tensor
-    """The numbers of the rows that had noise."""
+    """The numbers of the rows whose noise made a difference."""
     unit: Tensor
     """(actions,) from the network's outputs to `means`."""
 
@@ -113,12 +113,15 @@ class ActorCritic(nn.Module, ABC):
         values = self.critic(inputs)[..., 0] * per_unit
         gains = advantages(rollout.outcome, values, settings.discount, settings.gae_lambda)
         returns = (gains + values[:-1]) / per_unit
-        gains = (gains - gains.mean()) / (gains.std() + 1e-8)
+        explored = torch.ones_like(gains, dtype=torch.bool)
+        explored[:, : self._quiet(gains.shape[1])] = False
+        if (idle := rollout.outcome.idle) is not None and (explored & ~idle).sum() > 1:
+            explored &= ~idle
+        gains = (gains - gains[explored].mean()) / (gains[explored].std() + 1e-8)
         means = rollout.means / deviation
         shakes = rollout.actions / deviation - means
         columns = [each.flatten(0, 1) for each in (inputs[:-1], means, shakes, gains, returns)]
-        explored = torch.arange(gains.numel()).view_as(gains)[:, self._quiet(gains.shape[1]) :]
-        columns += [explored.flatten(), self.actor.unit / deviation]
+        columns += [explored.flatten().nonzero()[:, 0], self.actor.unit / deviation]
         return Experience(*columns)
 
     def update(self, experience: Experience, samples: int) -> dict[str, float]:

@@ -144,10 +144,14 @@ METHODS = {
         presets.GAIT, _tracking, _plain, lambda _: IMITATION, _TRACKER, presets.for_tracking
     ),
     "amp": Method(presets.AMP, _style, _adversarial, _style_trials, _MOVER, presets.for_style),
-    "calm": Method(presets.CALM, _latent, _calm, lambda _: LATENTS, _ENCODED),
+    "calm": Method(
+        presets.CALM, _latent, _calm, lambda _: LATENTS, _ENCODED, polish=presets.CALM_POLISH
+    ),
     "direct": Method(
         presets.DIRECT, _directing, _director, lambda _: DIRECTION, _DIRECTOR, rests_on="calm"
     ),
     "matching": Method(presets.MATCHING, _reaching, _plain, lambda _: REACHING, _NUDGER),
-    "steer": Method(presets.STEER, _steering, _plain, lambda _: STEERING, _TRACKER),
+    "steer": Method(
+        presets.STEER, _steering, _plain, lambda _: STEERING, _TRACKER, polish=presets.STEER_POLISH
+    ),
 }

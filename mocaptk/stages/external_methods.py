@@ -1,6 +1,7 @@
 """The methods that learn in a Gymnasium environment, and their settings."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -74,6 +75,19 @@ _HER_SHOWN = Preset(
 """Demonstrations do most of the exploring."""
 
 
+def _whole_episodes(preset: Preset) -> Callable[[Assignment, SteppedSettings], Preset]:
+    """Under a fixed horizon all copies end together, and a short rollout may hold only their idle
+    steps."""
+
+    def suited(assignment: Assignment, asked: SteppedSettings) -> Preset:
+        if not asked.fixed_horizon:
+            return preset
+        steps = min(max(assignment.horizon, 2), 4096)
+        return replace(preset, settings=replace(preset.settings, steps=steps, simulations=8))
+
+    return suited
+
+
 def _distribution(arena: Arena) -> Distribution:
     return Categorical() if arena.spaces.is_discrete else Gaussian()
 
@@ -93,7 +107,15 @@ def _rewarded(name: str) -> Method:
         return OnPolicy(env, _agent(name, env, settings, random), rescales=True)
 
     network = Network("actor and critic", ("hidden",))
-    return Method(_REWARDED, task, learner, lambda _: REWARDED, network, demonstrations="unused")
+    return Method(
+        _REWARDED,
+        task,
+        learner,
+        lambda _: REWARDED,
+        network,
+        _whole_episodes(_REWARDED),
+        demonstrations="unused",
+    )
 
 
 def _watched(setup: Setup[Assignment], settings: GailSettings) -> SteppedEnv:
@@ -145,6 +167,7 @@ METHODS = {
         _gail,
         lambda _: IMITATED,
         Network("imitator", ("hidden", "history", "discriminator_hidden")),
+        _whole_episodes(_GAIL),
         demonstrations="needed",
     ),
     **{name: _rewarded(name) for name in _AGENTS},

@@ -58,6 +58,8 @@ class Method:
     network: Network
     suited: Callable[[Any, Any], Preset] | None = None
     """Chooses another preset by the material, and by the settings that were asked for."""
+    polish: Preset | None = None
+    """For a run that goes on from another with the same clips: a dict of the settings to change."""
     rests_on: str | None = None
     """The method whose run `--init` must name, and which stays frozen underneath."""
     demonstrations: Literal["unused", "optional", "needed"] | None = None

@@ -51,13 +51,18 @@ class NewRun:
         self._plan = Plan(request.method, request.seed or 0, "", "", request.patterns, {}, {})
         self._base = _base_of(request) if method.rests_on else None
         self._material: Any
-        if self._base:
-            self._rest_on(self._base)
+        rough = _rough_of(request)
+        if source := self._base or rough:
+            self._share_clips(source)
         elif method.is_external:
             self._take_demos()
         else:
             self._take_clips(getattr(asked, "loop", True))
         preset = method.preset_for(self._material, asked)
+        if rough and method.polish:
+            preset = replace(
+                method.polish, settings=updated(rough.settings, method.polish.settings)
+            )
         settings = asdict(updated(preset.settings, request.settings))
         self._plan = replace(self._plan, settings=settings, budget={"samples": preset.samples})
         if request.init:
@@ -70,9 +75,9 @@ class NewRun:
         setup = Setup(self._material, 1, 0, base=self._base.as_base if self._base else None)
         method.task(setup, updated(method.defaults, self._plan.settings))  # it may refuse these
 
-    def _rest_on(self, base: Run) -> None:
-        self._material = base.material
-        self._plan = replace(base.plan, method=self._plan.method, seed=self._plan.seed)
+    def _share_clips(self, other: Run) -> None:
+        self._material = other.material
+        self._plan = replace(other.plan, method=self._plan.method, seed=self._plan.seed)
 
     def _take_clips(self, loop: bool) -> None:
         request = self._request
@@ -191,6 +196,15 @@ def _in_basis(material: Material, basis: Floats) -> Material:
         for clip in material.clips
     ]
     return replace(material, clips=clips, phase_basis=basis)
+
+
+def _rough_of(request: Request) -> Run | None:
+    """The run to polish, if that is all that is named."""
+    chooses = request.store or request.patterns or request.character
+    if chooses or not (request.init and method_named(request.method).polish):
+        return None
+    rough = Run(request.init)
+    return rough if rough.plan.method == request.method else None
 
 
 def _base_of(request: Request) -> Run:

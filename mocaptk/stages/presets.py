@@ -118,8 +118,25 @@ ERRANDS = Preset(
 )
 CALM = Preset(
     CalmSettings(hidden=(192, 96), anneal_samples=8_000_000, grip_reward=0.15, **_MOVING),
-    15_000_000,
+    11_500_000,
 )
+CALM_POLISH = Preset(
+    {
+        "steps": 16,
+        "minibatch": 1000,
+        "noise": 0.1,
+        "kl": 0.08,
+        "anneal": 1,
+        "anneal_samples": 1,
+        "aid_samples": 0,
+        "discount": 0.98,
+        "gae_lambda": 0.92,
+        "grip_reward": 0.4,
+        "style_reward": 0.4,
+    },
+    5_000_000,
+)
+"""The falls that are left need bolder steps, and follow their cause by a second or two."""
 DIRECT = Preset(
     DirectSettings(
         simulations=125,
@@ -146,6 +163,9 @@ STEER = Preset(
         **_BROAD,
     ),
     12_000_000,
+)
+STEER_POLISH = Preset(
+    {"adaptive_starts": 0.7, "episode_seconds": 5, "noise": 0.07, "kl": 0.04}, 7_000_000
 )
 
 

@@ -48,6 +48,7 @@ _SCHEMA: dict[str, _Keys] = {
         "env": str,
         **_TRAINING,
     },
+    "polish": _TRAINING,
     "direct": _TRAINING,
     "video": {
         "clip": str,
@@ -69,6 +70,7 @@ class _Recipe:
     path: Path
     ingest: dict[str, Any]
     train: dict[str, Any]
+    polish: dict[str, Any] | None
     direct: dict[str, Any] | None
     video: dict[str, Any]
 
@@ -106,6 +108,9 @@ def run_recipe(recipe: StrPath, out: StrPath, *, paths: Sequence[StrPath] = ()) 
         arguments = {"clips": _ingest(inputs, store, options), "store": store} | arguments
 
     train(run=run, **arguments)
+    if loaded.polish is not None:
+        rough, run = run, folder / "polished"
+        train(arguments["method"], run, init=rough, **loaded.polish)
     result = {"store": str(store) if inputs else None, "run": str(run), "evaluation": evaluate(run)}
     if loaded.direct is not None:
         base, run = run, folder / "direct"
@@ -137,11 +142,14 @@ def _load(name: str) -> _Recipe:
         refuse_unknown(document, _SCHEMA, "table of a recipe")
         tables = {key: _checked(key, document.get(key, {})) for key in _SCHEMA}
         method = tables["train"].setdefault("method", "track")
-        for name, training in ((method, tables["train"]), ("direct", tables["direct"])):
+        for name, key in ((method, "train"), (method, "polish"), ("direct", "direct")):
+            training = tables[key]
             updated(method_named(name).defaults, training.get("settings", {}))
             check_budget(training.get("samples"), training.get("minutes"))
         if method == "direct" or ("direct" in document and method != "calm"):
             raise InputError('`direct` follows `calm`. Write method = "calm", and then [direct].')
+        if "polish" in document and not method_named(method).polish:
+            raise InputError(f"`{method}` is not polished. Leave out [polish].")
         video = tables["video"]
         check_seconds(video.get("seconds"))
         for key in video.keys() & {"script", "path"}:
@@ -151,8 +159,8 @@ def _load(name: str) -> _Recipe:
             read_script(video["script"])
     except InputError as error:
         raise InputError.at(path, str(error)) from None
-    direct = tables["direct"] if "direct" in document else None
-    return _Recipe(path, tables["ingest"], tables["train"], direct, video)
+    polish, direct = (tables[key] if key in document else None for key in ("polish", "direct"))
+    return _Recipe(path, tables["ingest"], tables["train"], polish, direct, video)
 
 
 def _checked(name: str, table: Any) -> dict[str, Any]:

@@ -119,9 +119,11 @@ def test_a_director_keeps_its_own_frozen_copy_and_resumes(director, tmp_path):
     assert "recognised" in command("evaluate", run, "--episodes", 2).stdout.splitlines()[0]
 
 
-def test_calm_can_start_from_a_run_with_other_discriminators(poser, tmp_path):
-    options = {"store": poser.parent / "store", "samples": 1, "settings": {"simulations": 8}}
-    assert mocaptk.train("calm", tmp_path, init=poser, **options)["controllability"] > 0.7
+def test_polishing_keeps_a_run_s_clips_and_settings_and_drops_its_aids(poser, tmp_path):
+    result = mocaptk.train("calm", tmp_path, init=poser, samples=1, settings={"plain_reward": 0})
+    assert result["controllability"] > 0.7
+    settings = Run(tmp_path).settings
+    assert (settings.simulations, settings.aid_samples, settings.plain_reward) == (125, 0, 0)
 
 
 def test_direct_says_what_it_needs(poser, walker, tmp_path):
