@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from mocaptk.arrays import Bools, Floats, Ints
 
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _LONGEST_LABEL = 24
+_POINTS, _STEPS = 600, 100
 
 
 def plot_confusion(shares: Mapping[str, Mapping[str, float]]) -> bytes:
@@ -32,11 +34,12 @@ def plot_confusion(shares: Mapping[str, Mapping[str, float]]) -> bytes:
 
 
 def plot_latents(latents: Floats, styles: Ints, recorded: Bools, names: Sequence[str]) -> bytes:
-    """A PNG of (windows, size) on their two principal axes. Bent copies are faint."""
-    centred = latents - latents.mean(axis=0)
-    points = centred @ np.linalg.eigh(centred.T @ centred)[1][:, :-3:-1]
+    """A PNG of (windows, size), laid out flat with their distances kept. Bent copies are faint."""
+    firsts = np.unique(np.where(recorded, styles, -1), return_index=True)[1]
+    shown = np.union1d(firsts, np.linspace(0, len(latents) - 1, _POINTS).astype(int))
+    points, styles, recorded = _flattened(latents[shown]), styles[shown], recorded[shown]
     figure, (xs, ys) = _figure(7, 6), points.T
-    axes = figure.add_subplot(title="Latents, on their two principal axes", aspect="equal")
+    axes = figure.add_subplot(title="Latents, by multidimensional scaling", aspect="equal")
     for number, name in enumerate(names):
         own, colour = styles == number, f"C{number % 10}"
         axes.scatter(
@@ -47,6 +50,16 @@ def plot_latents(latents: Floats, styles: Ints, recorded: Bools, names: Sequence
         axes.annotate(_label(name), (x, y), (5, 5), textcoords="offset points")
     axes.margins(0.15)
     return _png(figure)
+
+
+def _flattened(latents: Floats) -> Floats:
+    """By SMACOF. Principal axes would pile up clusters that are all about equally far apart."""
+    wanted, centred = cdist(latents, latents), latents - latents.mean(axis=0)
+    points = centred @ np.linalg.eigh(centred.T @ centred)[1][:, -2:]
+    for _ in range(_STEPS):
+        pushes = wanted / cdist(points, points).clip(min=1e-9)
+        points = (pushes.sum(axis=1)[:, None] * points - pushes @ points) / len(points)
+    return np.asarray(points)
 
 
 def _label(text: str) -> str:

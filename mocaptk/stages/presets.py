@@ -146,7 +146,7 @@ DIRECT = Preset(
         discount=0.92,
         gae_lambda=0.8,
     ),
-    1_000_000,
+    2_000_000,
 )
 MATCHING = Preset(MatchingSettings(noise=1.5, discount=0.9, gae_lambda=0.7), 1_000_000)
 STEER = Preset(
