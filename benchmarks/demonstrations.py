@@ -119,13 +119,13 @@ def few(store: Path, folder: Path) -> None:
 
 
 def push(store: Path, folder: Path) -> None:
-    show("push", trained("her", folder / "push", env="FetchPush-v4"), "success")
+    show("push", trained("her", folder / "push", env="FetchPush-v4", samples=220_000), "success")
 
 
 def gail(store: Path, folder: Path) -> None:
     for name, demos, algorithms, samples in (
         ("Pendulum-v1", "expert_pendulum", ("ppo", "trpo"), 100_000),
-        ("CartPole-v1", "expert_cartpole", ("ppo",), 240_000),
+        ("CartPole-v1", "expert_cartpole", ("ppo",), 300_000),
     ):
         env, settings = make(name), {"fixed_horizon": name == "CartPole-v1"}
         env.action_space.seed(0)

@@ -18,6 +18,7 @@ CRITIC_RATE = 3e-3
 VALUE_SCALE = 5.0
 """What the critic gives for a reward of 1 for ever, whatever the discount."""
 _AVERAGING = 0.15
+_LEAST_BATCH = 32
 
 
 @dataclass(frozen=True)
@@ -125,8 +126,8 @@ class ActorCritic(nn.Module, ABC):
         return Experience(*columns)
 
     def update(self, experience: Experience, samples: int) -> dict[str, float]:
-        for_actor = self.batches(experience.explored)
-        for_critic = self.batches(torch.arange(len(experience.gains)))
+        for_actor = self.batches(experience, experience.explored)
+        for_critic = self.batches(experience, torch.arange(len(experience.gains)))
         kl = self.settings.kl * self._annealed(samples)
         figures, value_loss = side_by_side(
             lambda: self._improve(experience, for_actor, kl),
@@ -136,9 +137,11 @@ class ActorCritic(nn.Module, ABC):
             average.lerp_(latest.detach(), _AVERAGING)
         return figures | {"value_loss": value_loss}
 
-    def batches(self, rows: Tensor) -> list[Tensor]:
-        """Of these rows, for every epoch."""
-        epochs, parts = self.settings.epochs, max(round(len(rows) / self.settings.minibatch), 1)
+    def batches(self, experience: Experience, rows: Tensor) -> list[Tensor]:
+        """Of these rows, for every epoch. Few rows make smaller batches, and not fewer."""
+        settings, epochs = self.settings, self.settings.epochs
+        usual = round(len(experience.gains) / settings.minibatch)
+        parts = max(min(usual, len(rows) // min(_LEAST_BATCH, settings.minibatch)), 1)
         orders = [rows[torch.randperm(len(rows), generator=self.generator)] for _ in range(epochs)]
         return [batch for order in orders for batch in order.tensor_split(parts)]
 

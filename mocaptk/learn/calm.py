@@ -54,7 +54,7 @@ class Calm(OnPolicy):
         """The encoder takes one step down the actor's own loss, on one minibatch."""
         agent, latents, windows = self.agent, self._latents, rollout.outcome.window
         assert windows is not None
-        rows = agent.batches(experience.explored)[0]
+        rows = agent.batches(experience, experience.explored)[0]
         senses = rollout.observations.flatten(0, 1)[rows, : -latents.shape[1]]
         inputs = agent.actor.normaliser(
             torch.cat([senses, latents[windows.flatten()[rows]]], dim=1)
