@@ -56,7 +56,12 @@ def direct(store: Path, folder: Path) -> None:
     show("direct", [result], "success", "reached", "recognised", "survival")
     by_style(result, "success", "reached", "recognised", "survival")
     out, script = folder / "script.mp4", EXAMPLES / "script.toml"
-    print("  script:", mocaptk.export_video(folder / "direct", out, script=script))
+    print("  script:", mocaptk.export_video(folder / "direct", out, script=script, seed=1))
+    takes = [
+        mocaptk.export(folder / "direct", folder / "script.npz", script=script, seed=seed)
+        for seed in range(20)
+    ]
+    print(f"  {sum(each['arrived'] and not each['fell'] for each in takes)} of 20 to the end")
 
 
 def by_style(result: dict, *keys: str) -> None:

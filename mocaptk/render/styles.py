@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _LONGEST_LABEL = 24
+_LISTED = 10
+"""Styles in the legend. The colours repeat after so many."""
 _POINTS, _STEPS = 600, 100
 
 
@@ -40,15 +42,15 @@ def plot_latents(latents: Floats, styles: Ints, recorded: Bools, names: Sequence
     points, styles, recorded = _flattened(latents[shown]), styles[shown], recorded[shown]
     figure, (xs, ys) = _figure(7, 6), points.T
     axes = figure.add_subplot(title="Latents, by multidimensional scaling", aspect="equal")
-    for number, name in enumerate(names):
-        own, colour = styles == number, f"C{number % 10}"
+    handles = []
+    for number in range(len(names)):
+        own, colour = styles == number, f"C{number % _LISTED}"
         axes.scatter(
             xs[own & ~recorded], ys[own & ~recorded], s=10, c=colour, alpha=0.15, linewidths=0
         )
-        axes.scatter(xs[own & recorded], ys[own & recorded], s=16, c=colour, linewidths=0)
-        x, y = np.median(points[own & recorded], axis=0)
-        axes.annotate(_label(name), (x, y), (5, 5), textcoords="offset points")
-    axes.margins(0.15)
+        own &= recorded
+        handles.append(axes.scatter(xs[own], ys[own], s=16, c=colour, linewidths=0))
+    figure.legend(handles[:_LISTED], list(map(_label, names[:_LISTED])), loc="outside right center")
     return _png(figure)
 
 
