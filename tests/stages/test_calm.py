@@ -11,6 +11,7 @@ from helpers import TINY, command, saved, standing, tiny_settings
 from mocaptk import InputError
 from mocaptk.formats.script import Step, read_script
 from mocaptk.stages.advice import advice
+from mocaptk.stages.recipe import run_recipe
 from mocaptk.stages.runs import Run
 
 
@@ -185,3 +186,22 @@ def test_standing_still_is_reported_only_where_it_should_move():
     assert not said(reference_speed=0.1)
     assert not said(reference_speed=1.2, survival=0)
     assert not said(reference_speed=1.2, speed=1)
+
+
+def test_a_recipe_polishes_directs_and_films_a_script(tmp_path):
+    (tmp_path / "s.toml").write_text(
+        '[[step]]\nstyle = "synthetic_run"\nheading = 1\nseconds = 0.2'
+    )
+    small = "samples = 1\nsettings = { simulations = 4, hidden = [8], warm_start = 2%s }\n"
+    (tmp_path / "r.toml").write_text(
+        "[ingest]\nsample = ['walk', 'run']\n[train]\nmethod = 'calm'\n"
+        + small % ""
+        + "[polish]\nsamples = 1\n[direct]\n"
+        + small % ", task = 'heading'"
+        + "[video]\nscript = 's.toml'"
+    )
+    result = run_recipe(tmp_path / "r.toml", tmp_path / "out")
+    assert len(result["evaluation"]["pictures"]) == 2
+    assert result["direct_evaluation"]["init_samples"] == 32 + 64
+    assert result["direct_evaluation"]["velocity_error"] > 0
+    assert (tmp_path / "out" / "video.mp4").stat().st_size > 1000
