@@ -8,7 +8,7 @@ import mujoco
 import numpy as np
 
 from mocaptk.envs.tracking import HOPELESS, OFF_PACE, TrackingEnv
-from mocaptk.sim.scene import FAST, build_scene
+from mocaptk.sim.scene import FAST, scene_mjcf
 
 
 class PlainTracking(gymnasium.Env):
@@ -16,7 +16,7 @@ class PlainTracking(gymnasium.Env):
 
     def __init__(self, task: TrackingEnv, scale: np.ndarray) -> None:
         library, character = task.library, task.sim.character
-        spec = build_scene(character, FAST)
+        spec = mujoco.MjSpec.from_string(scene_mjcf(character, FAST))
         spec.compiler.discardvisual = True
         self.model = spec.compile()
         self.data = mujoco.MjData(self.model)

@@ -18,6 +18,7 @@ from .options import (
     Env,
     Fps,
     Json,
+    Push,
     Rig,
     Script,
     Seed,
@@ -49,7 +50,8 @@ def ingest(
     rig: Rig = None,
     mirror: Annotated[bool, Option("--mirror", help="Also store each clip mirrored.")] = False,
     character: Annotated[
-        Path | None, Option(metavar="FILE", help="Retarget onto your own MJCF humanoid.")
+        Path | None,
+        Option(metavar="FILE|NAME", help="Your own MJCF humanoid, myolegs, or default."),
     ] = None,
     body_map: Annotated[
         Path | None, Option(metavar="FILE", help="TOML that names the character's bodies.")
@@ -155,7 +157,10 @@ def match(
 def train(
     method: Annotated[
         str,
-        Argument(help="track, amp, calm, direct, matching, steer; her, bc, gail, ppo, trpo."),
+        Argument(
+            help="track, muscle, carry, amp, calm, direct, matching, steer; "
+            "her, bc, gail, ppo, trpo."
+        ),
     ],
     run: Annotated[Path, Option(help="The run's folder. If it exists, training resumes.")],
     store: Annotated[Path | None, Option(help="Where the clips or demonstrations are.")] = None,
@@ -206,6 +211,9 @@ def evaluate(
     strict: Annotated[
         bool, Option("--strict", help="480 Hz physics, a converged solver, self-collision.")
     ] = False,
+    pushes: Annotated[
+        bool, Option("--pushes", help="Also sweep the strength and direction of a push.")
+    ] = False,
     store: Annotated[Path | None, Option(help="Use its clips in place of the run's.")] = None,
     clips: Annotated[list[str] | None, Option(metavar="GLOB", help="Use these clips.")] = None,
     as_json: Json = False,
@@ -215,7 +223,13 @@ def evaluate(
         from mocaptk.stages.evaluate import evaluate
 
         result = evaluate(
-            run, episodes=episodes, seed=seed, strict=strict, store=store, clips=clips or ()
+            run,
+            episodes=episodes,
+            seed=seed,
+            strict=strict,
+            pushes=pushes,
+            store=store,
+            clips=clips or (),
         )
     emit(result, as_json, evaluation)
 
@@ -229,6 +243,7 @@ def export_video(
     path: Annotated[str | None, COURSE] = None,
     speed: Speed = None,
     script: Script = None,
+    push: Push = None,
     seconds: Annotated[float | None, Option(help="How long to film.")] = None,
     seed: Seed = 0,
     cameras: Annotated[
@@ -257,6 +272,7 @@ def export_video(
             path=path,
             speed=speed,
             script=script,
+            push=push,
             seconds=seconds,
             seed=seed,
             cameras=cameras or (),
@@ -270,12 +286,15 @@ def export_video(
 @app.command()
 def export(
     source: Source,
-    out: Annotated[Path, Option(help=".bvh, .glb, .npy (poselib), .npz, or .onnx for a policy.")],
+    out: Annotated[
+        Path, Option(help=".bvh, .glb, .npy (poselib), .npz, .csv (muscles), .onnx (a policy).")
+    ],
     clip: Clip = None,
     store: ClipStore = None,
     path: Annotated[str | None, COURSE] = None,
     speed: Speed = None,
     script: Script = None,
+    push: Push = None,
     seed: Seed = 0,
     character: Character = None,
     as_json: Json = False,
@@ -292,6 +311,7 @@ def export(
             path=path,
             speed=speed,
             script=script,
+            push=push,
             seed=seed,
             character=character,
         )

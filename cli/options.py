@@ -28,6 +28,7 @@ COURSE = Option(metavar="FILE", help="A CSV, or line, circle, eight, square or z
 Speed = Annotated[float | None, Option(help="m/s along the path. Default: the clips' usual.")]
 Env = Annotated[str | None, Option(metavar="ID", help="A Gymnasium ID, or module:ID.")]
 Script = Annotated[Path | None, Option(metavar="FILE", help="TOML steps, for calm or direct.")]
+Push = Annotated[float | None, Option(metavar="N_S", help="The impulse of a push every 3 s.")]
 Seed = Annotated[int, Option(min=0, help="Chooses the episodes.")]
 
 

@@ -61,7 +61,8 @@ def table(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> str:
 
 
 def evaluation(figures: Result) -> str:
-    overall = facts({k: v for k, v in figures.items() if k not in ("clips", "styles")})
+    tables = "clips", "styles", "muscles", "pushes"
+    overall = facts({key: value for key, value in figures.items() if key not in tables})
     if styles := figures.get("styles"):
         columns = [
             "style",

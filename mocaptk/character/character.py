@@ -9,8 +9,8 @@ from itertools import product
 import mujoco
 import numpy as np
 
-from mocaptk.arrays import Bools, Floats
-from mocaptk.character.kinematics import Bodies, Tree, place
+from mocaptk.arrays import Bools, Floats, Ints
+from mocaptk.character.kinematics import Bodies, Tree, couple, place
 from mocaptk.motion.anatomy import Anatomy, find_anatomy
 from mocaptk.motion.motion import Motion, Skeleton
 from mocaptk.motion.rotations import length, to_matrix, to_quaternions, unit, unrotate
@@ -18,6 +18,8 @@ from mocaptk.motion.rotations import length, to_matrix, to_quaternions, unit, un
 DEFAULT = "default"
 PARTS_KEY = "mocaptk_parts"
 """The custom text in a character's MJCF that names its parts, as JSON."""
+MUSCLE_LAG = 0.05
+"""Seconds: the damping over the gain, in the PD law that says what is wanted of muscles."""
 
 _AROUND = np.array([corner for corner in product((-1.0, 0.0, 1.0), repeat=3) if any(corner)])
 
@@ -25,6 +27,8 @@ _AROUND = np.array([corner for corner in product((-1.0, 0.0, 1.0), repeat=3) if 
 @dataclass(frozen=True)
 class Character:
     """One tree of bodies on a free joint, whose other joints are hinges with a servo each.
+
+    Or else muscles move it. Then some hinges may follow others, and may slide.
 
     At rest it stands facing +X, with every body's axes along the world's.
     In its MJCF, a body's geoms come before its children.
@@ -47,6 +51,16 @@ class Character:
         return [self.model.joint(joint).name for joint in range(1, self.model.njnt)]
 
     @cached_property
+    def muscle_names(self) -> list[str]:
+        model = self.model
+        return [model.actuator(n).name for n in np.flatnonzero(model.actuator_trntype > 1)]
+
+    @cached_property
+    def driven(self) -> Ints:
+        """The hinges that follow no other."""
+        return np.flatnonzero(self.tree.leaders == np.arange(len(self.hinge_names)))
+
+    @cached_property
     def limits(self) -> Floats:
         """(hinges, 2) radians."""
         limited = self.model.jnt_limited[1:, None]
@@ -55,12 +69,24 @@ class Character:
     @cached_property
     def servo_lag(self) -> Floats:
         """(hinges,) seconds by which each joint trails a moving target, because of its damping."""
+        if self.muscle_names:
+            return np.full(len(self.hinge_names), MUSCLE_LAG)
         return np.asarray(self.model.dof_damping[6:] / self.model.actuator_gainprm[:, 0])
+
+    @cached_property
+    def solids(self) -> dict[int, int]:
+        """The body of each geom that collides."""
+        model = self.model
+        geoms = np.flatnonzero(model.geom_contype | model.geom_conaffinity).tolist()
+        return {geom: int(model.geom_bodyid[geom]) - 1 for geom in geoms}
 
     @cached_property
     def tree(self) -> Tree:
         model = self.model
-        spheres = [(geom, *sphere) for geom in range(model.ngeom) for sphere in _hull(model, geom)]
+        spheres = [(geom, *sphere) for geom in self.solids for sphere in _hull(model, geom)]
+        leaders, laws = np.arange(model.njnt - 1), np.tile(np.eye(5)[1], (model.njnt - 1, 1))
+        leaders[model.eq_obj1id - 1] = model.eq_obj2id - 1
+        laws[model.eq_obj1id - 1] = model.eq_data[:, :5]
         return Tree(
             parents=model.body_parentid[1:].astype(np.int64) - 1,
             offsets=model.body_pos[1:].copy(),
@@ -68,6 +94,9 @@ class Character:
             axes=model.jnt_axis[1:].copy(),
             anchors=model.jnt_pos[1:].copy(),
             zeros=model.qpos0[7:].copy(),
+            slides=model.jnt_type[1:] == int(mujoco.mjtJoint.mjJNT_SLIDE),
+            leaders=leaders,
+            laws=laws,
             hull_bodies=np.array([model.geom_bodyid[geom] - 1 for geom, _, _ in spheres], np.int64),
             hull_centres=np.array([centre for _, centre, _ in spheres]).reshape(-1, 3),
             hull_radii=np.array([radius for _, _, radius in spheres]),
@@ -102,9 +131,28 @@ class Character:
     def hands(self) -> list[int]:
         return [arm.end for arm in self.anatomy.arms]
 
+    @property
+    def on_arms(self) -> Bools:
+        """(bodies,)."""
+        mine = np.zeros(len(self.body_names), bool)
+        mine[[arm.upper for arm in self.anatomy.arms]] = True
+        for body, parent in enumerate(self.tree.parents[1:], 1):
+            mine[body] |= mine[parent]
+        return mine
+
     def place(self, qpos: Floats) -> Bodies:
         """The bodies for poses (..., 7 + hinges)."""
         return place(self.tree, qpos)
+
+    def slopes(self, qpos: Floats) -> Floats:
+        """(count, hinges) how far each moves for a radian of its leader."""
+        return couple(self.tree, qpos.astype(float, order="C"))
+
+    def coupled(self, qpos: Floats, qvel: Floats) -> tuple[Floats, Floats]:
+        """Copies of (count, ...) in which the hinges that follow others do so exactly."""
+        qpos, qvel = qpos.astype(float, order="C"), qvel.astype(float)
+        qvel[:, 6:] = couple(self.tree, qpos) * qvel[:, 6 + self.tree.leaders]
+        return qpos, qvel
 
     def motion(self, qpos: Floats, fps: float) -> Motion:
         """Poses (frames, 7 + hinges) on a skeleton with a joint for each body."""
@@ -132,6 +180,13 @@ def default_character() -> Character:
     return Character(DEFAULT, path.read_text(encoding="utf-8"))
 
 
+def silence_mujoco() -> None:
+    """What matters, such as divergence, is counted, so it need not print or leave a log file."""
+    log = mujoco.MjLogConfig.get()
+    log.logto_console = log.logto_file = False
+    log.set()
+
+
 def colour_of(model: mujoco.MjModel, geom: int) -> Floats:
     """RGBA: the geom's own if it has one, or else its material's."""
     own, material = model.geom_rgba[geom], model.geom_matid[geom]
@@ -141,8 +196,6 @@ def colour_of(model: mujoco.MjModel, geom: int) -> Floats:
 
 def _hull(model: mujoco.MjModel, geom: int) -> list[tuple[Floats, float]]:
     """Spheres (centre in the body, radius) that meet a floor where the geom would."""
-    if not (model.geom_contype[geom] or model.geom_conaffinity[geom]):
-        return []
     size, kind = model.geom_size[geom], int(model.geom_type[geom])
     if kind == mujoco.mjtGeom.mjGEOM_SPHERE:
         centres, radius = np.zeros((1, 3)), size[0]

@@ -75,6 +75,12 @@ def _compile(path: Path) -> mujoco.MjModel:
         raise InputError.at(path, f"MuJoCo cannot load it: {cause}. Correct that.") from None
     if model.nbody > MAX_BODIES:
         raise InputError.at(path, f"more than the limit of {MAX_BODIES} bodies. Simplify it.")
+    if model.nu and np.sum(model.actuator_trntype < 2) < model.nu / 2:
+        raise InputError.at(
+            path,
+            "tendons or muscles drive it. Give its joints motors instead, or use the character "
+            "myolegs.",
+        )
     return model
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mocaptk.arrays import Floats, Ints, compiled
+from mocaptk.arrays import Bools, Floats, Ints, compiled
 
 
 class Tree(NamedTuple):
@@ -26,6 +26,12 @@ class Tree(NamedTuple):
     """(hinges, 3) in the body."""
     zeros: Floats
     """(hinges,) the angles of the rest pose."""
+    slides: Bools
+    """(hinges,) which of them move along their axis, in metres, as in an anatomical knee."""
+    leaders: Ints
+    """(hinges,) the one that each follows: usually itself."""
+    laws: Floats
+    """(hinges, 5) its angle as a polynomial in its leader's, lowest power first."""
     hull_bodies: Ints
     """(spheres,): the hull is the spheres and corners with which bodies can touch the floor."""
     hull_centres: Floats
@@ -52,6 +58,24 @@ def place(tree: Tree, qpos: Floats) -> Bodies:
     arrays = np.empty((*shape, 3)), np.empty((*shape, 3, 3)), np.empty(shape)
     _place_all(tree, flat, *arrays)
     return Bodies(*(array.reshape(qpos.shape[:-1] + array.shape[1:]) for array in arrays))
+
+
+@compiled
+def follow(tree: Tree, pose: Floats, hinge: int) -> float:
+    """Put a hinge of a pose where its leader says. Returns how far it moves for each radian."""
+    x, law = pose[7 + tree.leaders[hinge]], tree.laws[hinge]
+    pose[7 + hinge] = law[0] + x * (law[1] + x * (law[2] + x * (law[3] + x * law[4])))
+    return float(law[1] + x * (2 * law[2] + x * (3 * law[3] + x * 4 * law[4])))
+
+
+@compiled
+def couple(tree: Tree, qpos: Floats) -> Floats:
+    """`follow` for every hinge of poses (count, 7 + hinges)."""
+    slopes = np.empty((len(qpos), len(tree.leaders)))
+    for n in range(len(qpos)):
+        for hinge in range(len(tree.leaders)):
+            slopes[n, hinge] = follow(tree, qpos[n], hinge)
+    return slopes
 
 
 @compiled
@@ -91,8 +115,13 @@ def place_one(tree: Tree, qpos: Floats, at: Floats, turn: Floats, hinges: Floats
             turn[b, i, 0], turn[b, i, 1], turn[b, i, 2] = u, v, w
         for h in range(tree.first_hinge[b], tree.first_hinge[b + 1]):
             angle = qpos[7 + h] - tree.zeros[h]
-            s, c = np.sin(angle), np.cos(angle)
             x, y, z = axes[h, 0], axes[h, 1], axes[h, 2]
+            if tree.slides[h]:
+                for i in range(3):
+                    at[b, i] += angle * (turn[b, i, 0] * x + turn[b, i, 1] * y + turn[b, i, 2] * z)
+                    hinges[h, i] = hinges[h, 3 + i] = 0
+                continue
+            s, c = np.sin(angle), np.cos(angle)
             px, py, pz = anchors[h, 0], anchors[h, 1], anchors[h, 2]
             for i in range(3):  # Rodrigues' formula, on each row
                 u, v, w = turn[b, i, 0], turn[b, i, 1], turn[b, i, 2]

@@ -10,6 +10,20 @@ from mocaptk.character.character import Character
 
 
 @dataclass(frozen=True, eq=False)
+class Props:
+    """Things of one shape to draw with a character. An array has a row for each frame, or one."""
+
+    shape: str
+    """box or capsule."""
+    poses: Floats
+    """(frames, things, 7)."""
+    sizes: Floats
+    """(frames, things, 3) as MuJoCo has them."""
+    colours: Floats
+    """(frames, things, 3)."""
+
+
+@dataclass(frozen=True, eq=False)
 class Performance:
     character: Character
     label: str
@@ -20,10 +34,16 @@ class Performance:
     """The poses that it was meant to take."""
     marks: Complexes = field(default_factory=lambda: np.zeros((1, 0), complex))
     """(frames or 1, points) to draw on the floor."""
-    replay: dict[str, Floats] = field(default_factory=dict)
-    """What it takes to simulate it again."""
+    replay: dict[str, Any] = field(default_factory=dict)
+    """What it takes to simulate it again: the `mjcf`, `qpos` and `qvel` of its whole scene, and
+    `state` and `ctrl`."""
     figures: dict[str, Any] = field(default_factory=dict)
     """How well it kept to its course, and whether it `fell`."""
     signals: dict[str, Floats] = field(default_factory=dict)
     """For each step: the parts of the observation, `action`, `reward`, and what a discriminator
     is shown as `judged`."""
+    props: Props | None = None
+    activations: Floats | None = None
+    """(frames, muscles)."""
+    pushes: Complexes | None = None
+    """(frames,) newtons on the chest."""

@@ -42,8 +42,6 @@ class Blueprint:
         model = self.model
         if model.nbody < 2:
             raise UnsupportedError("it has no bodies. Give the MJCF file of a humanoid")
-        if model.nu and np.sum(model.actuator_trntype < 2) < model.nu / 2:
-            raise UnsupportedError("tendons or muscles drive it. Give its joints motors instead")
         root = np.bincount(model.body_rootid[1:]).argmax()
         self.bodies = np.flatnonzero(model.body_rootid == root).tolist()
         self._owners = np.arange(model.nbody)  # which body takes each one's geoms
@@ -57,6 +55,9 @@ class Blueprint:
         left_out = {"tendons": model.ntendon, "equality constraints": model.neq}
         left_out["actuators that drive no joint"] = np.sum(model.actuator_trntype > 1)
         self.warnings = [f"its {what} were left out" for what, count in left_out.items() if count]
+
+    def rename_root(self, name: str) -> None:
+        self._names[self.bodies[0]] = name
 
     def add_end(self, body: int, offset: Floats) -> None:
         """Put an empty body at this offset from one, numbered from the root."""
@@ -82,6 +83,7 @@ class Blueprint:
         self._assets, world = SubElement(document, "asset"), SubElement(document, "worldbody")
         self._actuators = SubElement(document, "actuator")
         self._add_body(world, self.bodies[0])
+        self._add_drives(document)
         contact = SubElement(document, "contact")
         for signature in self.model.exclude_signature:
             if set(pair := divmod(int(signature), 1 << 16)) <= set(self.bodies):
@@ -90,6 +92,12 @@ class Blueprint:
                 )
         indent(document)
         return tostring(document, "unicode")
+
+    def _furnish(self, element: Element, body: int) -> None:
+        """For a blueprint whose bodies hold more than joints and geoms."""
+
+    def _add_drives(self, document: Element) -> None:
+        """For one whose joints have no servos."""
 
     def _origin(self, body: int) -> Floats:
         has_joint = self.model.body_jntnum[body] and body != self.bodies[0]
@@ -100,16 +108,16 @@ class Blueprint:
 
     def _place(self, body: int, position: Floats, matrix: Floats | None = None) -> dict[str, str]:
         """`pos`, and `quat` if there is a matrix, of something in the world, within a body."""
-        place = {"pos": _text(self.turn @ (position - self._origin(body)))}
+        place = {"pos": text(self.turn @ (position - self._origin(body)))}
         if matrix is not None:
-            place["quat"] = _text(to_quaternions((self.turn @ matrix.reshape(3, 3))[None]))
+            place["quat"] = text(to_quaternions((self.turn @ matrix.reshape(3, 3))[None]))
         return place
 
     def _add_body(self, parent: Element, body: int) -> None:
         model, data = self.model, self._data
         element = SubElement(parent, "body", name=self._names[body])
         if body == self.bodies[0]:
-            element.set("pos", _text([0, 0, self.height]))
+            element.set("pos", text([0, 0, self.height]))
             SubElement(element, "freejoint")
         else:
             element.attrib |= self._place(model.body_parentid[body], self._origin(body))
@@ -117,16 +125,17 @@ class Blueprint:
                 self._add_joint(element, joint)
         if model.body_mass[body]:
             inertia = {
-                "mass": _text(model.body_mass[body]),
-                "diaginertia": _text(model.body_inertia[body]),
+                "mass": text(model.body_mass[body]),
+                "diaginertia": text(model.body_inertia[body]),
             }
             SubElement(
                 element, "inertial", self._place(body, data.xipos[body], data.ximat[body]) | inertia
             )
         for geom in np.flatnonzero(self._owners[model.geom_bodyid] == body).tolist():
             self._add_geom(element, body, geom)
+        self._furnish(element, body)
         if body in self._ends:
-            offset = _text(self.turn @ self._ends[body])
+            offset = text(self.turn @ self._ends[body])
             SubElement(element, "body", name=f"{self._names[body]}_end", pos=offset)
         for child in np.flatnonzero(model.body_parentid == body):
             self._add_body(element, int(child))
@@ -140,7 +149,7 @@ class Blueprint:
         place = self._place(model.jnt_bodyid[joint], data.xanchor[joint])
         limits = model.jnt_range[joint] if model.jnt_limited[joint] else None
         if model.jnt_type[joint] != _BALL:
-            place["ref"] = _text(model.qpos0[model.jnt_qposadr[joint]])
+            place["ref"] = text(model.qpos0[model.jnt_qposadr[joint]])
             self._add_hinge(body, name, self.turn @ data.xaxis[joint], limits, place, joint)
             return
         # The last axis lies along the bone, and the first is the one nearest to straight across.
@@ -165,11 +174,11 @@ class Blueprint:
         usual = 1.0 if self.usual_gains is None else self.usual_gains[len(self._actuators)]
         own_axis = axis @ self.turn @ self._data.xmat[self.model.jnt_bodyid[joint]].reshape(3, 3)
         servo = servo_of(self.model, joint, own_axis, usual)
-        hinge = SubElement(body, "joint", place, name=name, axis=_text(axis))
-        hinge.attrib |= {key: _text(value) for key, value in servo.joint.items()}
+        hinge = SubElement(body, "joint", place, name=name, axis=text(axis))
+        hinge.attrib |= {key: text(value) for key, value in servo.joint.items()}
         if limits is not None:
-            hinge.set("range", _text(limits))
-        drive = {"kp": _text(servo.gain), "forcerange": _text(servo.torques)}
+            hinge.set("range", text(limits))
+        drive = {"kp": text(servo.gain), "forcerange": text(servo.torques)}
         SubElement(self._actuators, "position", drive, name=name, joint=name)
 
     def _add_geom(self, body: Element, owner: int, geom: int) -> None:
@@ -185,19 +194,19 @@ class Blueprint:
             return  # a decal, which has no hull
         place = self._place(owner, data.geom_xpos[geom], data.geom_xmat[geom])
         element = SubElement(
-            body, "geom", place, type=shape, mass="0", rgba=_text(colour_of(model, geom))
+            body, "geom", place, type=shape, mass="0", rgba=text(colour_of(model, geom))
         )
         element.set("contype", str(bits[0] if any(bits) else int(is_solid)))
         element.attrib |= {"conaffinity": str(bits[1]), "group": str(model.geom_group[geom])}
         element.attrib |= {
             "condim": str(model.geom_condim[geom]),
-            "friction": _text(model.geom_friction[geom]),
+            "friction": text(model.geom_friction[geom]),
         }
         if corners is None:
-            element.set("size", _text(model.geom_size[geom]))
+            element.set("size", text(model.geom_size[geom]))
         else:
             element.set("mesh", f"mesh_{geom}")
-            SubElement(self._assets, "mesh", name=f"mesh_{geom}", vertex=_text(corners))
+            SubElement(self._assets, "mesh", name=f"mesh_{geom}", vertex=text(corners))
 
 
 def _outermost(model: mujoco.MjModel, mesh: int) -> Floats:
@@ -206,7 +215,7 @@ def _outermost(model: mujoco.MjModel, mesh: int) -> Floats:
     return np.asarray(vertices[chosen])
 
 
-def _text(values: ArrayLike) -> str:
+def text(values: ArrayLike) -> str:
     return " ".join(f"{value:.9g}" for value in np.round(np.ravel(values).astype(float), 12) + 0.0)
 
 

@@ -12,10 +12,15 @@ _SOFTNESS = 0.003
 
 
 def sole(character: Character, foot: int, position: Floats, orientation: Floats) -> Floats:
-    """The points with which a foot at (..., 3) and (..., 3, 3) can touch: (..., points, 3)."""
+    """The points with which a foot at (..., 3) and (..., 3, 3) can touch: (..., points, 3).
+
+    Toes count, as if they were straight.
+    """
     tree = character.tree
-    mine = tree.hull_bodies == foot
-    points: Floats = position[..., None, :] + tree.hull_centres[mine] @ orientation.swapaxes(-1, -2)
+    is_toe = (tree.parents == foot)[tree.hull_bodies]
+    mine = is_toe | (tree.hull_bodies == foot)
+    centres = (tree.hull_centres + is_toe[:, None] * tree.offsets[tree.hull_bodies])[mine]
+    points: Floats = position[..., None, :] + centres @ orientation.swapaxes(-1, -2)
     points[..., 2] -= tree.hull_radii[mine]
     return points
 

@@ -16,14 +16,14 @@ class Cues:
     def __init__(self, character: Character, senses: Senses) -> None:
         self.compared: Layout = {name: senses.layout[name] for name in _COMPARED}
         """The senses that are compared with the reference's. They come first in both."""
-        self._lag = torch.from_numpy(character.servo_lag)
+        self._lag, self._driven = torch.from_numpy(character.servo_lag), senses.driven
         self._features = slice(sum(self.compared.values()))
-        self._targets = slice(self._features.stop, self._features.stop + len(self._lag))
+        self._targets = slice(self._features.stop, self._features.stop + len(character.driven))
         self._attitude = slice(self._targets.stop, self._targets.stop + 8)
 
     def of(self, sensed: Sensed, qpos: Tensor, qvel: Tensor) -> Tensor:
         # Leading the pose by this much makes a servo's pull cancel its joint's damping.
-        targets = qpos[:, 7:] + self._lag * qvel[:, 6:]
+        targets = self._driven(qpos[:, 7:] + self._lag * qvel[:, 6:])
         attitude = twisted(qpos[:, 3:7].float(), -sensed.heading)
         parts = [sensed.features[:, self._features], targets.float(), attitude]
         return torch.cat([*parts, half_turned(attitude), sensed.bodies.flatten(1)], dim=1)

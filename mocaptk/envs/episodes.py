@@ -11,7 +11,7 @@ from torch import Tensor
 
 from mocaptk.arrays import Bools, Floats, Ints, spans
 from mocaptk.envs.imitation import EPISODE_STEPS, ImitationEnv
-from mocaptk.envs.protocol import Policy
+from mocaptk.envs.protocol import Outcome, Policy
 from mocaptk.sim.protocol import State
 
 TARGETS = 2
@@ -32,14 +32,13 @@ class Episodes:
     """(episodes,)."""
     qpos: Floats
     qvel: Floats
-    targets: Floats
-    """What the servos were given from each frame to the next."""
-    snapshots: Floats
-    """(frames, ...) the first episode's complete simulator state."""
+    replay: dict[str, Floats]
+    """If there is only one episode: the simulator's complete `state` at each frame, and the
+    `ctrl` from each to the next."""
     notes: dict[str, NDArray[Any]]
     """What the task noted."""
     signals: dict[str, Floats]
-    """If there is only one episode: as `Performance.signals`."""
+    """Likewise: as `Performance.signals`."""
 
     def motion(self, episode: int) -> tuple[Floats, Floats]:
         """Its `qpos` and `qvel`, up to its end."""
@@ -98,38 +97,46 @@ class Recorder:
         self._first_frames = env.row - env.library.first[self._clips]
         self.taken = torch.zeros_like(self._clips)
         self.fell = torch.zeros(env.count, dtype=torch.bool)
-        self._targets: list[Tensor] = []
+        self._states: list[Tensor] = []
+        self._controls: list[Tensor] = []
         self._signals: list[dict[str, Tensor]] = []
         self._frames = [self._frame(env.sim.state())]
 
     def step(self, actions: Tensor, going: Tensor) -> None:
         """It counts for the episodes that are still `going`."""
         env = self._env
-        seen = env.observe()[0] if env.count == 1 else None
-        outcome = env.step(actions)
-        if seen is not None:
-            signals = {name: seen[part] for name, part in spans(env.observation_layout).items()}
-            signals |= {"action": actions[0], "reward": outcome.reward[0]}
-            self._signals.append(
-                signals | ({} if outcome.style is None else {"judged": outcome.style[0]})
-            )
+        outcome = self._step_alone(actions) if env.count == 1 else env.step(actions)
         self.taken += going
         self.fell |= going & (env.fallen | outcome.diverged)
-        self._targets.append(env.targets)
         self._frames.append(self._frame(env.state))
 
+    def _step_alone(self, actions: Tensor) -> Outcome:
+        env, seen = self._env, self._env.observe()[0]
+        self._states.append(env.sim.snapshot()[0])
+        outcome = env.step(actions)
+        self._controls.append(env.sim.controls())
+        signals = {name: seen[part] for name, part in spans(env.observation_layout).items()}
+        signals |= {"action": actions[0], "reward": outcome.reward[0]}
+        self._signals.append(
+            signals | ({} if outcome.style is None else {"judged": outcome.style[0]})
+        )
+        return outcome
+
     def episodes(self) -> Episodes:
-        qpos, qvel, snapshots, notes = zip(*self._frames, strict=True)
+        qpos, qvel, notes = zip(*self._frames, strict=True)
         counts = self._clips, self._first_frames, self.taken.clone(), ~self.fell
         arrays: list[Any] = [tensor.numpy() for tensor in counts]
-        arrays += [
-            torch.stack(each, dim=1).double().numpy() for each in (qpos, qvel, self._targets)
-        ]
+        arrays += [torch.stack(each, dim=1).double().numpy() for each in (qpos, qvel)]
+        states = [*self._states, self._env.sim.snapshot()[0]]
+        replay = {
+            "state": np.stack(states),
+            "ctrl": np.array([each.numpy() for each in self._controls]),
+        }
         noted = {key: torch.stack([note[key] for note in notes], dim=1).numpy() for key in notes[0]}
         keys = self._signals[0] if self._signals else ()
         signals = {key: np.stack([step[key] for step in self._signals]) for key in keys}
-        arrays += [np.stack(snapshots), noted, signals]
+        arrays += [replay, noted, signals]
         return Episodes(*arrays)
 
-    def _frame(self, state: State) -> tuple[Tensor, Tensor, Tensor, dict[str, Tensor]]:
-        return state.qpos, state.qvel, self._env.sim.snapshot()[0].clone(), self._env.notes()
+    def _frame(self, state: State) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
+        return state.qpos, state.qvel, self._env.notes()

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -37,8 +38,10 @@ class ImitationEnv(ABC):
         weights: Tensor | None = None,
     ) -> None:
         self.sim, self.library, self.count = sim, library, sim.count
-        self.action_layout: Layout = dict.fromkeys(sim.character.hinge_names, 1)
-        on_legs = sim.character.moved_by[sim.character.feet].any(axis=0)
+        character = sim.character
+        self.action_layout: Layout = {character.hinge_names[n]: 1 for n in character.driven}
+        on_legs = character.moved_by[np.ix_(character.feet, character.driven)].any(axis=0)
+        self._jolted = torch.tensor([3, 4, 5, *(6 + character.driven)])
         self.action_scale = torch.where(torch.from_numpy(on_legs), 1.0, 0.5)
         self.generator = torch.Generator().manual_seed(seed)
         self.starts = Starts(library, adaptive, weights)
@@ -50,8 +53,6 @@ class ImitationEnv(ABC):
         self.sensed = library.senses(self.state)
         self.fallen = torch.zeros(self.count, dtype=torch.bool)
         """As of the last step. Evaluation counts these, not every reason to end an episode."""
-        self.targets = torch.zeros(self.count, len(self.action_layout))
-        """What the servos were last given, in radians."""
         self.memory: dict[str, Tensor] = {}
         """The task's own state, kept in checkpoints."""
 
@@ -75,8 +76,7 @@ class ImitationEnv(ABC):
 
     def step(self, actions: Tensor) -> Outcome:
         library, rows = self.library, self.row
-        self.targets = self._base_targets() + actions
-        diverged = self.sim.step(self.targets)
+        diverged = self.sim.step(self._base_targets() + actions)
         self.state = state = self.sim.state()
         self.sensed = self._sense(state)
         self.age += 1
@@ -108,7 +108,7 @@ class ImitationEnv(ABC):
         library, spins = self.library, len(self.action_layout) + 3
         jolt = _JOLT * torch.randn(len(ids), spins, generator=self.generator)
         qpos, qvel = library.qpos[rows], library.qvel[rows]
-        qvel[:, -spins:] += jolt
+        qvel[:, self._jolted] += jolt
         self.sensed.copy_rows(ids, library.sensed, rows)
         if at:
             place, heading = at

@@ -15,6 +15,7 @@ from mocaptk.envs.imitation import ImitationEnv
 from mocaptk.motion.rotations import length, turns_over
 
 _PLANTED_HEIGHT = 0.01  # metres
+_TOUCHING = 0.002  # metres
 _PLANTED_SPEED = 0.7  # m/s: a foot that brushes the floor in mid-swing is much faster
 _SWING_FRAMES = 3
 _GAIT_SPEED = 0.2  # m/s: a clip slower than this is no gait
@@ -137,6 +138,16 @@ def gait(character: Character, qpos: Floats, qvel: Floats) -> Samples:
         "cadence": _landings(planted).sum(axis=1) * float(FPS),
         "foot_slide": speeds[heights <= 0],
     }
+
+
+def footfalls(character: Character, qpos: Floats, qvel: Floats) -> tuple[Bools, list[Ints]]:
+    """Whether each foot or its toes are on the floor, (frames, 2), and when each foot lands."""
+    heights, speeds = feet(character, qpos, qvel)
+    landed = _landings((heights < _PLANTED_HEIGHT) & (speeds < _PLANTED_SPEED))
+    parents, clearance = character.tree.parents, character.place(qpos).clearance
+    toes = [clearance[:, parents == foot].min(axis=1, initial=np.inf) for foot in character.feet]
+    touching = np.minimum(heights, np.transpose(toes)) < _TOUCHING
+    return touching, [_SWING_FRAMES + np.flatnonzero(side) for side in landed.T]
 
 
 def _landings(planted: Bools) -> Bools:

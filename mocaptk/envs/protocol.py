@@ -10,6 +10,8 @@ Layout = dict[str, int]
 """The parts of a vector, in order, and the size of each."""
 Policy = Callable[[Tensor], Tensor]
 """From observations to actions."""
+TORQUE, EFFORT = 100.0, 0.01
+"""Activations meet a demand at a loss of mean((N m missed / TORQUE)^2) + EFFORT mean(a^2)."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,10 @@ class Outcome:
     """The episode goes on, but has been given something else to do."""
     idle: Tensor | None = None
     """The action could make no difference, so the actor has nothing to learn from it."""
+    parameters: Tensor | None = None
+    """(count, n) what sets the episode apart, each from 0 to 1."""
+    demands: Tensor | None = None
+    """(count, 1 + muscles, joints) N m at one moment: what was wanted, and each muscle's most."""
 
     @classmethod
     def of(

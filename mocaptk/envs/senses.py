@@ -27,13 +27,14 @@ class Sensed:
 
 class Senses:
     def __init__(self, character: Character) -> None:
-        hinges = len(character.hinge_names)
+        hinges = len(character.driven)
+        self._driven = torch.from_numpy(character.driven) if character.muscle_names else None
         self.ends = torch.tensor(character.hands + character.feet)
         self.layout: Layout = {
             "root_height": 1,
             "up_in_root": 3,
             "joint_angles": hinges,
-            "hands_and_feet": 12,
+            "hands_and_feet": 3 * len(self.ends),
             "root_velocity": 3,
             "root_spin": 3,
             "joint_velocities": hinges,
@@ -47,8 +48,13 @@ class Senses:
             heading = 2 * torch.atan2(qpos[:, 6], qpos[:, 3])
         vectors = turned(torch.cat([state.positions, qvel[:, :3, None]], dim=2), -heading)
         ends = vectors.index_select(2, self.ends).flatten(1)
-        parts = [qpos[:, 2:3], state.root[:, 2], qpos[:, 7:], ends, vectors[..., -1], qvel[:, 3:]]
+        parts = [qpos[:, 2:3], state.root[:, 2], self.driven(qpos[:, 7:]), ends, vectors[..., -1]]
+        parts += [qvel[:, 3:6], self.driven(qvel[:, 6:])]
         return Sensed(heading, vectors[..., :-1], torch.cat(parts, dim=1))
+
+    def driven(self, hinges: Tensor) -> Tensor:
+        """(count, hinges) without those that follow others."""
+        return hinges if self._driven is None else hinges.index_select(1, self._driven)
 
 
 def turned(vectors: Tensor, angle: Tensor) -> Tensor:

@@ -98,7 +98,11 @@ class TrackingEnv(ImitationEnv):
         self.memory["cue"] = self._next_cues[self.row]
         self.memory["heading"] = torch.zeros(self.count)  # the reference's, now
         self.memory["turn"] = torch.zeros(self.count)  # from there to the cue's
+        self._prepare()
         self.reset(torch.arange(self.count))
+
+    def _prepare(self) -> None:
+        """For a task that adds to `memory`, or to the observations, before the first episodes."""
 
     def observe(self) -> Tensor:
         heading_error = wrapped(self.memory["heading"] - self.sensed.heading)

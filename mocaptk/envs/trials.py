@@ -1,12 +1,13 @@
 """How each kind of task puts a policy on trial: many episodes to measure, or one to show."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from mocaptk.arrays import Floats
 from mocaptk.character.performance import Performance
@@ -17,8 +18,10 @@ from mocaptk.envs.goals import Following, Targets
 from mocaptk.envs.imitation import EPISODE_STEPS, ImitationEnv
 from mocaptk.envs.metrics import commanded, means, measure, tracking_errors
 from mocaptk.envs.protocol import Policy
+from mocaptk.envs.pushes import series
 from mocaptk.envs.reaching import ReachingEnv
 from mocaptk.envs.steering import SteeringEnv
+from mocaptk.envs.varied import VariedEnv
 from mocaptk.matching.controller import INTERVAL
 from mocaptk.matching.courses import Course
 from mocaptk.matching.journey import watch
@@ -41,6 +44,8 @@ class Order:
     most_steps: int
     clip: int = 0
     course: Course | None = None
+    push: float = 0
+    """N s, every few seconds."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +58,7 @@ class Trials:
     """The better of two policies has more of the first of these in which they differ."""
     plays_clips: bool = False
     cases: Callable[[Any], int] = lambda env: 0
-    """Takes the task, and counts its styles, which take turns in an evaluation as clips do."""
+    """Takes the task, and counts the clips or styles that take turns in an evaluation."""
     pace: Callable[[Any], float] | None = None
     """For a task that follows courses: takes it, and gives its usual m/s."""
     stage: "Callable[[Any, Policy], Stage] | None" = None
@@ -72,9 +77,21 @@ def _assess_imitation(env: ImitationEnv, policy: Policy) -> dict[str, Any]:
 
 def _perform_imitation(env: ImitationEnv, policy: Policy, order: Order) -> Performance:
     goal = env.start_trials(torch.tensor([order.clip]), order.steps).clamp(max=order.most_steps)
-    episode = record(env, policy, lambda taken: taken >= goal)
+    pushes = series(order.push, int(goal) + 1, env.generator)
+
+    def push(taken: Tensor) -> Tensor:
+        env.sim.push(pushes[taken])
+        return taken >= goal
+
+    episode = record(env, policy, push)
     wanted = env.library.clips[order.clip].play(episode.first_frames[0], episode.steps[0] + 1)
-    return simulated(env, episode, wanted.qpos, None)
+    shown = pushes[: wanted.frames].numpy() if order.push else None
+    return replace(simulated(env, episode, wanted.qpos, None), pushes=shown)
+
+
+def _assess_pushed(env: VariedEnv, policy: Policy) -> dict[str, Any]:
+    pushed = float(roam(env, policy).survived.mean())
+    return _assess_imitation(env, policy) | {"pushed_survival": pushed}
 
 
 def _assess_steering(env: SteeringEnv, policy: Policy) -> dict[str, Any]:
@@ -105,16 +122,17 @@ def _perform_commands(env: SteeringEnv | ErrandEnv, policy: Policy, order: Order
 def simulated(
     env: ImitationEnv, episode: Episodes, reference: Floats | None, course: Course | None
 ) -> Performance:
-    character, state = env.sim.character, episode.snapshots
-    model = character.model
+    character, (nq, nv) = env.sim.character, env.sim.sizes
     # The state starts with the time, the positions and the velocities, in double precision.
-    qpos, qvel = np.split(state[:, 1 : 1 + model.nq + model.nv], [model.nq], axis=1)
+    qpos, qvel = np.split(episode.replay["state"][:, 1 : 1 + nq + nv], [nq], axis=1)
+    replay = episode.replay | {"mjcf": env.sim.mjcf, "qpos": qpos, "qvel": qvel}
+    qpos, qvel = qpos[:, : character.model.nq], qvel[:, : character.model.nv]
     marks = episode.notes.get("marks", np.zeros((1, 1, 0), complex))[0]
-    replay = {"state": state, "targets": episode.targets[0]}
     figures = course.figures(qpos[:, :2] @ (1, 1j), FPS) if course else {}
     figures["fell"] = not episode.survived[0]
-    return Performance(
-        character, "simulated", qpos, qvel, reference, marks, replay, figures, episode.signals
+    shown = Performance(character, "simulated", qpos, qvel, reference, marks, replay, figures)
+    return replace(
+        shown, signals=episode.signals, activations=episode.notes.get("activations", [None])[0]
     )
 
 
@@ -183,6 +201,10 @@ def _rank_imitation(figures: Figures) -> Sequence[float]:
     return *merits, -figures["pose_error_mm"] - figures["coverage_error_mm"]
 
 
+def _rank_pushed(figures: Figures) -> Sequence[float]:
+    return figures["survival"] + figures["pushed_survival"], *_rank_imitation(figures)
+
+
 def _rank_commands(figures: Figures) -> Sequence[float]:
     """A check has too few episodes for one more fall to outweigh all else."""
     merit = figures["survival"] + figures.get("success", 0) - figures["velocity_error"]
@@ -193,7 +215,14 @@ def _rank_reaching(figures: Figures) -> Sequence[float]:
     return figures["success"], -figures["velocity_error"]
 
 
-IMITATION = Trials(_assess_imitation, _perform_imitation, _rank_imitation, plays_clips=True)
+IMITATION = Trials(
+    _assess_imitation,
+    _perform_imitation,
+    _rank_imitation,
+    plays_clips=True,
+    cases=lambda env: len(env.library.clips),
+)
+PUSHED = replace(IMITATION, assess=_assess_pushed, rank=_rank_pushed)
 ERRANDS = Trials(_assess_errands, _perform_commands, _rank_commands, pace=lambda env: env.pace)
 STEERING = Trials(_assess_steering, _perform_commands, _rank_commands, pace=_usual_pace)
 REACHING = Trials(

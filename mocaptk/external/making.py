@@ -12,8 +12,8 @@ from typing import Any
 import gymnasium
 import mujoco
 
+from mocaptk.character.character import silence_mujoco
 from mocaptk.errors import InputError, MocaptkError, require_extra
-from mocaptk.sim.cpu import silence_mujoco
 
 HORIZON = 1000
 """Steps, for an environment that has no time limit of its own."""

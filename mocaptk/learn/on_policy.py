@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol, cast
 
 from torch import Tensor, nn
 
@@ -12,7 +12,19 @@ from mocaptk.learn.adversarial import Discriminator
 from mocaptk.learn.cloning import Lessons, clone
 from mocaptk.learn.networks import Actor, Normaliser
 from mocaptk.learn.rollout import Rollout, collect
+from mocaptk.learn.soap import Soap
 from mocaptk.learn.threads import one_thread
+
+
+class Aid(Protocol):
+    """A module that works inside the task, and learns from the agent's rollouts."""
+
+    optimiser: Soap
+
+    def equip(self, env: Any) -> None:
+        """Put it to work in a task."""
+
+    def update(self, rollout: Rollout, experience: Experience) -> dict[str, float]: ...
 
 
 class OnPolicy:
@@ -24,12 +36,13 @@ class OnPolicy:
         warm_start: tuple[Lessons, int] | None = None,
         schedule: Callable[[int], None] = lambda samples: None,
         rescales: bool = False,
+        aids: Mapping[str, Aid] | None = None,
     ) -> None:
         """Each of the `judges` adds a reward, and its name prefixes its figures.
 
         `warm_start` is what to clone before the first sample, and for how many steps. `schedule`
         is told the samples so far before each iteration. With `rescales`, rewards of any size are
-        brought to about 1.
+        brought to about 1. The `aids` learn beside the agent.
         """
         self.env, self.agent, self.judges, self._warm_start = env, agent, judges or {}, warm_start
         self.samples, self._schedule = 0, schedule
@@ -38,9 +51,15 @@ class OnPolicy:
         if self._sizes:
             self.networks["reward_size"] = self._sizes
         self._optimisers = agent.optimisers | {n: each.optimiser for n, each in self.judges.items()}
+        self._aids = aids or {}
+        for name, aid in self._aids.items():
+            self.networks[name], self._optimisers[name] = cast(nn.Module, aid), aid.optimiser
+            aid.equip(env)
 
     def policy_for(self, env: Env) -> Actor:
         """The result so far, to act in a task like its own."""
+        for aid in self._aids.values():
+            aid.equip(env)
         return self.agent.policy
 
     @one_thread()
@@ -52,8 +71,9 @@ class OnPolicy:
             agent.policy.load_state_dict(agent.actor.state_dict())
 
     def take_over(self, networks: dict[str, Any]) -> None:
-        """A discriminator that only one of the two runs has is left out."""
-        self.networks.load_state_dict(networks, strict=False)
+        """What only one of the two runs has is left out. So is a sampler: its ranges may differ."""
+        kept = {key: value for key, value in networks.items() if not key.startswith("sampler.")}
+        self.networks.load_state_dict(kept, strict=False)
 
     @one_thread()
     def iterate(self) -> dict[str, float]:
@@ -89,7 +109,10 @@ class OnPolicy:
         return reward / (sizes.mean.square() + sizes.variance + 1e-12).sqrt()
 
     def _learn(self, rollout: Rollout, experience: Experience) -> dict[str, float]:
-        return self.agent.update(experience, self.samples)
+        figures = self.agent.update(experience, self.samples)
+        for aid in self._aids.values():
+            figures |= aid.update(rollout, experience)
+        return figures
 
     def reward(self, outcome: Outcome) -> Tensor:
         """The task's own, plus the discriminators'."""

@@ -19,7 +19,7 @@ SAMPLE_FRAMES = 16
 TRUNK = ("pelvis", "chest", "head")
 LIMBS = ("left_leg", "right_leg", "left_arm", "right_arm")
 Parts = Mapping[str, str | Sequence[str]]
-"""Joint names: one for each of TRUNK, and three or four for each of LIMBS."""
+"""Joint names: one for each of TRUNK, and three or four for each of LIMBS, or none for no arm."""
 
 _LEFT = re.compile(r"(?i:left)|(^|[\W_])[lL]([\W_A-Z]|$)")
 _STRAIGHT = np.cos(np.radians(45))
@@ -37,7 +37,8 @@ class Anatomy:
     chest: int
     head: int
     legs: tuple[Limb, Limb]
-    arms: tuple[Limb, Limb]
+    arms: tuple[Limb, ...]
+    """A character may have none."""
     leg_length: float
     """Hip to knee to ankle, in the motion's unit."""
 
@@ -91,8 +92,8 @@ def find_anatomy(motion: Motion, parts: Parts | None = None) -> Anatomy:
     if not parts:
         return _detect(motion, tree)
     given = _numbered(tree, parts)
-    limbs = {part: Limb.of(given[part]) for part in LIMBS if part in given}
-    if len(limbs) < len(LIMBS):
+    limbs = {part: Limb.of(given[part]) for part in LIMBS if given.get(part)}
+    if not given.keys() >= set(LIMBS):
         found = _detect(motion, tree)
         limbs = dict(zip(LIMBS, found.limbs, strict=True)) | limbs
     anatomy = _assemble(tree, *limbs.values())
@@ -121,10 +122,10 @@ def _numbered(tree: Branches, parts: Parts) -> dict[str, list[int]]:
 
 
 def _assemble(tree: Branches, *limbs: Limb) -> Anatomy:
-    legs, arms = (limbs[0], limbs[1]), (limbs[2], limbs[3])
+    legs, arms = (limbs[0], limbs[1]), limbs[2:]
     if len({limb.middle for limb in limbs}) < len(limbs):
         raise PartsError("two of the limbs that are given are the same")
-    pelvis, chest = (tree.junction(a.upper, b.upper) for a, b in (legs, arms))
+    pelvis, chest = (tree.junction(a.upper, b.upper) for a, b in (legs, arms or legs))
     chains = tree.positions[0, [leg[:3] for leg in legs]].tolist()
     leg_length = sum(math.dist(*bone) for chain in chains for bone in pairwise(chain)) / 2
     return Anatomy(pelvis, chest, tree.head(chest, limbs), legs, arms, leg_length)

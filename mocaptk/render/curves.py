@@ -1,25 +1,26 @@
 """Learning curves."""
 
-import io
 from collections.abc import Mapping, Sequence
+
+from mocaptk.render.charts import chart, png
 
 _PANELS = {
     "Reward a step": ["reward", "style_reward"],
     "Return": ["return"],
     "Loss": ["cloning_loss"],
-    "Share of episodes": ["survival", "completed"],
-    "Share of targets": ["success", "plain_success"],
+    "Share of episodes": ["survival", "completed", "pushed_survival", "lifted"],
+    "Success": ["success", "plain_success"],
     "Style recognised": ["controllability", "least_controllability", "recognised"],
     "Error (mm)": ["pose_error_mm", "coverage_error_mm"],
+    "Torque (N m)": ["torque_error"],
     "Speed (m/s)": ["speed", "reference_speed", "commanded_speed", "velocity_error"],
 }
 
 
 def plot_curves(rows: Sequence[Mapping[str, float]]) -> bytes:
     """A PNG of a run's metrics against its samples. A row may lack any key but `samples`."""
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(9, 6))
+    figure = chart(9, 6)
+    figure.set_layout_engine("none")  # which would take longer than all the rest
     figure.subplots_adjust(left=0.07, right=0.98, top=0.94, bottom=0.09, hspace=0.4)
     present = {key for row in rows for key in row}
     panels = {title: [key for key in keys if key in present] for title, keys in _PANELS.items()}
@@ -38,6 +39,4 @@ def plot_curves(rows: Sequence[Mapping[str, float]]) -> bytes:
         axes.grid(alpha=0.3)
         if len(_PANELS[title]) > 1:
             axes.legend(frameon=False)
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=100)
-    return picture.getvalue()
+    return png(figure)

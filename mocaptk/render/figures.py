@@ -1,5 +1,7 @@
 """Things to film: a character, or a recording's bare skeleton."""
 
+import copy
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import mujoco
@@ -7,6 +9,7 @@ import numpy as np
 
 from mocaptk.arrays import Floats
 from mocaptk.character.character import Character, colour_of
+from mocaptk.character.performance import Props
 from mocaptk.motion.motion import Motion
 from mocaptk.motion.resample import resampler
 from mocaptk.motion.rotations import frame, length, steady_heading, to_quaternions
@@ -33,6 +36,18 @@ class Figure:
     """(frames,) radians, unwrapped."""
     size: float
     """Metres: about how tall it stands."""
+    props: Sequence[Props] = ()
+    """They are the model's last bodies, a geom each, and change in size and colour."""
+
+    def at(self, frame: int) -> tuple[mujoco.MjModel, Floats]:
+        """Its model and its colours at one moment."""
+        if not self.props:
+            return self.model, self.colours
+        model = copy.copy(self.model)
+        sizes = np.concatenate([each.sizes[frame % len(each.sizes)] for each in self.props])
+        model.geom_size[-len(sizes) :] = sizes
+        colours = [each.colours[frame % len(each.colours)] for each in self.props]
+        return model, np.concatenate([self.colours, *colours])
 
     def take(self, frames: slice) -> "Figure":
         return replace(
@@ -55,9 +70,9 @@ class Figure:
     @property
     def fingerprint(self) -> bytes:
         model = (getattr(self.model, field) for field in _BUILD + _SHAPE)
-        return digest(
-            self.label, self.size, self.colours, self.qpos, self.centres, self.headings, *model
-        )
+        props = (part for each in self.props for part in (each.sizes, each.colours))
+        arrays = self.colours, self.qpos, self.centres, self.headings, *model, *props
+        return digest(self.label, self.size, *arrays)
 
 
 def character_figure(character: Character, qpos: Floats, label: str, blue: bool = False) -> Figure:

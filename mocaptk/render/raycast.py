@@ -22,15 +22,16 @@ class Posed:
 
     def __init__(self, figure: Figure, frame: int) -> None:
         self.figure, self.centre = figure, figure.centres[frame]
-        self._data = mujoco.MjData(figure.model)
+        self._model, self.colours = figure.at(frame)
+        self._data = mujoco.MjData(self._model)
         self._data.qpos = figure.qpos[frame]
-        mujoco.mj_kinematics(figure.model, self._data)
-        mujoco.mj_comPos(figure.model, self._data)
+        mujoco.mj_kinematics(self._model, self._data)
+        mujoco.mj_comPos(self._model, self._data)
 
     def pixels(self, camera: Camera) -> tuple[Ints, Ints]:
         """The columns and rows where it might show."""
         # A long geom is covered far more tightly by a row of small spheres than by one large one.
-        model, data = self.figure.model, self._data
+        model, data = self._model, self._data
         halves, centres = model.geom_aabb[:, 3:], model.geom_aabb[:, :3]
         along = np.eye(3)[halves.argmax(axis=1)] * halves
         offsets = centres[:, None] + along[:, None] * np.array([-0.75, -0.25, 0.25, 0.75])[:, None]
@@ -43,7 +44,7 @@ class Posed:
         geoms, distances, normals = np.empty(count, np.int32), np.empty(count), np.empty(3 * count)
         if count:
             mujoco.mj_multiRay(
-                self.figure.model,
+                self._model,
                 self._data,
                 camera.position,
                 rays.ravel(),
@@ -95,7 +96,7 @@ def _paint(image: Bytes, posed: Posed, camera: Camera, sun: Floats) -> None:
     for step in (1, -1, seen.shape[1], -seen.shape[1]):
         edge |= seen.take(places + step) != geoms
 
-    colours = posed.figure.colours
+    colours = posed.colours
     shade(image, pixels, np.where(edge, -1, geoms), normals, rays, colours, sun)
     finer = (pixels[edge, None] + _SUBPIXELS).reshape(-1, 2)
     shade(image, pixels[edge], *posed.cast(camera, finer), colours, sun)

@@ -1,16 +1,12 @@
 """Pictures of what a CALM run has learned."""
 
-import io
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from mocaptk.arrays import Bools, Floats, Ints
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from mocaptk.render.charts import chart, png
 
 _LONGEST_LABEL = 24
 _LISTED = 10
@@ -23,7 +19,7 @@ def plot_confusion(shares: Mapping[str, Mapping[str, float]]) -> bytes:
     rows, columns = list(shares), list(next(iter(shares.values())))
     table = np.array([list(row.values()) for row in shares.values()])
     side = min(3 + 0.5 * len(rows), 20)
-    figure = _figure(side + 1, side)
+    figure = chart(side + 1, side)
     axes = figure.add_subplot(xlabel="recognised as", ylabel="asked for")
     axes.imshow(table, cmap="Blues", vmin=0, vmax=1)
     axes.set_xticks(range(len(columns)), map(_label, columns), rotation=45, ha="right")
@@ -32,7 +28,7 @@ def plot_confusion(shares: Mapping[str, Mapping[str, float]]) -> bytes:
         share = table[row, column]
         colour = "white" if share > 0.6 else "black"
         axes.text(column, row, f"{share:.0%}", ha="center", va="center", color=colour, size=9)
-    return _png(figure)
+    return png(figure)
 
 
 def plot_latents(latents: Floats, styles: Ints, recorded: Bools, names: Sequence[str]) -> bytes:
@@ -40,7 +36,7 @@ def plot_latents(latents: Floats, styles: Ints, recorded: Bools, names: Sequence
     firsts = np.unique(np.where(recorded, styles, -1), return_index=True)[1]
     shown = np.union1d(firsts, np.linspace(0, len(latents) - 1, _POINTS).astype(int))
     points, styles, recorded = _flattened(latents[shown]), styles[shown], recorded[shown]
-    figure, (xs, ys) = _figure(7, 6), points.T
+    figure, (xs, ys) = chart(7, 6), points.T
     axes = figure.add_subplot(title="Latents, by multidimensional scaling", aspect="equal")
     handles = []
     for number in range(len(names)):
@@ -51,7 +47,7 @@ def plot_latents(latents: Floats, styles: Ints, recorded: Bools, names: Sequence
         own &= recorded
         handles.append(axes.scatter(xs[own], ys[own], s=16, c=colour, linewidths=0))
     figure.legend(handles[:_LISTED], list(map(_label, names[:_LISTED])), loc="outside right center")
-    return _png(figure)
+    return png(figure)
 
 
 def _flattened(latents: Floats) -> Floats:
@@ -67,15 +63,3 @@ def _flattened(latents: Floats) -> Floats:
 def _label(text: str) -> str:
     """A dollar sign would start a formula."""
     return text[:_LONGEST_LABEL].replace("$", r"\$")
-
-
-def _figure(width: float, height: float) -> "Figure":
-    from matplotlib.figure import Figure
-
-    return Figure(figsize=(width, height), layout="constrained")
-
-
-def _png(figure: "Figure") -> bytes:
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=100)
-    return picture.getvalue()

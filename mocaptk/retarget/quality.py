@@ -29,7 +29,7 @@ def assess(character: Character, source: Source, reference: Reference) -> dict[s
     bodies, angles = character.place(reference.qpos), reference.qpos[:, 7:]
     directions = []
     for at, anatomy in ((bodies.positions, character.anatomy), (source.positions, source.anatomy)):
-        joints = at[:, [limb[:3] for limb in anatomy.limbs]]
+        joints = at[:, [limb[:3] for limb in anatomy.limbs[: len(character.anatomy.limbs)]]]
         directions.append(unit(np.diff(joints, axis=2)))
     errors = np.arccos(np.clip(np.sum(directions[0] * directions[1], axis=-1), -1, 1))
 
@@ -48,7 +48,7 @@ def assess(character: Character, source: Source, reference: Reference) -> dict[s
         "limb_error_deg": float(np.degrees(errors.mean())),
         "foot_slide": float(slide.mean()) if len(slide) else 0.0,
         "penetration_mm": 1000 * max(0.0, -float(bodies.clearance.min())),
-        "time_at_limits": float(np.mean(margins < _AT_LIMIT)),
+        "time_at_limits": float(np.mean(margins[:, character.driven] < _AT_LIMIT)),
         "peak_acceleration": float(length(accelerations).max(initial=0)),
         "longest_flight": float(np.diff(grounded).max() - 1) / reference.fps,
         "gravity": apparent_gravity(character, reference),

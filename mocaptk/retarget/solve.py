@@ -6,12 +6,12 @@ import numpy as np
 
 from mocaptk.arrays import Bools, Floats, Ints, compiled
 from mocaptk.character.character import Character
-from mocaptk.character.kinematics import Tree, place_one
+from mocaptk.character.kinematics import Tree, follow, place_one
 from mocaptk.motion.rotations import to_quaternions
 from mocaptk.retarget.targets import Targets
 
 # Weights of squared errors. A radian on a limb counts 1, and so does 1 cm at an ankle.
-_ANKLE, _FOOT_TURN, _PELVIS = 10_000.0, 60.0, 100.0
+_ANKLE, _WRIST, _FOOT_TURN, _PELVIS = 10_000.0, 3000.0, 60.0, 100.0
 _CHEST_TURN, _HEAD_TURN = 5.0, 0.2
 _TOWARDS_REST = 2e-3
 _DAMPING = 0.02
@@ -33,9 +33,14 @@ class _Goals(NamedTuple):
     """(goals, 2): of the orientation and of the position."""
 
 
-def solve(character: Character, targets: Targets) -> Floats:
-    """(frames, 7 + hinges) poses. Each frame starts from the one before, so none flips."""
-    tree, bodies, pelvis = character.tree, list(targets.turns), character.anatomy.pelvis
+def solve(character: Character, targets: Targets, first: Floats | None = None) -> Floats:
+    """(frames, 7 + hinges) poses. Each frame starts from the one before, so none flips.
+
+    The first starts from the angles of the pose `first`, or else from rest.
+    """
+    tree, pelvis = character.tree, character.anatomy.pelvis
+    hands = [] if targets.wrists is None else character.hands
+    bodies = [*targets.turns, *hands]
     positions = np.zeros((len(targets.pelvis), len(bodies), 3))
     weights = np.tile([1.0, 0.0], (len(bodies), 1))
     weights[bodies.index(character.anatomy.head), 0] = _HEAD_TURN
@@ -43,10 +48,12 @@ def solve(character: Character, targets: Targets) -> Floats:
     feet = [bodies.index(foot) for foot in character.feet]
     positions[:, feet], weights[feet] = targets.ankles, (_FOOT_TURN, _ANKLE)
     positions[:, bodies.index(pelvis)], weights[bodies.index(pelvis), 1] = targets.pelvis, _PELVIS
-    orientations = np.stack(list(targets.turns.values()), axis=1)
+    if hands:
+        positions[:, -2:], weights[-2:] = targets.wrists, (0, _WRIST)
+    orientations = np.stack([targets.turns.get(b, targets.turns[pelvis]) for b in bodies], axis=1)
 
     root, at = targets.turns.get(0, targets.turns[pelvis]), character.rest.positions
-    qpos = np.tile(character.model.qpos0, (len(root), 1))
+    qpos = np.tile(character.model.qpos0 if first is None else first, (len(root), 1))
     qpos[:, :3], qpos[:, 3:7] = targets.pelvis + root @ (at[0] - at[pelvis]), to_quaternions(root)
     qpos[:, 7:] = qpos[:, 7:].clip(*character.limits.T)
     goals = _Goals(np.array(bodies), character.moved_by[bodies], orientations, positions, weights)
@@ -67,11 +74,11 @@ def _solve_all(tree: Tree, goals: _Goals, limits: Floats, qpos: Floats) -> None:
             bounds[h, 0] = max(limits[h, 0], pose[7 + h] - _MAX_CHANGE)
             bounds[h, 1] = min(limits[h, 1], pose[7 + h] + _MAX_CHANGE)
         for _ in range(_ITERATIONS):
-            place_one(tree, pose, at, turn, hinges)
+            _place_coupled(tree, pose, at, turn, hinges)
             _linearise(goals, f, at, turn, hinges, normal, step)
             for h in range(count):
                 angle = pose[7 + h]
-                step[h] -= _TOWARDS_REST * (angle - tree.zeros[h])
+                step[h] -= _TOWARDS_REST * (angle - tree.zeros[h]) * (tree.leaders[h] == h)
                 at_limit = angle >= bounds[h, 1] if step[h] > 0 else angle <= bounds[h, 0]
                 normal[h, h] += 1e9 if at_limit else _DAMPING
             _cholesky_solve(normal, step)
@@ -85,6 +92,26 @@ def _solve_all(tree: Tree, goals: _Goals, limits: Floats, qpos: Floats) -> None:
                 pose[k] += share * step[count + k]
             if largest < _TOLERANCE:
                 break
+        for h in range(count):
+            follow(tree, pose, h)
+
+
+@compiled
+def _place_coupled(tree: Tree, pose: Floats, at: Floats, turn: Floats, hinges: Floats) -> None:
+    """A hinge that follows another is no unknown. Its axis is added to its leader's instead."""
+    for h in range(len(hinges)):
+        if tree.leaders[h] != h:
+            follow(tree, pose, h)
+    place_one(tree, pose, at, turn, hinges)
+    for b in range(len(tree.parents)):
+        first, stop = tree.first_hinge[b], tree.first_hinge[b + 1]
+        for h in range(first, stop):
+            leader = tree.leaders[h]
+            if leader != h:
+                slope = follow(tree, pose, h) * ((first <= leader) & (leader < stop))
+                for i in range(3):
+                    hinges[leader, i] += slope * hinges[h, i]
+                    hinges[h, i] = 0
 
 
 @compiled

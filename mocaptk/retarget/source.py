@@ -88,7 +88,7 @@ class Source:
         matrices = self._resample(to_matrix(self.motion.orientations[:, joints]))
         return dict(zip(joints, matrices.swapaxes(0, 1), strict=True))
 
-    def _trunk_part(self, joint: int, pair: tuple[Limb, Limb]) -> Floats:
+    def _trunk_part(self, joint: int, pair: tuple[Limb, ...]) -> Floats:
         """A joint's orientation, corrected by what it is when the body stands straight."""
         local: Floats
         weights: Floats

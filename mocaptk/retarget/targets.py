@@ -21,6 +21,8 @@ class Targets:
     """(frames, 2, 3) metres, left then right."""
     turns: dict[int, Floats]
     """By body: (frames, 3, 3), its orientation."""
+    wrists: Floats | None = None
+    """As `ankles`, where the hands must be somewhere."""
 
 
 def aim(character: Character, source: Source) -> Targets:
@@ -29,15 +31,10 @@ def aim(character: Character, source: Source) -> Targets:
     hips, centre = mine.hips(at), theirs.hips(source.positions)
     scale = mine.leg_length / theirs.leg_length
 
-    # One joint may stand for the whole spine, so the chest is aimed from it at the shoulders.
-    pivot = at[mine.chest] if mine.pelvis < mine.chest else (3 * hips + mine.shoulders(at)) / 4
-    waist = centre + rotate(source.pelvis, pivot - hips) / scale
-    chest = frame(theirs.shoulders(source.positions) - waist, source.chest[..., 1])
-    chest = chest @ frame(mine.shoulders(at) - pivot, np.array([0.0, 1.0, 0.0])).T
-    turns = {mine.head: source.head, mine.chest: chest, mine.pelvis: source.pelvis}
+    turns = _trunk(character, source, scale)
 
     ankles = []
-    for limb, recorded in zip(mine.limbs, theirs.limbs, strict=True):
+    for limb, recorded in zip(mine.limbs, theirs.limbs, strict=False):
         upper, lower = source.bones(recorded)
         axis = _bend_axis(character, limb)
         thigh, shin = at[limb.middle] - at[limb.upper], at[limb.end] - at[limb.middle]
@@ -46,10 +43,25 @@ def aim(character: Character, source: Source) -> Targets:
         if limb in mine.legs:
             has_ankle = (character.moved_by[limb.end] & ~character.moved_by[limb.middle]).any()
             turns[limb.end] = source.foot(recorded, lower) if has_ankle else turns[limb.middle]
-            hip = centre * scale + rotate(source.pelvis, at[limb.upper] - hips)
+            hip = centre * scale + rotate(turns[mine.pelvis], at[limb.upper] - hips)
             ankles.append(hip + rotate(upper, thigh) + rotate(turns[limb.middle], shin))
-    pelvis = centre * scale + rotate(source.pelvis, at[mine.pelvis] - hips)
+    pelvis = centre * scale + rotate(turns[mine.pelvis], at[mine.pelvis] - hips)
     return Targets(pelvis, np.stack(ankles, axis=1), turns)
+
+
+def _trunk(character: Character, source: Source, scale: float) -> dict[int, Floats]:
+    mine, theirs, at = character.anatomy, source.anatomy, character.rest.positions
+    hips, centre = mine.hips(at), theirs.hips(source.positions)
+    if not mine.arms:  # it is one body, which faces as the hips do and leans as the chest does
+        spine = at[mine.pelvis] + character.model.body_ipos[1 + mine.pelvis] - hips
+        trunk = frame(theirs.shoulders(source.positions) - centre, source.pelvis[..., 1])
+        return {mine.pelvis: trunk @ frame(spine, np.array([0.0, 1.0, 0.0])).T}
+    # One joint may stand for the whole spine, so the chest is aimed from it at the shoulders.
+    pivot = at[mine.chest] if mine.pelvis < mine.chest else (3 * hips + mine.shoulders(at)) / 4
+    waist = centre + rotate(source.pelvis, pivot - hips) / scale
+    chest = frame(theirs.shoulders(source.positions) - waist, source.chest[..., 1])
+    chest = chest @ frame(mine.shoulders(at) - pivot, np.array([0.0, 1.0, 0.0])).T
+    return {mine.head: source.head, mine.chest: chest, mine.pelvis: source.pelvis}
 
 
 def _bend_axis(character: Character, limb: Limb) -> Floats:
@@ -58,7 +70,7 @@ def _bend_axis(character: Character, limb: Limb) -> Floats:
     upper, lower = at[limb.middle] - at[limb.upper], at[limb.end] - at[limb.middle]
     # Knees bend backwards and elbows forwards, where neither limits nor the rest pose tell.
     usual = np.cross(upper, (-1 if limb in character.anatomy.legs else 1, 0, 0))
-    hinges = np.arange(*tree.first_hinge[limb.middle : limb.middle + 2])
+    hinges = np.intersect1d(range(*tree.first_hinge[limb.middle :][:2]), character.driven)
     if len(hinges) != 1:
         return np.asarray(np.cross(upper, lower) + 0.1 * usual)
     axis = tree.axes[hinges[0]]

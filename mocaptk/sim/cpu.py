@@ -8,9 +8,10 @@ import torch
 from mujoco.batch import Batch, SimulationError
 from torch import Tensor
 
-from mocaptk.character.character import Character
+from mocaptk.arrays import Bools
+from mocaptk.character.character import Character, silence_mujoco
 from mocaptk.sim.protocol import State
-from mocaptk.sim.scene import FAST, Physics, build_scene
+from mocaptk.sim.scene import FAST, Physics, scene_mjcf
 
 _TOP_SPEED = 1000.0
 """m/s or rad/s. MuJoCo itself objects only at 1e10, long after a state has become nonsense."""
@@ -23,36 +24,49 @@ def cores() -> int:
     return os.cpu_count() or 1
 
 
-def silence_mujoco() -> None:
-    """Divergence is counted, so MuJoCo need not print it or leave a log file behind."""
-    log = mujoco.MjLogConfig.get()
-    log.logto_console = log.logto_file = False
-    log.set()
-
-
 class CpuSimulator:
     def __init__(self, character: Character, count: int, physics: Physics = FAST) -> None:
         self.character, self.count, self.physics = character, count, physics
-        spec = build_scene(character, physics)
+        self.mjcf = self._scene()
+        spec = mujoco.MjSpec.from_string(self.mjcf)
         spec.compiler.discardvisual = True
-        self.batch = Batch(spec.compile(), count, min(cores(), count))
-        self._qpos, self._qvel, self._ctrl = self.batch.qpos, self.batch.qvel, self.batch.ctrl
-        self._fresh = self.batch.state[0].copy()
+        self.batch = batch = Batch(spec.compile(), count, min(cores(), count))
+        own, self.sizes = character.model, (batch.model.nq, batch.model.nv)
+        self._qpos, self._qvel = batch.qpos[:, : own.nq], batch.qvel[:, : own.nv]
+        self._fresh = batch.state[0].copy()
         silence_mujoco()
 
+    def _scene(self) -> str:
+        """The character comes first in it."""
+        return scene_mjcf(self.character, self.physics)
+
     def step(self, targets: Tensor) -> Tensor:
-        self._ctrl[:] = targets.numpy()
+        self.batch.ctrl[:] = targets.numpy()
+        return self._restart(self._advance(self.physics.substeps))
+
+    def _advance(self, substeps: int) -> Bools:
+        """Returns which simulations MuJoCo gave up on."""
         diverged = np.zeros(self.count, bool)
         try:
-            self.batch.step(nstep=self.physics.substeps)
+            self.batch.step(nstep=substeps)
         except SimulationError as error:
             diverged[error.ids] = True
-        diverged |= ~(np.abs(self._qvel).max(axis=1) < _TOP_SPEED)
         if self.batch.warning.any():  # MuJoCo has put some back to rest, which looks healthy
             diverged |= self.batch.warning.reshape(self.count, -1).any(axis=1)
+        return diverged
+
+    def _restart(self, diverged: Bools) -> Tensor:
+        diverged |= ~(np.abs(self.batch.qvel).max(axis=1) < _TOP_SPEED)
         if diverged.any():
             self.batch.reset(diverged)
         return torch.from_numpy(diverged)
+
+    def push(self, forces: Tensor) -> None:
+        chest = 1 + self.character.anatomy.chest
+        self.batch.xfrc_applied[:, chest, :2] = torch.view_as_real(forces).numpy()
+
+    def controls(self) -> Tensor:
+        return torch.from_numpy(np.tile(self.batch.ctrl[0], (self.physics.substeps, 1)))
 
     def reset(self, ids: Tensor, qpos: Tensor, qvel: Tensor) -> None:
         rows = ids.numpy()

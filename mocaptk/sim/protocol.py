@@ -38,12 +38,22 @@ class Simulator(Protocol):
 
     character: Character
     count: int
+    mjcf: str
+    """The very model that is simulated, to the last digit."""
+    sizes: tuple[int, int]
+    """Of its `qpos` and `qvel`, in which the character's come first."""
 
     def step(self, targets: Tensor) -> Tensor:
-        """Hold servo targets (count, hinges) for one control step.
+        """Hold servo targets (count, driven hinges) for one control step.
 
         Returns which simulations diverged, (count,). Those are left finite, but meaningless.
         """
+
+    def push(self, forces: Tensor) -> None:
+        """Hold level forces on the chest, (count,) complex newtons, until a reset."""
+
+    def controls(self) -> Tensor:
+        """(substeps, actuators) what the first simulation was given in the last step."""
 
     def reset(self, ids: Tensor, qpos: Tensor, qvel: Tensor) -> None: ...
 

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from xml.etree.ElementTree import SubElement, fromstring, tostring
 
-import mujoco
-
 from mocaptk.character.character import Character
 from mocaptk.character.reference import FPS
 
@@ -37,13 +35,9 @@ def scene_mjcf(character: Character, physics: Physics) -> str:
     SubElement(SubElement(document, "worldbody"), "geom", floor | apart)
 
     # Listing the floor's contacts as pairs spares the broad phase, a tenth of a step.
-    contact, model = SubElement(document, "contact"), character.model
-    for number, geom in enumerate(geoms):
-        if model.geom_contype[number] or model.geom_conaffinity[number]:
-            geom.attrib |= {"name": f"solid_{number}"} | ({} if physics.self_collision else apart)
-            SubElement(contact, "pair", geom1="floor", geom2=f"solid_{number}", condim="3")
+    contact = SubElement(document, "contact")
+    for number in character.solids:
+        name = f"solid_{number}"
+        geoms[number].attrib |= {"name": name} | ({} if physics.self_collision else apart)
+        SubElement(contact, "pair", geom1="floor", geom2=name, condim="3")
     return tostring(document, "unicode")
-
-
-def build_scene(character: Character, physics: Physics) -> mujoco.MjSpec:
-    return mujoco.MjSpec.from_string(scene_mjcf(character, physics))

@@ -2,15 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import torch
 
+from mocaptk.character.character import Character
 from mocaptk.envs.calm_trials import DIRECTION, LATENTS
+from mocaptk.envs.carry_trials import CARRYING
+from mocaptk.envs.carrying import CarryingEnv
 from mocaptk.envs.directing import INTERVAL, DirectingEnv
 from mocaptk.envs.errands import ErrandEnv
 from mocaptk.envs.held import Held
 from mocaptk.envs.latent import LatentEnv
+from mocaptk.envs.library import Library
 from mocaptk.envs.material import Material
+from mocaptk.envs.muscle import MuscleEnv
+from mocaptk.envs.muscle_trials import with_muscles
 from mocaptk.envs.protocol import Env
 from mocaptk.envs.reaching import ReachingEnv
 from mocaptk.envs.repertoire import Repertoire
@@ -18,30 +25,47 @@ from mocaptk.envs.steering import SteeringEnv
 from mocaptk.envs.style import StyleEnv
 from mocaptk.envs.styles import Styles, clip_weights
 from mocaptk.envs.tracking import TrackingEnv
-from mocaptk.envs.trials import ERRANDS, IMITATION, REACHING, STEERING, Trials
+from mocaptk.envs.trials import ERRANDS, IMITATION, PUSHED, REACHING, STEERING, Trials
+from mocaptk.envs.varied import VariedEnv
+from mocaptk.errors import InputError
 from mocaptk.learn.actor_critic import OnPolicySettings
 from mocaptk.learn.adversarial import Discriminator
 from mocaptk.learn.calm import Calm
+from mocaptk.learn.coordinator import Coordinator
 from mocaptk.learn.encoder import Encoder
-from mocaptk.learn.on_policy import OnPolicy
+from mocaptk.learn.on_policy import Aid, OnPolicy
 from mocaptk.learn.ppo import Ppo
+from mocaptk.learn.sampler import Sampler
 from mocaptk.matching.controller import Matcher, MatcherSettings
+from mocaptk.sim.boxes import BoxSimulator
 from mocaptk.sim.cpu import CpuSimulator
+from mocaptk.sim.muscles import MuscleSimulator
 from mocaptk.stages import presets
 from mocaptk.stages.method import Method, Network, Setup
 from mocaptk.stages.presets import (
     AmpSettings,
     CalmSettings,
+    CarrySettings,
     DirectSettings,
     MatchingSettings,
     MoverSettings,
+    MuscleSettings,
     SteerSettings,
     TrackSettings,
 )
 
 
 def _simulator(setup: Setup[Material]) -> CpuSimulator:
-    return CpuSimulator(setup.material.character, setup.count, setup.physics)
+    return CpuSimulator(_with_servos(setup), setup.count, setup.physics)
+
+
+def _with_servos(setup: Setup[Material]) -> Character:
+    if (character := setup.material.character).muscle_names:
+        raise InputError(
+            f"Only muscles move the character {character.name}. Use `muscle`, or ingest the clips "
+            "with --character default."
+        )
+    return character
 
 
 def _matcher(setup: Setup[Material], settings: MatcherSettings) -> Matcher:
@@ -84,8 +108,41 @@ def _calm(env: LatentEnv, settings: CalmSettings, generator: torch.Generator) ->
 
 
 def _tracking(setup: Setup[Material], settings: TrackSettings) -> Env:
-    library = setup.material.library(settings.loop)
-    return TrackingEnv(_simulator(setup), library, settings, setup.seed)
+    task = VariedEnv if settings.varies else TrackingEnv
+    return task(_simulator(setup), _gaits(setup.material, settings), settings, setup.seed)
+
+
+def _muscle(setup: Setup[Material], settings: MuscleSettings) -> Env:
+    character = setup.material.character
+    if not character.muscle_names:
+        raise InputError(
+            f"The character {character.name} has no muscles. Ingest the clips with "
+            "--character myolegs, or use `track`."
+        )
+    sim = MuscleSimulator(character, setup.count, setup.physics)
+    return MuscleEnv(sim, _gaits(setup.material, settings), settings, setup.seed)
+
+
+def _carrying(setup: Setup[Material], settings: CarrySettings) -> Env:
+    character, job = _with_servos(setup), setup.material.job(settings)
+    sim = BoxSimulator(character, setup.count, setup.physics, job.furniture)
+    return CarryingEnv(sim, job, settings, setup.seed)
+
+
+def _gaits(material: Material, settings: TrackSettings) -> Library:
+    return (
+        material.variations(gaits) if (gaits := settings.gaits) else material.library(settings.loop)
+    )
+
+
+def _tracker(env: Any, settings: TrackSettings, generator: torch.Generator) -> OnPolicy:
+    ppo = _ppo(env, settings, generator)
+    aids: dict[str, Aid] = {}
+    if isinstance(env, MuscleEnv):
+        aids["muscles"] = Coordinator(len(env.action_layout), generator)
+    if settings.adaptive_sampling:
+        aids["sampler"] = Sampler(settings, int(env.ranging.sum()), generator)
+    return OnPolicy(env, ppo, aids=aids)
 
 
 def _style(setup: Setup[Material], settings: AmpSettings) -> Env:
@@ -120,6 +177,14 @@ def _director(
     return OnPolicy(env, ppo, warm_start=(env.task.lessons, settings.warm_start))
 
 
+def _tracking_trials(settings: TrackSettings) -> Trials:
+    return PUSHED if settings.push else IMITATION
+
+
+def _muscle_trials(settings: MuscleSettings) -> Trials:
+    return with_muscles(_tracking_trials(settings))
+
+
 def _style_trials(settings: AmpSettings) -> Trials:
     return IMITATION if settings.task == "none" else ERRANDS
 
@@ -134,6 +199,8 @@ def _steering(setup: Setup[Material], settings: SteerSettings) -> Env:
 
 
 _TRACKER = Network("tracker", ("hidden", "lookahead"), sees_reference=True)
+_MUSCLED = Network("muscled", ("hidden", "lookahead"), sees_reference=True)
+_CARRIER = Network("carrier", ("hidden", "lookahead"))
 _MOVER = Network("mover", ("hidden", "task", "discriminator_hidden"))
 _ENCODED = Network("encoded", ("hidden", "latent_size", "discriminator_hidden"))
 _DIRECTOR = Network("director", ("hidden",))
@@ -141,8 +208,10 @@ _NUDGER = Network("nudger", ("hidden", "features"))
 
 METHODS = {
     "track": Method(
-        presets.GAIT, _tracking, _plain, lambda _: IMITATION, _TRACKER, presets.for_tracking
+        presets.GAIT, _tracking, _tracker, _tracking_trials, _TRACKER, presets.for_tracking
     ),
+    "muscle": Method(presets.MUSCLE, _muscle, _tracker, _muscle_trials, _MUSCLED),
+    "carry": Method(presets.CARRY, _carrying, _plain, lambda _: CARRYING, _CARRIER),
     "amp": Method(presets.AMP, _style, _adversarial, _style_trials, _MOVER, presets.for_style),
     "calm": Method(
         presets.CALM, _latent, _calm, lambda _: LATENTS, _ENCODED, polish=presets.CALM_POLISH

@@ -16,6 +16,7 @@ from mocaptk.formats.glb_writer import write_glb
 from mocaptk.formats.poselib_writer import write_poselib
 from mocaptk.motion.motion import Motion
 from mocaptk.sim.scene import FAST, scene_mjcf
+from mocaptk.stages import progress
 from mocaptk.stages.courses import MAX_SECONDS
 from mocaptk.stages.kinds import StrPath, check_output, is_run
 from mocaptk.stages.perform import Choices, open_run, perform
@@ -39,25 +40,31 @@ def export(
     path: StrPath | None = None,
     speed: float | None = None,
     script: StrPath | None = None,
+    push: float | None = None,
     seed: int = 0,
     character: str | None = None,
 ) -> dict[str, Any]:
     """Write a store's clip, or one evaluation episode of a run, in the format of `out`'s suffix.
 
-    That is `.bvh`, `.glb`, `.npy` (poselib, with an `.xml` beside it), `.npz`, or `.onnx` for a
-    run's policy. A run plays `clip`, which may be from another `store`, follows `path` at `speed`,
-    or plays a `script`. Returns `out`, and `files`: all that were written.
+    That is `.bvh`, `.glb`, `.npy` (poselib, with an `.xml` beside it), `.npz`, `.csv` for muscles'
+    activations, or `.onnx` for a run's policy. A run plays `clip`, which may be from another
+    `store`, follows `path` at `speed`, or plays a `script`. It may get a `push` of so many N s
+    every 3 s. Returns `out`, and `files`: all that were written.
     """
-    source, out, choices = Path(source), Path(out), Choices(clip, store, path, speed, script, seed)
+    source, out, choices = (
+        Path(source),
+        Path(out),
+        Choices(clip, store, path, speed, script, seed, push),
+    )
     suffix, from_run = out.suffix.lower(), is_run(source, character)
-    if suffix not in (known := (*MOTION_SUFFIXES, ".onnx")):
+    if suffix not in (known := (*MOTION_SUFFIXES, ".csv", ".onnx")):
         raise InputError.at(out, f"cannot export this format. Use one of: {', '.join(known)}.")
     check_output(out)
     figures = {}
     if suffix == ".onnx":
         if choices != Choices(seed=seed):
             raise UsageError(
-                "An .onnx holds the whole policy. Leave out --clip, --store, --path and --script."
+                "An .onnx holds the whole policy. Leave out the options that choose an episode."
             )
         written = _write({out: _policy(source, from_run)})
     elif from_run:
@@ -72,13 +79,17 @@ def export(
 def write_motion(performance: Performance, out: Path) -> list[str]:
     """Returns the files that hold it."""
     character, suffix = performance.character, out.suffix.lower()
+    if suffix == ".csv":
+        return _write({out: _activations(performance, out)})
     if suffix == ".npz":
-        arrays: dict[str, Any] = {"qpos": performance.qpos, "qvel": performance.qvel}
-        if replay := performance.replay:
-            ctrl = np.repeat(replay["targets"][:, None], FAST.substeps, axis=1)
-            arrays |= {"state": replay["state"], "ctrl": ctrl}
+        arrays: dict[str, Any] = {
+            "qpos": performance.qpos,
+            "qvel": performance.qvel,
+            "fps": 1.0 * FPS,
+        }
+        arrays |= performance.replay or {"mjcf": scene_mjcf(character, FAST)}
         content = io.BytesIO()
-        np.savez_compressed(content, mjcf=scene_mjcf(character, FAST), fps=float(FPS), **arrays)
+        np.savez_compressed(content, **arrays)
         return _write({out: content.getvalue()})
     contents = {out: WRITERS[suffix](character.motion(performance.qpos, FPS))}
     if suffix == ".npy":
@@ -89,6 +100,17 @@ def write_motion(performance: Performance, out: Path) -> list[str]:
             )
         contents[model] = character.mjcf.encode()
     return _write(contents)
+
+
+def _activations(performance: Performance, out: Path) -> bytes:
+    if (activations := performance.activations) is None:
+        raise InputError.at(
+            out, "a .csv holds activations, which only a run of `muscle` has. Use another format."
+        )
+    content, header = io.BytesIO(), ",".join(["time", *performance.character.muscle_names])
+    table = np.column_stack([np.arange(len(activations)) / FPS, activations])
+    np.savetxt(content, table, "%.5f", ",", header=header, comments="")
+    return content.getvalue()
 
 
 def _write(contents: dict[Path, bytes]) -> list[str]:
@@ -115,5 +137,7 @@ def _policy(path: Path, from_run: bool) -> bytes:
 
     run = Run(path)
     env = run.task(1, "evaluation", 0)
+    if run.plan.method == "muscle":
+        progress.say("This is the upper level alone. It asks for torques, and excites no muscle.")
     ranges = run.assignment.spaces.ranges if run.method.is_external else ()
     return to_onnx(run.policy(env), env.observation_layout, env.action_layout, ranges)

@@ -10,6 +10,7 @@ from typing import Any
 
 from mocaptk.character.character import DEFAULT, Character, default_character
 from mocaptk.character.importer import import_character
+from mocaptk.character.myolegs import MYOLEGS, myolegs
 from mocaptk.errors import InputError
 from mocaptk.formats.conventions import ReadOptions
 from mocaptk.formats.minari import dataset_path
@@ -87,13 +88,15 @@ def ingest(
 def _character(
     store: Path, path: StrPath | None, body_map: StrPath | None, report: Report
 ) -> Character:
-    """From a file, or one that the store has by that name, or the default."""
+    """From a file, or one that the store has by that name, or one of ours."""
     known = read_root(store).characters if is_store(store) else {}
-    if path is None or (str(path) in (DEFAULT, *known) and not Path(path).is_file()):
+    if path is None or (str(path) in (DEFAULT, MYOLEGS, *known) and not Path(path).is_file()):
         if body_map:
             raise InputError("--body-map names the bodies of a --character file. Give that too.")
         name = str(path or DEFAULT)
-        return default_character() if name == DEFAULT else Character(name, known[name])
+        if name == DEFAULT:
+            return default_character()
+        return Character(name, known[name]) if name in known else myolegs()
     parts = None if body_map is None else read_rig(Path(body_map))[1]
     character, warnings = import_character(Path(path), parts)
     for message in warnings:

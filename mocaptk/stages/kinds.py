@@ -10,7 +10,9 @@ StrPath = str | os.PathLike[str]
 
 PLAN, CHARACTER, CLIPS = "settings.toml", "character.xml", "clips.npz"
 LATEST, BEST, METRICS, CURVES = "checkpoint.pt", "best.pt", "metrics.csv", "curves.png"
-DEMOS, CONFUSION, LATENTS, BASE = "demos.npz", "confusion.png", "latents.png", "base"
+DEMOS, BASE = "demos.npz", "base"
+CONFUSION, LATENTS = "confusion.png", "latents.png"
+ACTIVATIONS, PUSHES = "activations.png", "pushes.png"
 
 
 def run_folder(path: Path) -> Path | None:
@@ -32,5 +34,6 @@ def is_run(path: Path, character: str | None) -> bool:
 
 
 def check_output(out: Path) -> None:
-    if out.name in (CLIPS, DEMOS, CURVES, CONFUSION, LATENTS) and run_folder(out.parent):
+    own = CLIPS, DEMOS, METRICS, CURVES, CONFUSION, LATENTS, ACTIVATIONS, PUSHES
+    if out.name in own and run_folder(out.parent):
         raise InputError.at(out, "this file is part of a run. Choose another --out.")

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from mocaptk.envs.stage import Stage
     from mocaptk.stages.runs import Run
 
+MAX_PUSH = 1000
+
 
 @dataclass(frozen=True)
 class Choices:
@@ -27,10 +29,13 @@ class Choices:
     speed: float | None = None
     script: StrPath | None = None
     seed: int = 0
+    push: float | None = None
 
     def __post_init__(self) -> None:
         if self.speed is not None and self.path is None:
             raise UsageError("--speed is for a path. Give --path too.")
+        if self.push is not None and not 0 <= self.push <= MAX_PUSH:
+            raise UsageError(f"--push must be from 0 to {MAX_PUSH} N s, not {self.push}.")
         if self.store is not None and self.clip is None:
             raise UsageError("--store says where to find a clip. Give --clip too.")
 
@@ -39,6 +44,8 @@ class Choices:
             raise InputError.at(store, "--path is for a run. For a store, use `mocaptk match`.")
         if self.script is not None:
             raise InputError.at(store, "--script is for a run of `calm` or `direct`. Name one.")
+        if self.push is not None:
+            raise InputError.at(store, "--push is for a run. A store's clips have no physics.")
         if self.store is not None:
             raise InputError.at(store, "this is a store already. Leave out --store.")
 
@@ -84,6 +91,10 @@ def _check_fit(run: "Run", choices: Choices) -> None:
         "--path": (choices.path, trials.pace, "`steer`"),
         "--script": (choices.script, trials.stage, "`calm`"),
     }
+    if choices.push is not None and not trials.plays_clips:
+        raise InputError.at(
+            run.folder, "--push is for `track`, `muscle` and plain `amp`. Leave it out."
+        )
     for flag, (given, fits, method) in options.items():
         if given is not None and not fits:
             own = "".join(f"Use {flag}. " for flag, (_, fits, _) in options.items() if fits)
@@ -108,17 +119,23 @@ def _play(run: "Run", choices: Choices, steps: int, most_steps: int) -> Performa
     clip, course = choices.clip, None
     if clip and choices.store is not None:
         run.use_clips(Path(choices.store), [clip])
-    names = [each.name for each in run.material.clips]
-    if clip and clip not in names and (choices.store is None or len(names) > 1):
+    env, reward = rewarded_task(run, 1, choices.seed)
+    names = [each.name for each in env.library.clips] if run.trials.plays_clips else []
+    if (
+        clip
+        and clip not in names
+        and [clip] != [each.name for each in run.material.clips]
+        and (choices.store is None or len(run.material.clips) > 1)
+    ):
         raise InputError.at(
             run.folder,
             f"{clip!r} is not a clip of this run. Choose one of: {', '.join(names[:20])}. "
             "For another, give its name and --store.",
         )
-    env, reward = rewarded_task(run, 1, choices.seed)
     if run.trials.pace and choices.path is not None:
         course = read_course(str(choices.path), choices.speed, run.trials.pace(env))
-    order = Order(steps, most_steps, names.index(clip) if clip in names else 0, course)
+    number = names.index(clip) if clip in names else 0
+    order = Order(steps, most_steps, number, course, choices.push or 0)
     performance = run.trials.perform(env, run.policy(env), order)
     if "judged" in (signals := performance.signals):
         earned, judged = (torch.from_numpy(signals.pop(key)) for key in ("reward", "judged"))

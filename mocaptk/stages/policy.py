@@ -8,7 +8,6 @@ import torch
 
 from mocaptk.arrays import Floats
 from mocaptk.envs.gym import GymEnv, Reward
-from mocaptk.envs.protocol import Env
 from mocaptk.errors import InputError
 from mocaptk.external.making import Gym, make
 from mocaptk.external.spaces import leaves
@@ -61,7 +60,7 @@ def make_env(run: StrPath) -> Gym:
     return GymEnv(*rewarded_task(opened, 1))
 
 
-def rewarded_task(run: Run, count: int, seed: int = 0) -> tuple[Env, Reward]:
+def rewarded_task(run: Run, count: int, seed: int = 0) -> tuple[Any, Reward]:
     """A character's task, and the reward that the run was learning from."""
     if run.method.is_external:
         raise InputError.at(run.folder, f"its task is {run.plan.env}. Make that one instead.")

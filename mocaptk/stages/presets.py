@@ -3,15 +3,19 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from mocaptk.envs.carrying import CarryingSettings
 from mocaptk.envs.directing import DirectingSettings
 from mocaptk.envs.errands import ErrandSettings
 from mocaptk.envs.latent import LatentSettings
 from mocaptk.envs.material import Material
+from mocaptk.envs.muscle import EffortSettings
 from mocaptk.envs.steering import SteeringSettings
-from mocaptk.envs.tracking import TrackingSettings
+from mocaptk.envs.varied import VariedSettings
+from mocaptk.errors import InputError
 from mocaptk.learn.actor_critic import OnPolicySettings
 from mocaptk.learn.adversarial import AdversarialSettings
 from mocaptk.learn.encoder import EncoderSettings
+from mocaptk.learn.sampler import SamplerSettings
 from mocaptk.matching.controller import MatcherSettings
 from mocaptk.motion.rotations import turns_over
 from mocaptk.settings import within
@@ -25,7 +29,25 @@ class ClipSettings(OnPolicySettings):
 
 
 @dataclass(frozen=True)
-class TrackSettings(TrackingSettings, ClipSettings):
+class TrackSettings(SamplerSettings, VariedSettings, ClipSettings):
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.adaptive_sampling and not (self.push or len(self.gaits) > 1):
+            raise InputError(
+                "adaptive_sampling has nothing to choose from. Set push, or a range of stride, "
+                "speed or crouch."
+            )
+        if self.gaits and not self.loop:
+            raise InputError("stride, speed and crouch vary a clip's cycle. Leave out loop=false.")
+
+
+@dataclass(frozen=True)
+class MuscleSettings(EffortSettings, TrackSettings):
+    pass
+
+
+@dataclass(frozen=True)
+class CarrySettings(CarryingSettings, OnPolicySettings):
     pass
 
 
@@ -95,6 +117,39 @@ _LIBRARY = Preset(
         adaptive_starts=0.5, tolerance=1.5, velocity_reward=0.5, anneal_samples=10_000_000, **_BROAD
     ),
     12_000_000,
+)
+_VARIED = Preset(
+    TrackSettings(
+        hidden=(192, 96),
+        episode_seconds=6,
+        tolerance=2,
+        discount=0.97,
+        gae_lambda=0.9,
+        noise=0.15,
+        anneal=0.6,
+        anneal_samples=3_000_000,
+    ),
+    3_000_000,
+)
+"""A push is survived by leaving the reference for a step or two, and that must not end it."""
+MUSCLE = Preset(
+    MuscleSettings(simulations=125, steps=16, tolerance=1.5, noise=0.1, anneal_samples=2_000_000),
+    2_000_000,
+)
+CARRY = Preset(
+    CarrySettings(
+        hidden=(192, 96),
+        adaptive_starts=0.5,
+        episode_seconds=3,
+        rehearsal=0.25,
+        tolerance=1.5,
+        joint_reward=0.1,
+        body_reward=0.2,
+        velocity_reward=0.15,
+        discount=0.96,
+        anneal_samples=2_500_000,
+    ),
+    3_000_000,
 )
 AMP = Preset(AmpSettings(noise=0.15, anneal_samples=1_500_000), 1_500_000)
 _MOVING: dict[str, Any] = {
@@ -180,6 +235,8 @@ def for_tracking(material: Material, asked: TrackSettings) -> Preset:
     clips = material.clips
     if len(clips) != 1:
         return _LIBRARY
+    if asked.varies:
+        return _VARIED
     qpos = clips[0].reference.qpos
     if turns_over(qpos[material.character.place(qpos).clearance.min(axis=1) > _ALOFT, 3:7]):
         return _STUNT

@@ -19,7 +19,7 @@ from mocaptk.stages.kinds import BEST, CURVES, LATEST, METRICS
 from mocaptk.stages.runs import Run, save_tensors
 
 _CHECK_EPISODES = (16, 64, 32)
-"""For one clip, for more, and for an external environment."""
+"""For one clip, for more or for variations, and for an external environment."""
 _CHECK_GAP = (5, 25)
 """Samples between checks are half of those so far, within so many times a check's own."""
 _SAVE_SECONDS = 10.0
@@ -28,6 +28,7 @@ _MOST_SHARE = 0.03
 """Of the time, for saving."""
 _SHOWN = {
     "survival": "survival {:.0%}",
+    "pushed_survival": "pushed {:.0%}",
     "success": "success {:.0%}",
     "return": "return {:.1f}",
     "controllability": "controllability {:.0%}",
@@ -70,7 +71,8 @@ class Trainer:
         task = run.task(getattr(run.settings, "simulations", 1), "training", run.plan.seed)
         self.learner = run.learner(task)
         self.history = _History()
-        self._episodes = _CHECK_EPISODES[2 if run.method.is_external else len(run.plan.clips) > 1]
+        many = len(run.plan.clips) > 1 or getattr(run.settings, "varies", False)
+        self._episodes = _CHECK_EPISODES[2 if run.method.is_external else many]
         cost = self._episodes * run.trials.episode_steps(task) * run.method.cheapness
         self._gaps = [times * cost for times in _CHECK_GAP]
         self._said: set[str] = set()

@@ -13,6 +13,7 @@ from mocaptk.errors import InputError, UsageError
 from mocaptk.render.figures import character_figure, skeleton_figure
 from mocaptk.render.film import Film
 from mocaptk.render.footage import Footage
+from mocaptk.render.props import staged
 from mocaptk.render.views import check_cameras
 from mocaptk.render.writers import WRITERS
 from mocaptk.stages import progress
@@ -34,6 +35,7 @@ def export_video(
     path: StrPath | None = None,
     speed: float | None = None,
     script: StrPath | None = None,
+    push: float | None = None,
     seconds: float | None = None,
     seed: int = 0,
     cameras: str | Sequence[str] = (),
@@ -44,11 +46,16 @@ def export_video(
     """Film a run's policy beside its reference, or a store's clip beside its recording.
 
     The suffix of `out` chooses `.mp4`, `.gif` or a `.png` strip. A run plays `clip`, which may be
-    from another `store`, follows `path` at `speed`, or plays a `script`. Returns `out`, `seconds`,
-    and `unchanged`: whether the file was this very film already. `cameras` go side by side,
-    `plots` beside them, and a `reward` strip underneath: by default, for an external task.
+    from another `store`, follows `path` at `speed`, or plays a `script`. It may get a `push` of so
+    many N s every 3 s. `cameras` go side by side, `plots` beside them, and a `reward` strip
+    underneath: by default, for an external task. Returns `out`, `seconds`, and `unchanged`:
+    whether the file was this very film already.
     """
-    source, out, choices = Path(source), Path(out), Choices(clip, store, path, speed, script, seed)
+    source, out, choices = (
+        Path(source),
+        Path(out),
+        Choices(clip, store, path, speed, script, seed, push),
+    )
     if out.suffix.lower() not in WRITERS:
         raise InputError.at(out, f"cannot film to this format. Use one of: {', '.join(WRITERS)}.")
     check_seconds(seconds)
@@ -92,7 +99,7 @@ def check_seconds(seconds: float | None) -> None:
 
 def film_of(performance: Performance, cameras: Sequence[str] = ()) -> Film:
     character, reference = performance.character, performance.reference
-    lead = character_figure(character, performance.qpos, performance.label)
+    lead = staged(performance)
     other = None if reference is None else character_figure(character, reference, "reference", True)
     return Film(lead, other, FPS, performance.marks, cameras)
 

@@ -1,0 +1,20 @@
+"""What every chart needs. Matplotlib is slow to import, so that waits until one is drawn."""
+
+import io
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def chart(width: float, height: float) -> "Figure":
+    """In hundreds of pixels."""
+    from matplotlib.figure import Figure
+
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+def png(figure: "Figure") -> bytes:
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png", dpi=100)
+    return picture.getvalue()
