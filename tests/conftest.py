@@ -3,6 +3,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
 
 import mocaptk
@@ -11,6 +12,7 @@ from mocaptk.stages.samples import write_samples
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+torch.set_num_threads(1)  # its pool would spin on the cores of the tests that run beside these
 
 
 @pytest.fixture(scope="session")
@@ -69,3 +71,17 @@ def cmu(data, tmp_path_factory):
     assert not mocaptk.ingest([data / "cmu", data / "accad"], path)["refused"]
     mocaptk.build_index(path)
     return mocaptk.open_store(path)
+
+
+@pytest.fixture(scope="session")
+def muscle_store(walk_file, tmp_path_factory):
+    """The path of an indexed store of the walk on myolegs. Not to be changed."""
+    path = tmp_path_factory.mktemp("store") / "muscles.zarr"
+    mocaptk.ingest(walk_file, path, character="myolegs")
+    mocaptk.build_index(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def legs(muscle_store):
+    return mocaptk.open_store(muscle_store).character

@@ -5,6 +5,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
@@ -98,3 +99,15 @@ def on_all_fours(character):
     translations[:, 0] = qpos[:, :3]
     still = np.tile(np.float32([1, 0, 0, 0]), (20, len(offsets), 1))
     return Motion(replace(motion.skeleton, offsets=offsets), 30, translations, still)
+
+
+def replay_error(saved):
+    """The furthest that plain MuJoCo, from any state of an exported episode, is from the next."""
+    model = mujoco.MjModel.from_xml_string(str(saved["mjcf"]))
+    data, errors = mujoco.MjData(model), []
+    for state, controls, due in zip(saved["state"], saved["ctrl"], saved["qpos"][1:], strict=False):
+        mujoco.mj_setState(model, data, state, mujoco.mjtState.mjSTATE_INTEGRATION)
+        for data.ctrl in controls:
+            mujoco.mj_step(model, data)
+        errors.append(np.abs(data.qpos - due).max())
+    return max(errors)

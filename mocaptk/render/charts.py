@@ -7,11 +7,11 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def chart(width: float, height: float) -> "Figure":
+def chart(width: float, height: float, layout: str | None = "constrained") -> "Figure":
     """In hundreds of pixels."""
     from matplotlib.figure import Figure
 
-    return Figure(figsize=(width, height), layout="constrained")
+    return Figure(figsize=(width, height), layout=layout)
 
 
 def png(figure: "Figure") -> bytes:

@@ -19,8 +19,7 @@ _PANELS = {
 
 def plot_curves(rows: Sequence[Mapping[str, float]]) -> bytes:
     """A PNG of a run's metrics against its samples. A row may lack any key but `samples`."""
-    figure = chart(9, 6)
-    figure.set_layout_engine("none")  # which would take longer than all the rest
+    figure = chart(9, 6, layout=None)  # one would take longer than all the rest
     figure.subplots_adjust(left=0.07, right=0.98, top=0.94, bottom=0.09, hspace=0.4)
     present = {key for row in rows for key in row}
     panels = {title: [key for key in keys if key in present] for title, keys in _PANELS.items()}

@@ -33,10 +33,13 @@ class _Goals(NamedTuple):
     """(goals, 2): of the orientation and of the position."""
 
 
-def solve(character: Character, targets: Targets, first: Floats | None = None) -> Floats:
+def solve(
+    character: Character, targets: Targets, first: Floats | None = None, firmness: float = 1
+) -> Floats:
     """(frames, 7 + hinges) poses. Each frame starts from the one before, so none flips.
 
-    The first starts from the angles of the pose `first`, or else from rest.
+    The first starts from the angles of the pose `first`, or else from rest. With more
+    `firmness`, the pelvis gives way less to the directions of the limbs.
     """
     tree, pelvis = character.tree, character.anatomy.pelvis
     hands = [] if targets.wrists is None else character.hands
@@ -47,7 +50,10 @@ def solve(character: Character, targets: Targets, first: Floats | None = None) -
     weights[bodies.index(character.anatomy.chest), 0] = _CHEST_TURN
     feet = [bodies.index(foot) for foot in character.feet]
     positions[:, feet], weights[feet] = targets.ankles, (_FOOT_TURN, _ANKLE)
-    positions[:, bodies.index(pelvis)], weights[bodies.index(pelvis), 1] = targets.pelvis, _PELVIS
+    positions[:, bodies.index(pelvis)], weights[bodies.index(pelvis), 1] = (
+        targets.pelvis,
+        firmness * _PELVIS,
+    )
     if hands:
         positions[:, -2:], weights[-2:] = targets.wrists, (0, _WRIST)
     orientations = np.stack([targets.turns.get(b, targets.turns[pelvis]) for b in bodies], axis=1)

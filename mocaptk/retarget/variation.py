@@ -34,7 +34,7 @@ def varied(character: Character, clip: Clip, stride: float, speed: float, crouch
     carried = (stride - 1) * (hips - hips[frames]) * flat
     ankles = targets.ankles + carried[:, None] + (stride - 1) * reach * ahead
     targets = replace(targets, pelvis=hips + carried - (0, 0, crouch), ankles=ankles)
-    qpos = solve(character, replanted(character, targets, played.contacts), played.qpos[0])
+    qpos = solve(character, replanted(character, targets, played.contacts), played.qpos[0], 10)
 
     reference = Reference.from_poses(FPS, qpos, played.contacts).take(slice(frames, 2 * frames + 1))
     cycle = Loop(0, frames, stride * loop.forward, stride * loop.leftward, loop.turn)

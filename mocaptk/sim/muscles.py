@@ -70,6 +70,10 @@ class MuscleSimulator(CpuSimulator):
         for reflex in range(REFLEXES):
             self.demands.append(self.demand(targets.numpy()))
             batch.ctrl[:] = self.coordinator(self.demands[-1]).nan_to_num().numpy()
+            if self.physics.substeps == REFLEXES:
+                _temper(
+                    batch.model.actuator_dynprm, batch.model.opt.timestep, batch.act, batch.ctrl
+                )
             self._controls[reflex] = batch.ctrl[0]
             diverged |= self._advance(self.physics.substeps // REFLEXES)
         return self._restart(diverged)
@@ -129,6 +133,24 @@ def _linearise(
                     levers[n, m, anatomy.columns[hinge]] += active * arm
                     torques[n, anatomy.columns[hinge]] -= slack * arm
                 entry += 1
+
+
+@compiled
+def _temper(lags: Floats, step: float, activations: Floats, excitations: Floats) -> None:
+    """MuJoCo moves an activation on by one Euler step, which at a coarse step overshoots. So give
+    it the excitation that ends where four fine steps would have."""
+    for n in range(len(activations)):
+        for m in range(activations.shape[1]):
+            start = level = activations[n, m]
+            for _ in range(4):
+                gap = excitations[n, m] - level
+                level += gap * step / 4 / _lag(lags[m], level, gap)
+            excitations[n, m] = start + (level - start) * _lag(lags[m], start, level - start) / step
+
+
+@compiled
+def _lag(lags: Floats, level: float, gap: float) -> float:
+    return float(lags[0] * (0.5 + 1.5 * level) if gap > 0 else lags[1] / (0.5 + 1.5 * level))
 
 
 @compiled

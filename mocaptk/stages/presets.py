@@ -133,8 +133,8 @@ _VARIED = Preset(
 )
 """A push is survived by leaving the reference for a step or two, and that must not end it."""
 MUSCLE = Preset(
-    MuscleSettings(simulations=125, steps=16, tolerance=1.5, noise=0.1, anneal_samples=2_000_000),
-    2_000_000,
+    MuscleSettings(simulations=125, steps=16, tolerance=1.5, noise=0.1, anneal_samples=1_200_000),
+    1_200_000,
 )
 CARRY = Preset(
     CarrySettings(

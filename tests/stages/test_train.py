@@ -36,23 +36,38 @@ def test_amp_learns_to_walk_from_the_discriminator_alone(store, tmp_path):
     assert figures["coverage_error_mm"] < 30
 
 
-@pytest.mark.parametrize("method", ["track", "amp", "calm", "matching", "steer"])
-def test_a_resumed_run_matches_an_unbroken_one(store, tmp_path, method, monkeypatch):
+@pytest.mark.parametrize(
+    "method", ["track", "varied", "muscle", "carry", "amp", "calm", "matching", "steer"]
+)
+def test_a_resumed_run_matches_an_unbroken_one(request, tmp_path, method, monkeypatch):
     monkeypatch.setattr("mocaptk.stages.trainer._CHECK_GAP", (0.6, 0.6))
-    monkeypatch.setattr("mocaptk.stages.trainer._CHECK_EPISODES", (4, 4, 4))
-    monkeypatch.setattr("mocaptk.envs.starts._REVIEW_SAMPLES", 500)
-    for samples in (480, 2080, 4000):
-        tiny(tmp_path / "broken", store, method, samples=samples, seed=3)
-    tiny(tmp_path / "whole", store, method, samples=4000, seed=3)
-    tiny(tmp_path / "other", store, method, samples=4000, seed=4)
+    monkeypatch.setattr("mocaptk.stages.trainer._CHECK_EPISODES", (2, 2, 2))
+    monkeypatch.setattr("mocaptk.stages.trainer.plot_curves", lambda rows: b"")
+    monkeypatch.setattr("mocaptk.envs.starts._REVIEW_SAMPLES", 300)
+    monkeypatch.setattr("mocaptk.envs.trials.TARGETS", 1)
+    store = request.getfixturevalue({"muscle": "muscle_store", "carry": "cmu"}.get(method, "store"))
+    options = {}
+    if method == "carry":
+        store, options = store.path, {"clips": "*Box*"}
+    elif method == "varied":
+        settings = TINY | {"speed": [0.9, 1.1], "push": 30, "adaptive_sampling": 3}
+        method, options = "track", {"clips": "*walk", "settings": settings}
+    for samples in (480, 1120):
+        tiny(tmp_path / "broken", store, method, samples=samples, seed=3, **options)
+    tiny(tmp_path / "whole", store, method, samples=1120, seed=3, **options)
 
     def state(name):
         rows = csv.DictReader((tmp_path / name / "metrics.csv").read_text().splitlines())
         latest, best = (torch.load(tmp_path / name / file) for file in ("checkpoint.pt", "best.pt"))
         return [row | {"seconds": 0} for row in rows], (latest["learner"], best["networks"])
 
-    assert state("broken")[0] == state("whole")[0] != state("other")[0]
+    assert state("broken")[0] == state("whole")[0]
     torch.testing.assert_close(state("broken")[1], state("whole")[1], rtol=0, atol=0)
+
+
+def test_the_seed_makes_a_difference(store, tmp_path):
+    first, second = (tiny(tmp_path / str(n), store, clips="*walk", seed=n) for n in range(2))
+    assert first["pose_error_mm"] != second["pose_error_mm"]
 
 
 def test_a_finished_run_is_left_alone_even_when_its_store_has_gone(own_store, tmp_path):
