@@ -19,6 +19,11 @@ from mocaptk.store.segments import Origin, Source, Take, write_segment
 @dataclass(frozen=True)
 class Job:
     path: Path
+    """As the user gave it."""
+    absolute: Path
+    """To read it by, since a worker may have another working directory."""
+    source: str
+    """Its `identity`, which on a worker's machine might differ."""
     is_named: bool
     """By the user. A file that was merely in a folder is skipped if it holds no motion."""
     only_moved: bool
@@ -65,18 +70,17 @@ def convert(
     skipped: list[dict[str, str]] = []
     for job in jobs:
         try:
-            content = read_bytes(job.path)
-            source = Source(identity(job.path), content_hash(job.path, content))
-            if holds_episodes(job.path, content):
-                groups[write_demonstration(store, source, decode_episodes(job.path, content))] = job
+            content = read_bytes(path := job.absolute)
+            source = Source(job.source, content_hash(path, content))
+            if holds_episodes(path, content):
+                groups[write_demonstration(store, source, decode_episodes(path, content))] = job
                 continue
             targets = [characters[name] for name in job.characters]
             made = list(_takes(job, content, source, options, targets))
         except InputError as error:
             is_stray = isinstance(error, NotMotionError) and not job.is_named
-            (skipped if is_stray else refused).append(
-                {"path": str(job.path), "message": str(error)}
-            )
+            message = str(error).removeprefix(str(job.absolute).removesuffix(str(job.path)))
+            (skipped if is_stray else refused).append({"path": str(job.path), "message": message})
         else:
             takes += made
             owners += [job] * len(made)
@@ -86,7 +90,7 @@ def convert(
 def _takes(
     job: Job, content: bytes, source: Source, options: ReadOptions, characters: Sequence[Character]
 ) -> Iterator[Take]:
-    recorded, found = decode(job.path, content, options)
+    recorded, found = decode(job.absolute, content, options)
     origin = Origin(source.source, source.sha256, asdict(options), found.unit, found.up)
     for mirrored in job.names:
         motion, references = recorded.mirrored() if mirrored else recorded, {}

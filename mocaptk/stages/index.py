@@ -1,35 +1,50 @@
 """Builds a store's index."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mocaptk.arrays import Floats
 from mocaptk.character.reference import local_velocities, loop_of, phases_of
 from mocaptk.errors import InputError
 from mocaptk.matching.features import Weights, phase_features, pose_features
 from mocaptk.matching.search import Search
+from mocaptk.motion.loops import Loop
 from mocaptk.motion.phase import fit_basis
 from mocaptk.settings import updated
 from mocaptk.stages import progress
 from mocaptk.stages.kinds import StrPath
+from mocaptk.stages.workers import Pool, editing_with, grouped, in_order
 from mocaptk.store.index import Index, Indexed, write_index
-from mocaptk.store.root import commit, editing, read_root
+from mocaptk.store.root import commit, read_root
 from mocaptk.store.store import Store
 
+_JOB_FRAMES = 4096
+_JOB_CLIPS = 128
 
-def build_index(store: StrPath, *, settings: Mapping[str, Any] | None = None) -> dict[str, Any]:
+
+def build_index(
+    store: StrPath,
+    *,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
     """Find the loops, phases and matching features of a store's clips, unless they are current.
 
     `settings` changes the features' weights, which later builds keep. Returns `clips`, `frames`,
     `loops` (names) and `changed` (the clips and the settings that it was rebuilt for).
+    `workers` and `scheduler` are as for `ingest`.
     """
     path = Path(store)
     read_root(path)
-    with editing(path) as root:
+    with editing_with(path, workers, scheduler) as (root, pool):
         views = [view for name in root.characters if (view := Store(path, name)).versions]
         if not views and root.demonstrations:
             progress.say("Demonstrations need no index, and the store has no retargeted clips.")
@@ -43,7 +58,7 @@ def build_index(store: StrPath, *, settings: Mapping[str, Any] | None = None) ->
             stale = view.index.changes(view.versions) if view.has_index else list(view.versions)
             stale += [key for key, value in asdict(weights).items() if value != old.get(key)]
             if stale:
-                clips, arrays = _derive(view, weights)
+                clips, arrays = _derive(view, weights, pool)
                 root.indexes[view.character.name] = write_index(
                     path, clips, asdict(weights), arrays
                 )
@@ -77,21 +92,23 @@ def stored_search(index: Index, kind: str) -> Search:
     return Search(*(index.array(f"{kind}_search_{field}") for field in Search._fields))
 
 
-def _derive(store: Store, weights: Weights) -> tuple[dict[str, Indexed], dict[str, NDArray[Any]]]:
+def _derive(
+    store: Store, weights: Weights, pool: Pool
+) -> tuple[dict[str, Indexed], dict[str, NDArray[Any]]]:
     """Reads the references twice, so that only the results are ever in memory together."""
     character, names = store.character, list(store.versions)
+    jobs = list(grouped(names, store.reference_frames, _JOB_FRAMES, _JOB_CLIPS))
+    view = store.path.absolute(), character.name
 
-    velocities = (local_velocities(character, each) for each in store.references(names))
+    velocities = chain.from_iterable(in_order(partial(_velocities, *view), jobs, pool))
     basis = fit_basis(velocities, left_foot=3 * character.feet[0])
-    clips, rows, start = {}, [], 0
+    analysed = chain.from_iterable(in_order(partial(_analyse, *view, basis), jobs, pool))
+    clips, rows, stop = {}, [], 0
     with progress.bar("index") as show:
-        for name, reference in zip(names, store.references(names), strict=True):
-            loop = loop_of(character, reference)
-            phase = phases_of(character, reference, loop, basis)
-            parts = phase, pose_features(character, reference, loop), phase_features(phase, loop)
-            rows.append([part.astype(np.float32) for part in parts])
-            clips[name] = Indexed(store.versions[name], start, start + reference.frames, loop)
-            start += reference.frames
+        for name, (loop, parts) in zip(names, analysed, strict=True):
+            rows.append(parts)
+            start, stop = stop, stop + store.reference_frames(name)
+            clips[name] = Indexed(store.versions[name], start, stop, loop)
             show(len(clips) / len(names), f"{len(clips)} of {len(names)} clips")
     phase, pose, by_phase = (np.concatenate(column) for column in zip(*rows, strict=True))
     rows.clear()
@@ -102,3 +119,21 @@ def _derive(store: Store, weights: Weights) -> tuple[dict[str, Indexed], dict[st
         arrays |= {f"{kind}_features": features, f"{kind}_scale": scale}
         arrays |= {f"{kind}_search_{field}": array for field, array in search.items()}
     return clips, arrays
+
+
+def _velocities(path: Path, character: str, names: Sequence[str]) -> list[Floats]:
+    store = Store(path, character)
+    return [local_velocities(store.character, each) for each in store.references(names)]
+
+
+def _analyse(
+    path: Path, character: str, basis: Floats, names: Sequence[str]
+) -> list[tuple[Loop | None, list[Floats]]]:
+    """Each clip's loop, with its phases, its pose features and its phase features."""
+    store, results = Store(path, character), []
+    for reference in store.references(names):
+        loop = loop_of(store.character, reference)
+        phase = phases_of(store.character, reference, loop, basis)
+        parts = phase, pose_features(store.character, reference, loop), phase_features(phase, loop)
+        results.append((loop, [part.astype(np.float32) for part in parts]))
+    return results

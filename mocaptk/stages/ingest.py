@@ -1,10 +1,10 @@
 """Files in, a store out."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
-from itertools import count, takewhile
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +19,9 @@ from mocaptk.stages import progress
 from mocaptk.stages.convert import Batch, Job, convert
 from mocaptk.stages.intake import Report, find_files, plan_jobs
 from mocaptk.stages.kinds import StrPath
-from mocaptk.stages.workers import in_order
+from mocaptk.stages.workers import editing_with, grouped, in_order
 from mocaptk.store.episodes import EpisodeGroup
-from mocaptk.store.root import Root, commit, editing, is_store, read_root
+from mocaptk.store.root import Root, commit, is_store, read_root
 from mocaptk.store.segments import Segment
 from mocaptk.store.store import Store
 
@@ -34,7 +34,8 @@ def ingest(
     paths: StrPath | Sequence[StrPath],
     store: StrPath,
     *,
-    workers: int = 1,
+    workers: int | None = None,
+    scheduler: str | None = None,
     unit: str | float | None = None,
     up: str | None = None,
     fps: float | None = None,
@@ -48,27 +49,29 @@ def ingest(
     Only what is new is read. Returns `stored` and `unchanged` (names), and `refused` and
     `warnings` (`path`, `message`).
     With more than one worker, the calling script needs an `if __name__ == "__main__"` guard.
+    `scheduler` is the address of a Dask cluster to work on instead.
     """
     location, report = Path(store), Report()
     options = ReadOptions.parse(unit, up, fps, None if rig is None else Path(rig))
-    if workers < 1:
-        raise InputError(f"workers must be at least 1, not {workers}.")
     target = _character(location, character, body_map, report)
     paths = [paths] if isinstance(paths, str | os.PathLike) else paths
     found = find_files(paths, report)
     if not found:
         return asdict(report)
 
-    with editing(location) as root, progress.deferred_interrupt() as interrupted:
+    with (
+        editing_with(location, workers, scheduler) as (root, pool),
+        progress.deferred_interrupt() as interrupted,
+    ):
         models = _enrolled(root.characters, target)
         jobs = plan_jobs(found, Store(location), options, list(models)[-1], mirror, report)
         if set(report.unchanged) - root.demonstrations.keys() and _adopt(root, models):
             commit(location, root)
-        groups = list(_group(jobs))
-        wanted = takewhile(lambda _: not interrupted.is_set(), groups)
-        work = partial(convert, location, options, models)
+        groups = list(grouped(jobs, lambda job: job.size, _SEGMENT_BYTES, _SEGMENT_FILES))
+        work = partial(convert, location.absolute(), options, models)
+        batches = in_order(work, groups, pool, lambda some: [j.absolute for j in some], interrupted)
         with progress.bar("ingest") as show:
-            for done, batch in enumerate(in_order(work, wanted, min(workers, len(groups) or 1)), 1):
+            for done, batch in enumerate(batches, 1):
                 report.refused += batch.refused
                 for each in batch.skipped:
                     cause = each["message"].removeprefix(f"{each['path']}: ")
@@ -122,19 +125,6 @@ def _adopt(root: Root, models: dict[str, str]) -> bool:
         progress.say(f"The store now uses the character {name}; --character chooses another.")
     root.characters = models
     return before != list(models)
-
-
-def _group(jobs: Iterable[Job]) -> Iterator[list[Job]]:
-    group: list[Job] = []
-    size = 0
-    for job in jobs:
-        group.append(job)
-        size += job.size
-        if size >= _SEGMENT_BYTES or len(group) == _SEGMENT_FILES:
-            yield group
-            group, size = [], 0
-    if group:
-        yield group
 
 
 def _enlist(root: Root, store: Path, batch: Batch, report: Report) -> None:

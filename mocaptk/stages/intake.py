@@ -89,7 +89,8 @@ def plan_jobs(
 
     jobs = []
     for path, is_named in paths.items():
-        known, digest = stored.get(identity(path), {}), None
+        source = identity(path)
+        known, digest = stored.get(source, {}), None
         if known or moved:
             try:
                 digest = content_hash(path, read_bytes(path))
@@ -112,9 +113,10 @@ def plan_jobs(
         is_current = bool(known) and not (changes or lacks_character or lacks_mirror)
         if is_current:
             report.unchanged += known.values()
-        if not is_current or identity(path) not in stored:
+        if not is_current or source not in stored:
+            wanted = names | known, list(characters)
             jobs.append(
-                Job(path, is_named, is_current, names | known, list(characters), _size(path))
+                Job(path, path.absolute(), source, is_named, is_current, *wanted, _size(path))
             )
     return jobs
 

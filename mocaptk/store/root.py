@@ -22,7 +22,7 @@ VERSION = 1
 
 _CHUNK_BYTES = 1 << 20
 _COMPRESSOR = BloscCodec(cname="lz4", clevel=5, shuffle="shuffle")
-_PART_PREFIXES = ("segment-", "episodes-", "index-")
+_PART_PREFIXES = ("segment-", "episodes-", "index-", "mark-")
 
 
 @dataclass
@@ -114,6 +114,11 @@ def write_part(
         for written in [*(path / name).rglob("*"), path / name]:
             files.flush(written)
     return name
+
+
+def write_mark(path: Path) -> Path:
+    """A new file, which lasts until the sweep. A machine that sees it sees this very store."""
+    return path / write_part(path, "mark", {}, {}) / "zarr.json"
 
 
 def read_attributes(path: Path, part: str) -> dict[str, Any]:

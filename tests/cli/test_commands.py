@@ -23,8 +23,9 @@ def imports(*arguments):
 def test_help_and_ingest_import_only_what_they_need(walk_file, tmp_path):
     for_help = imports("--help")
     assert "typer" in for_help
-    assert not for_help & {"torch", "mujoco", "numba", "numpy"}
-    assert not imports("ingest", walk_file, "--store", tmp_path / "s") & {"torch", "pandas"}
+    assert not for_help & {"torch", "mujoco", "numba", "numpy", "dask"}
+    for_ingest = imports("ingest", walk_file, "--store", tmp_path / "s")
+    assert not for_ingest & {"torch", "pandas", "dask"}
 
 
 def test_every_public_name_exists():

@@ -67,15 +67,19 @@ def test_a_moved_folder_is_recognised(walk, tmp_path):
 
 def test_workers_write_the_same_store(walk, tmp_path, monkeypatch):
     monkeypatch.setattr("mocaptk.stages.ingest._SEGMENT_FILES", 2)
+    monkeypatch.setattr("mocaptk.stages.index._JOB_CLIPS", 2)
     for n in range(5):
         saved(walk.take(slice(n, 60)), tmp_path / "in" / f"{n}.bvh")
     steps = np.arange(8.0).reshape(1, 4, 2)
     np.savez(tmp_path / "in" / "expert.npz", obs=steps, acs=-steps)
     for workers in (1, 2):
         mocaptk.ingest(tmp_path / "in", tmp_path / f"s{workers}", workers=workers)
+        mocaptk.build_index(tmp_path / f"s{workers}", workers=workers)
     one, two = (mocaptk.open_store(tmp_path / name) for name in ("s1", "s2"))
     assert one.clips.equals(two.clips)
     np.testing.assert_array_equal(one.reference("4").qpos, two.reference("4").qpos)
+    assert one.index.clips == two.index.clips
+    np.testing.assert_array_equal(one.index.array("phase"), two.index.array("phase"))
     assert one.demonstrations.equals(two.demonstrations)
     np.testing.assert_array_equal(two.episodes("expert")[0].actions, -steps[0])
 
