@@ -41,6 +41,21 @@ def expert(seen):
     )
 
 
+class Taught(Point):
+    """It knows its symmetry, and an expert."""
+
+    def __init__(self, clumsy=False):
+        super().__init__()
+        self.expert = (lambda seen: expert(seen)[:1]) if clumsy else expert
+        self.mirrors = [(lambda seen, actions: seen) if clumsy else mirror]
+
+
+def mirror(seen, actions):
+    return {key: values * (-1, 1) for key, values in seen.items()}, actions * (-1, 1)
+
+
+gymnasium.register("Taught-v0", Taught, max_episode_steps=15)
+gymnasium.register("Clumsy-v0", Taught, max_episode_steps=15, kwargs={"clumsy": True})
 for name, options in {
     "Point": {},
     "Flaky": {"breaks": 0.3},

@@ -117,12 +117,32 @@ class Trajectory:
     """A row for each step and, unless a demonstration left it out, one for the end."""
     actions: Tensor
     terminated: bool = False
+    failed: Tensor | None = None
+    """(steps,) those that are as bad as can be, whatever the goal and whatever came next."""
+    number: int = 0
+    """Among the episodes of one `GoalTask.play`."""
+
+
+@dataclass(frozen=True)
+class Moment:
+    """One step of the episodes that are still going."""
+
+    observations: Tensor
+    episodes: Tensor
+    """The number of each row's."""
+    step: int
+
+
+Pilot = Callable[[Moment], Tensor]
+"""A policy that can tell episodes apart."""
 
 
 class GoalTask(Protocol):
     """What the off-policy loop needs. Actions are from -1 to 1."""
 
     count: int
+    horizon: int
+    """The most steps that an episode has."""
     generator: Generator
     observation_layout: Layout
     action_scale: Tensor
@@ -131,10 +151,14 @@ class GoalTask(Protocol):
     desired: slice
     demos: list[Trajectory]
 
-    def play(self, policy: Policy) -> tuple[list[Trajectory], int]:
+    def play(self, pilot: Pilot) -> tuple[list[Trajectory], int]:
         """Of `count` episodes, those that did not break down, and the steps that all took."""
 
     def lessons(self, count: int, generator: Generator) -> tuple[Tensor, Tensor]:
         """Demonstrated observations, and the action that was taken at each."""
 
-    def rewards(self, achieved: Tensor, desired: Tensor) -> Tensor: ...
+    def rewards(self, achieved: Tensor, desired: Tensor) -> Tensor:
+        """From (rows, goal) each to (rows,)."""
+
+    def reached(self, achieved: Tensor, desired: Tensor) -> Tensor:
+        """Which of them earn as much as the goal itself would."""

@@ -1,12 +1,17 @@
-"""Scripted experts for the Fetch tasks, from the environment's observation to its action."""
+"""Scripted experts, from the environment's observation to its action."""
 
 import re
 from collections.abc import Callable, Mapping
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from mocaptk.arrays import Floats
+from mocaptk.envs.protocol import Policy
 from mocaptk.errors import InputError
+from mocaptk.external.assignment import Assignment
+from mocaptk.external.making import Gym, described
 
 Expert = Callable[[Mapping[str, Floats]], Floats]
 
@@ -15,14 +20,39 @@ _OPEN, _SHUT = 1.0, -1.0
 _UP = np.array([0, 0, 1.0])
 
 
-def fetch_expert(name: str) -> Expert:
+def scripted_expert(name: str, env: Gym) -> Expert:
+    """The environment's own `expert`, or ours for a Fetch task."""
+    if env.has_wrapper_attr("expert"):
+        own: Expert = env.get_wrapper_attr("expert")
+        return own
     found = re.match(r"Fetch(Reach|Push|PickAndPlace)(Dense)?-v", name)
     if not found:
         raise InputError(
             f"There is no scripted expert for {name}. There are ones for FetchReach, FetchPush "
-            "and FetchPickAndPlace. For another task, train `her` or `ppo`, and record that run."
+            "and FetchPickAndPlace. Give the environment an `expert` method, or train `her` or "
+            "`ppo` without one, and record that run."
         )
     return {"Reach": _reach, "Push": _push, "PickAndPlace": _pick_and_place}[found[1]]
+
+
+def expert_policy(assignment: Assignment) -> Policy:
+    """The same, on a policy's vectors. Raises InputError if there is none that works."""
+    spaces, expert = assignment.spaces, scripted_expert(assignment.name, assignment.probe)
+
+    def policy(observations: Tensor) -> Tensor:
+        try:
+            actions = np.stack([expert(spaces.own(row)) for row in observations.numpy()])
+            return torch.from_numpy(spaces.inward(actions.reshape(len(actions), *shape)))
+        except Exception as error:  # it runs the user's code
+            raise InputError(
+                f"The expert of {assignment.name} fails with {described(error)} It must take one "
+                "observation, and return one action."
+            ) from None
+
+    shape = spaces.actions.shape or ()
+    with np.errstate(all="ignore"):
+        policy(torch.zeros(1, sum(spaces.observation_layout.values())))
+    return policy
 
 
 def _move(way: Floats, fingers: float, most: float = 1.0) -> Floats:

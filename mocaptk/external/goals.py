@@ -13,6 +13,7 @@ from mocaptk.external.assignment import Assignment
 from mocaptk.external.making import described
 
 ACHIEVED, DESIRED = "achieved_goal", "desired_goal"
+_NEAR = 1e-3
 
 
 def is_goal_task(assignment: Assignment) -> bool:
@@ -42,6 +43,15 @@ class GoalArena(Arena):
         pair = [each.double().numpy().reshape(-1, *self._shape) for each in (achieved, desired)]
         rewards = self._batch(*pair) if self._takes_batches else self._one_by_one(*pair)
         return torch.from_numpy(rewards).float()
+
+    def reached(self, achieved: Tensor, desired: Tensor) -> Tensor:
+        """Which of them earn as much as the goal itself would."""
+        return self.rewards(achieved, desired) >= self.rewards(desired, desired)
+
+    def is_sparse(self) -> bool:
+        """Whether a goal can be reached without being met exactly."""
+        goal = torch.full((1, self.observation_layout[DESIRED]), 0.5)
+        return bool(self.reached(goal + _NEAR, goal))
 
     def _batch(self, achieved: Floats, desired: Floats) -> Floats:
         infos: Any = np.full(len(achieved), {}, object)

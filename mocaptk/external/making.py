@@ -19,6 +19,9 @@ HORIZON = 1000
 """Steps, for an environment that has no time limit of its own."""
 ABSORBED = "absorbed"
 """In the info of an episode that has ended, and is being held to a fixed horizon."""
+UNSAFE = "over_force_limit"
+"""In the info of every step under a force limit: whether it was over."""
+SUCCESS_FLAGS = ("is_success", "success")
 
 _ROBOTICS = re.compile(r"Fetch|Hand(Reach|Manipulate)|(Point|Ant)Maze|AdroitHand|FrankaKitchen")
 _UNSTABLE = slice(int(mujoco.mjtWarning.mjWARN_BADQPOS), int(mujoco.mjtWarning.mjWARN_BADQACC) + 1)

@@ -1,6 +1,6 @@
 """Copies of an environment that step together, and whose faults are caught and counted."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 from mocaptk.arrays import Floats
 from mocaptk.errors import MocaptkError
 from mocaptk.external.assignment import Assignment
-from mocaptk.external.making import Gym, check_stable, described, make, physics_of
+from mocaptk.external.making import SUCCESS_FLAGS, UNSAFE, Gym, check_stable, described, physics_of
 from mocaptk.external.spaces import Spaces, leaves
 from mocaptk.sim.cpu import cores
 
@@ -30,6 +30,10 @@ class Game:
     truncated: bool = False
     info: dict[str, Any] = field(default_factory=dict)
     """Of the last step."""
+    hit: int | None = None
+    """How many steps it took until its info first reported success."""
+    unsafe: list[bool] = field(default_factory=list)
+    """For each step, if there is a force limit."""
     fault: str | None = None
 
     @property
@@ -60,6 +64,10 @@ class Player:
             game.terminated, game.truncated = map(bool, ended)
             game.actions.append(action)
             game.rewards.append(float(reward))
+            if not game.hit and any(np.all(game.info.get(key, False)) for key in SUCCESS_FLAGS):
+                game.hit = len(game.actions)
+            if UNSAFE in game.info:
+                game.unsafe.append(bool(game.info[UNSAFE]))
 
     def _see(self, observation: Any, reward: float) -> None:
         vector = self._spaces.vector(dict(leaves(observation)))
@@ -71,9 +79,8 @@ class Player:
 
 
 class Players(list[Player]):
-    def __init__(self, assignment: Assignment, count: int, fixed_horizon: bool) -> None:
-        envs = (make(assignment.name, fixed_horizon) for _ in range(count))
-        super().__init__(Player(env, assignment.spaces) for env in envs)
+    def __init__(self, assignment: Assignment, count: int, make: Callable[[], Gym]) -> None:
+        super().__init__(Player(make(), assignment.spaces) for _ in range(count))
         self._name, self._faults = assignment.name, 0
         # MuJoCo lets other threads run while it steps. Python code would only queue.
         self._threads = min(cores(), count) if self[0].physics else 1

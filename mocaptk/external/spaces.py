@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from mocaptk.arrays import Floats
+from mocaptk.arrays import Floats, spans
 from mocaptk.envs.protocol import Layout
 from mocaptk.errors import InputError
 from mocaptk.external.making import Gym
@@ -24,7 +24,7 @@ class Spaces:
 
     def __init__(self, name: str, env: Gym) -> None:
         self.fields: dict[str, spaces.Space[Any]] = dict(leaves(env.observation_space))
-        action = env.action_space
+        self._tree, action = env.observation_space, env.action_space
         for key, space in self.fields.items():
             if not isinstance(space, _ARRAYS):
                 raise InputError(f"{name}: its {key} is {space}. Wrap it to give arrays instead.")
@@ -62,6 +62,22 @@ class Spaces:
                 leading = value.shape[: value.ndim - len(space.shape or ())]
                 parts.append(value.reshape(*leading, self.observation_layout[key]))
         return np.concatenate(parts, axis=-1, dtype=np.float32)
+
+    def own(self, vectors: Floats) -> Any:
+        """From (..., observations) to a new observation as the environment gives it."""
+        columns = iter(spans(self.observation_layout).values())
+
+        def grown(space: Any) -> Any:
+            if isinstance(space, spaces.Tuple):
+                return tuple(map(grown, space))
+            if isinstance(space, Mapping):
+                return {key: grown(branch) for key, branch in space.items()}
+            values = vectors[..., next(columns)]
+            if isinstance(space, spaces.Discrete):
+                return space.start + values.argmax(axis=-1)
+            return values.reshape(values.shape[:-1] + space.shape).astype(space.dtype)
+
+        return grown(self._tree)
 
     def outward(self, actions: Floats) -> NDArray[Any]:
         """From a policy's (..., actions) to the environment's."""

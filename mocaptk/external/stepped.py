@@ -32,7 +32,7 @@ class SteppedEnv(Arena):
 
     @cached_property
     def _running(self) -> Players:
-        players = Players(self.assignment, self.count, self.fixed_horizon)
+        players = Players(self.assignment, self.count, self.make)
         for player in players:
             self._restart(players, player)
         return players

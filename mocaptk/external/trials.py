@@ -3,19 +3,19 @@
 from statistics import fmean
 from typing import Any
 
+import numpy as np
 import torch
 
 from mocaptk.envs.protocol import Policy
 from mocaptk.envs.trials import Trials
 from mocaptk.external.arena import Arena
 from mocaptk.external.goals import GoalArena, is_goal_task
+from mocaptk.external.making import SUCCESS_FLAGS
 from mocaptk.external.players import Game
-
-SUCCESS_FLAGS = ("is_success", "success")
 
 
 def _assess(arena: Arena, policy: Policy) -> dict[str, Any]:
-    games = arena.games(policy)
+    games = arena.games(lambda moment: policy(moment.observations))
     sound = [game for game in games if not game.fault] or games
     figures = {
         "return": fmean(sum(game.rewards) for game in sound),
@@ -25,32 +25,36 @@ def _assess(arena: Arena, policy: Policy) -> dict[str, Any]:
     }
     flag = next((key for key in SUCCESS_FLAGS if any(key in game.info for game in sound)), None)
     if flag:
-        ends = [not game.fault and bool(game.info.get(flag)) for game in games]
+        results = [(game, bool(game.info.get(flag)), game.hit) for game in games if not game.fault]
     elif is_goal_task(arena.assignment) and not arena.spaces.is_discrete:
         goals = GoalArena(arena.assignment, 1, 0)
-        ends = [not game.fault and _is_at_goal(goals, game) for game in games]
+        results = [(game, *_by_goals(goals, game)) for game in games if not game.fault]
     else:
         return figures
-    return {"success": fmean(ends)} | figures
+    won = [game for game, success, _ in results if success]
+    hits = [hit for *_, hit in results if hit]
+    shares = {"success": len(won) / len(games), "hit": len(hits) / len(games)}
+    if any(game.unsafe for game in games):
+        shares["safe_success"] = sum(not any(game.unsafe) for game in won) / len(games)
+    return shares | ({"hit_time": fmean(hits)} if hits else {}) | figures
 
 
-def _is_at_goal(arena: GoalArena, game: Game) -> bool:
-    """Its last state earns as much as the goal itself would."""
-    last = torch.from_numpy(game.observations[-1])[None]
-    achieved, desired = last[:, arena.achieved], last[:, arena.desired]
-    return bool(arena.rewards(achieved, desired) >= arena.rewards(desired, desired))
+def _by_goals(arena: GoalArena, game: Game) -> tuple[bool, int | None]:
+    """Whether it ended at its goal, and how many steps it took to get there first."""
+    seen = torch.from_numpy(np.stack(game.observations[1:]))
+    there = arena.reached(seen[:, arena.achieved], seen[:, arena.desired]).tolist()
+    return there[-1], there.index(True) + 1 if any(there) else None
+
+
+def _rank(figures: dict[str, Any]) -> list[float]:
+    safely = [figures["safe_success"]] if "safe_success" in figures else []
+    return [*safely, figures.get("success", 0), -figures["dropped"], figures["return"]]
 
 
 def _steps(arena: Arena) -> int:
-    return arena.assignment.horizon
+    return arena.horizon
 
 
-REWARDED = Trials(
-    _assess,
-    None,
-    lambda figures: (figures.get("success", 0), -figures["dropped"], figures["return"]),
-    has_physics=False,
-    episode_steps=_steps,
-)
+REWARDED = Trials(_assess, None, _rank, has_physics=False, episode_steps=_steps)
 IMITATED = Trials(_assess, None, lambda figures: (), has_physics=False, episode_steps=_steps)
 """The latest policy is kept, since choosing by return would use the reward that is withheld."""

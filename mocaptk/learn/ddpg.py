@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -39,7 +40,8 @@ class DdpgSettings:
 
 class Ddpg(nn.Module):
     limits: Tensor
-    """The least and the greatest reward so far. No return can lie outside what these add up to."""
+    """The least and the greatest reward so far. No return can lie outside what these add up to,
+    and a step that failed gets the least."""
 
     def __init__(
         self, settings: DdpgSettings, observations: int, actions: int, generator: torch.Generator
@@ -65,11 +67,18 @@ class Ddpg(nn.Module):
         for each in (self.policy, self.first):
             each.load_state_dict(self.actor.state_dict())
 
+    def optimiser_states(self) -> dict[str, Any]:
+        return {name: each.state_dict() for name, each in self.optimisers.items()}
+
+    def load_optimisers(self, states: dict[str, Any]) -> None:
+        for name, each in self.optimisers.items():
+            each.load_state_dict(states[name])
+
     def update(self, steps: Steps, demonstrated: int) -> dict[str, float]:
         """`steps` start (updates, rows). The last so many rows of each are demonstrations'."""
         normaliser, discount = self.actor.normaliser, self.settings.discount
         normaliser.update(steps.observations[0], _LEAST_DEVIATION)
-        self.limits[0] = self.limits[0].minimum(steps.rewards.min())
+        self.limits[0] = self.limits[0].minimum(steps.rewards.nan_to_num(neginf=0).min())
         self.limits[1] = self.limits[1].maximum(steps.rewards.max())
         least, most = (self.limits / (1 - discount)).tolist()
         figures: dict[str, float] = {}

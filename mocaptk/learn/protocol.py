@@ -4,7 +4,7 @@ from typing import Any, Protocol
 
 from torch import nn
 
-from mocaptk.learn.networks import Actor
+from mocaptk.envs.protocol import Policy
 
 
 class Learner(Protocol):
@@ -21,7 +21,7 @@ class Learner(Protocol):
     def iterate(self) -> dict[str, float]:
         """Take some samples and learn from them. Returns figures about both."""
 
-    def policy_for(self, env: Any) -> Actor:
+    def policy_for(self, env: Any) -> Policy:
         """The result so far, to act in a task like its own."""
 
     def state_dict(self) -> dict[str, Any]:

@@ -22,23 +22,37 @@ class Steps:
     observations: Tensor
     actions: Tensor
     rewards: Tensor
+    """Minus infinity for a step that failed."""
     followed_by: Tensor
     goes_on: Tensor
     """Whether there is more to earn after it."""
 
+    def in_batches(self, count: int) -> "Steps":
+        """From (count * rows, ...) to (count, rows, ...)."""
+        return Steps(*(column.unflatten(0, (count, -1)) for column in vars(self).values()))
+
+
+def has_moved(achieved: Tensor) -> bool:
+    """Of an episode's (steps, goal)."""
+    return bool((achieved - achieved[0]).abs().max() > _MOVED)
+
 
 class Replay:
-    def __init__(self, task: GoalTask, capacity: int) -> None:
-        """It has a row for each observation. When it is full, the oldest are written over."""
+    def __init__(self, task: GoalTask, capacity: int, actions: int | None = None) -> None:
+        """It has a row for each observation. When it is full, the oldest are written over.
+
+        `actions` is their size, if they are not the task's own.
+        """
         self._task, self._size, self._cursor = task, 0, 0
         # Memory is only taken as these are filled.
         self._columns = {
             "observations": torch.empty(capacity, sum(task.observation_layout.values())),
-            "actions": torch.empty(capacity, len(task.action_scale)),
+            "actions": torch.empty(capacity, actions or len(task.action_scale)),
             "before": torch.empty(capacity, dtype=torch.int32),
             "after": torch.empty(capacity, dtype=torch.int32),
             "odds": torch.empty(capacity),
             "terminated": torch.empty(capacity, dtype=torch.bool),
+            "failed": torch.zeros(capacity, dtype=torch.bool),
         }
 
     def __bool__(self) -> bool:
@@ -52,15 +66,16 @@ class Replay:
             return
         if self._cursor + count > len(columns["odds"]):
             self._size, self._cursor = self._cursor, 0
-        achieved, places = observations[:, self._task.achieved], torch.arange(count)
-        moved = bool((achieved - achieved[0]).abs().max() > _MOVED)
+        places, moved = torch.arange(count), has_moved(observations[:, self._task.achieved])
+        steps = (skipped + places).clamp(max=len(episode.actions) - 1)
         values = {
             "observations": observations,
-            "actions": episode.actions[(skipped + places).clamp(max=len(episode.actions) - 1)],
+            "actions": episode.actions[steps],
             "before": places,
             "after": places.flip(0),
             "odds": (places < count - 1) * (1.0 if moved else _IDLE),
             "terminated": (places == count - 2) & episode.terminated,
+            "failed": torch.tensor(False) if episode.failed is None else episode.failed[steps],
         }
         start, self._cursor = self._cursor, self._cursor + count
         for key, value in values.items():
@@ -83,16 +98,26 @@ class Replay:
         own, new = observations[:, task.desired], columns["observations"][sources, task.achieved]
         relabelled, ended = whether < relabel, columns["terminated"][rows]
         if ended.any():  # reaching its own goal would not have ended an episode with another
-            reached = task.rewards(followed_by[:, task.achieved], own) >= task.rewards(own, own)
-            ended = ended & ~(relabelled & reached)
+            ended = ended & ~(relabelled & task.reached(followed_by[:, task.achieved], own))
         goals = new.where(relabelled[:, None], own)
         observations[:, task.desired] = followed_by[:, task.desired] = goals
         rewards = task.rewards(followed_by[:, task.achieved], goals)
+        rewards = rewards.masked_fill(columns["failed"][rows], -torch.inf)
         return Steps(observations, columns["actions"][rows], rewards, followed_by, ~ended)
 
     def state_dict(self) -> dict[str, Any]:
         columns = {key: column[: self._size].clone() for key, column in self._columns.items()}
         return {"cursor": self._cursor, "columns": columns}
+
+    def pooled(self, states: list[dict[str, Any]]) -> dict[str, Any]:
+        """One state with as many of the rows of these as it has room for."""
+        columns = {
+            key: torch.cat([state["columns"][key] for state in states])[-len(column) :]
+            for key, column in self._columns.items()
+        }
+        rows = len(columns["odds"])
+        columns["before"] = columns["before"].minimum(torch.arange(rows, dtype=torch.int32))
+        return {"cursor": rows, "columns": columns}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._cursor, self._size = state["cursor"], len(state["columns"]["odds"])

@@ -132,12 +132,19 @@ def _write_clip(store: Store, name: str | None, out: Path) -> list[str]:
 def _policy(path: Path, from_run: bool) -> bytes:
     if not from_run:
         raise InputError.at(path, "a store has no policy. Export .onnx from a run.")
-    from mocaptk.learn.onnx import to_onnx  # torch is slow to import
+    from mocaptk.learn.networks import Actor  # torch is slow to import
+    from mocaptk.learn.onnx import to_onnx
     from mocaptk.stages.runs import Run
 
     run = Run(path)
     env = run.task(1, "evaluation", 0)
+    if not isinstance(actor := run.policy(env), Actor):
+        raise InputError.at(
+            path, "its policy has two networks, and an .onnx holds one. Use mocaptk.load_policy."
+        )
+    if getattr(run.settings, "waypoints", None):
+        progress.say("The model holds no waypoints. Give it each in turn as its desired_goal.")
     if run.plan.method == "muscle":
         progress.say("This is the upper level alone. It asks for torques, and excites no muscle.")
     ranges = run.assignment.spaces.ranges if run.method.is_external else ()
-    return to_onnx(run.policy(env), env.observation_layout, env.action_layout, ranges)
+    return to_onnx(actor, env.observation_layout, env.action_layout, ranges)

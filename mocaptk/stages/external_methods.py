@@ -8,20 +8,18 @@ import torch
 
 from mocaptk.external.arena import Arena
 from mocaptk.external.assignment import Assignment
-from mocaptk.external.goals import GoalArena
 from mocaptk.external.stepped import SteppedEnv
 from mocaptk.external.trials import IMITATED, REWARDED
 from mocaptk.learn.actions import Categorical, Distribution, Gaussian
 from mocaptk.learn.actor_critic import ActorCritic, OnPolicySettings
 from mocaptk.learn.adversarial import AdversarialSettings, Discriminator
 from mocaptk.learn.cloning import Cloning, CloningSettings
-from mocaptk.learn.ddpg import Ddpg, DdpgSettings
 from mocaptk.learn.networks import Actor
-from mocaptk.learn.off_policy import OffPolicy, OffPolicySettings
 from mocaptk.learn.on_policy import OnPolicy
 from mocaptk.learn.ppo import Ppo
 from mocaptk.learn.trpo import Trpo
 from mocaptk.settings import one_of, within
+from mocaptk.stages.her import HerSettings, her_learner, her_task
 from mocaptk.stages.method import Method, Network, Preset, Setup
 
 _AGENTS: dict[str, type[ActorCritic]] = {"ppo": Ppo, "trpo": Trpo}
@@ -40,11 +38,6 @@ class GailSettings(AdversarialSettings, SteppedSettings):
     """How many steps the discriminator sees. It is recurrent if that is more than one."""
     warm_start: int = within(0, 0, 1e6)
     """Steps of cloning, before any simulation."""
-
-
-@dataclass(frozen=True)
-class HerSettings(DdpgSettings, OffPolicySettings):
-    pass
 
 
 _STEPPED: dict[str, Any] = {
@@ -136,19 +129,13 @@ def _cloning(arena: Arena, settings: CloningSettings, generator: torch.Generator
     return Cloning(actor, arena.lessons, _distribution(arena), settings, generator)
 
 
-def _her(arena: GoalArena, settings: HerSettings, generator: torch.Generator) -> OffPolicy:
-    size = sum(arena.observation_layout.values())
-    agent = Ddpg(settings, size, len(arena.action_scale), generator)
-    return OffPolicy(arena, settings, agent, generator)
-
-
 METHODS = {
     "her": Method(
         _HER,
-        lambda setup, _: GoalArena(setup.material, setup.count, setup.seed),
-        _her,
+        her_task,
+        her_learner,
         lambda _: REWARDED,
-        Network("goal seeker", ("hidden",)),
+        Network("goal seeker", ("hidden", "curriculum", "subgoal_steps", "subgoal_reach")),
         lambda assignment, _: _HER_SHOWN if assignment.demos else _HER,
         demonstrations="optional",
     ),

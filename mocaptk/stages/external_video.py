@@ -27,11 +27,10 @@ _LARGEST = (640, 480)
 
 def film_external(run: Run, cameras: Sequence[str], seed: int, seconds: float) -> Take:
     """A MuJoCo scene is drawn here. Any other environment is asked to draw itself."""
-    env, physics = run.assignment.probe, physics_of(run.assignment.probe)
+    arena, physics = run.task(1, "evaluation", seed), physics_of(run.assignment.probe)
     if physics:
         check_cameras(cameras, own_cameras(physics[0]))
-    else:
-        env = _drawing(run, cameras)
+    env = arena.wrapped(run.assignment.probe if physics else _drawing(run, cameras))
     frames: list[Any] = []
 
     def watch() -> None:

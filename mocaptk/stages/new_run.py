@@ -128,7 +128,8 @@ class NewRun:
             parent.method.network == method.network,
         )
         shape = {key: getattr(parent.settings, key) for key in method.network.shape}
-        needed = {key: (shape[key], ours[key]) for key in shape if key in request.settings}
+        given = {key.partition(".")[0] for key in request.settings}
+        needed = {key: (shape[key], ours[key]) for key in shape if key in given}
         if method.is_external:
             theirs, own = parent.assignment.spaces, self._material.spaces
             needed["observations"] = theirs.observation_layout, own.observation_layout

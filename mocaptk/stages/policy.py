@@ -9,7 +9,7 @@ import torch
 from mocaptk.arrays import Floats
 from mocaptk.envs.gym import GymEnv, Reward
 from mocaptk.errors import InputError
-from mocaptk.external.making import Gym, make
+from mocaptk.external.making import Gym
 from mocaptk.external.spaces import leaves
 from mocaptk.learn.on_policy import OnPolicy
 from mocaptk.stages.kinds import StrPath
@@ -56,7 +56,8 @@ def make_env(run: StrPath) -> Gym:
     """The run's task, as a Gymnasium environment. A character's has its learned reward too."""
     opened = Run(Path(run))
     if opened.method.is_external:
-        return make(opened.plan.env, getattr(opened.settings, "fixed_horizon", False))
+        env: Gym = opened.task(1, "evaluation", 0).make()
+        return env
     return GymEnv(*rewarded_task(opened, 1))
 
 

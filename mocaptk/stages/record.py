@@ -9,10 +9,9 @@ import numpy as np
 
 from mocaptk import files
 from mocaptk.errors import InputError, MocaptkError, UsageError
-from mocaptk.external.experts import fetch_expert
-from mocaptk.external.making import Gym, make
+from mocaptk.external.experts import scripted_expert
+from mocaptk.external.making import SUCCESS_FLAGS, Gym, make
 from mocaptk.external.recording import Breakdown, record_episode
-from mocaptk.external.trials import SUCCESS_FLAGS
 from mocaptk.formats.minari_writer import write_episodes
 from mocaptk.learn.threads import one_thread
 from mocaptk.stages import progress
@@ -65,8 +64,8 @@ def _players(source: StrPath, env: str | None) -> tuple[str | None, Gym, Callabl
     if str(source) == EXPERT and (env or not run_folder(Path(source))):
         if env is None:
             raise UsageError("The expert needs a task. Give --env, such as FetchPickAndPlace-v4.")
-        expert = fetch_expert(env)
-        return env, make(env), expert
+        world = make(env)
+        return env, world, scripted_expert(env, world)
     if env is not None:
         raise UsageError("A run has its own environment. Leave out --env.")
     return Run(Path(source)).plan.env or None, make_env(source), load_policy(source)

@@ -18,11 +18,10 @@ from mocaptk import files
 from mocaptk.character.character import Character
 from mocaptk.character.clip import Clip
 from mocaptk.envs.material import Material
-from mocaptk.envs.protocol import Env
+from mocaptk.envs.protocol import Env, Policy
 from mocaptk.errors import InputError, UsageError
 from mocaptk.external.assignment import Assignment
 from mocaptk.files import read_bytes
-from mocaptk.learn.networks import Actor
 from mocaptk.learn.protocol import Learner
 from mocaptk.settings import parse_toml, updated
 from mocaptk.sim.scene import FAST, Physics
@@ -157,7 +156,7 @@ class Run:
         return Run(self.folder / BASE) if self.method.rests_on else None
 
     @cached_property
-    def as_base(self) -> tuple[Env, Actor]:
+    def as_base(self) -> tuple[Env, Policy]:
         """What a method that rests on this run is given of it."""
         env = self.task(1, "evaluation", 0)
         return env, self.policy(env)
@@ -188,7 +187,7 @@ class Run:
             learner.networks.load_state_dict(self.chosen["networks"])
         return learner
 
-    def policy(self, env: Env) -> Actor:
+    def policy(self, env: Env) -> Policy:
         """The chosen checkpoint's, to act in this task."""
         return self.trained(env).policy_for(env)
 

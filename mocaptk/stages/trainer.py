@@ -30,6 +30,7 @@ _SHOWN = {
     "survival": "survival {:.0%}",
     "pushed_survival": "pushed {:.0%}",
     "success": "success {:.0%}",
+    "safe_success": "safely {:.0%}",
     "return": "return {:.1f}",
     "controllability": "controllability {:.0%}",
     "pose_error_mm": "pose error {:.0f} mm",

@@ -1,0 +1,92 @@
+"""The options of `her`, each beside plain HER at equal samples.
+
+    python benchmarks/goals.py [maze] [far] [push] [--keep FOLDER] [--seeds N]
+
+`push` has one seed. With `--keep`, a repeated command resumes.
+"""
+
+from pathlib import Path
+
+import gymnasium
+from common import SEEDS, run_groups, show
+
+import mocaptk
+from mocaptk.learn.threads import one_thread
+from mocaptk.settings import updated
+from mocaptk.stages.runs import Run
+
+FAR = "PointMaze_FarEnd-v0"
+SMALL = {"hidden": [64, 64], "minibatch": 128}
+ROLLING = SMALL | {"updates": 0.05, "discount": 0.99, "action_penalty": 0.05}
+"""For a maze, whose steps last only 10 ms."""
+WALLS = {"force_limit.particle": 300}
+
+
+def prepare(store: Path) -> None:
+    """The U maze, always from one end to the other, so that it has to be explored."""
+    cells = [[1] * 5, [1, "r", 0, 0, 1], [1, 1, 1, 0, 1], [1, "g", 0, 0, 1], [1] * 5]
+    entry = "gymnasium_robotics.envs.maze.point_maze:PointMazeEnv"
+    gymnasium.register(FAR, entry, max_episode_steps=300, kwargs={"maze_map": cells})
+
+
+def measured(folder: Path, episodes: int, limits: dict) -> dict:
+    """What `evaluate` gives, with force limits that the run may not have been trained under."""
+    run = Run(folder)
+    run.settings = updated(run.settings, limits)
+    task = run.task(episodes, "evaluation", 0)
+    with one_thread():
+        return run.totals() | run.trials.assess(task, run.policy(task))
+
+
+def compare(
+    folder: Path,
+    env: str,
+    samples: int,
+    shared: dict,
+    rows: dict[str, dict],
+    seeds: list[int],
+    episodes: int,
+    limits: dict,
+) -> None:
+    for label, options in ({"plain": {}} | rows).items():
+        results = []
+        for seed in seeds:
+            run, settings = folder / env / f"{label}-{seed}", shared | options
+            mocaptk.train("her", run, env=env, samples=samples, seed=seed, settings=settings)
+            results.append(measured(run, episodes, limits))
+        show(f"{env}, {label}", results, "success", *["safe_success"] * bool(limits), "hit")
+        if hitting := [result for result in results if result["hit"]]:
+            show("  of the seeds that hit", hitting, "hit_time")
+
+
+def maze(store: Path, folder: Path) -> None:
+    rows = {
+        "subgoals": {"subgoal_steps": 25},
+        "force_limit": WALLS,
+        "kaleidoscope": {"kaleidoscope": True},
+        "explore": {"explore_steps": 100},
+    }
+    compare(folder, "PointMaze_UMaze-v3", 30_000, ROLLING, rows, SEEDS, 40, WALLS)
+
+
+def far(store: Path, folder: Path) -> None:
+    rows = {
+        "counts": {"count_cell": 0.25},
+        "counts_explore": {"count_cell": 0.25, "explore_steps": 100},
+        "waypoints": {"waypoints.corner": [1, 1], "waypoints.turn": [1, -1]},
+    }
+    compare(folder, FAR, 30_000, ROLLING, rows, SEEDS, 16, {})
+
+
+def push(store: Path, folder: Path) -> None:
+    tasks = {"curriculum.reach": "observation[0:3]", "curriculum.along": "achieved_goal[0:1]"}
+    rows = {
+        "kaleidoscope": {"kaleidoscope": True},
+        "expert": {"expert_samples": 25_000},
+        "curriculum": tasks,
+    }
+    compare(folder, "FetchPush-v4", 50_000, SMALL, rows, [0], 100, {})
+
+
+if __name__ == "__main__":
+    run_groups(__doc__, prepare, maze, far, push)
