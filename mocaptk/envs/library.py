@@ -1,32 +1,38 @@
 """The clips that a task imitates, as tables with a row per frame."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from mocaptk.arrays import Floats
 from mocaptk.character.character import Character
 from mocaptk.character.clip import Clip
-from mocaptk.envs.senses import Senses, on_floor, wrapped
+from mocaptk.envs.cues import Cues
+from mocaptk.envs.senses import Sensed, Senses, on_floor, wrapped
 from mocaptk.motion.rotations import steady_heading
 from mocaptk.sim.protocol import State
 
 _TOUCH = 0.05
 """Metres. A body that comes this near to the floor in a clip may touch it."""
+_BLOCK_ROWS = 20_000
+"""That are sensed at once, since placing bodies takes several times the memory of the result."""
 
 
 class Library:
     def __init__(self, character: Character, clips: Sequence[Clip]) -> None:
         self.clips = list(clips)
         self.senses = Senses(character)
+        self.cues = Cues(character, self.senses)
         played = [clip.play(0, clip.frames) for clip in clips]
         qpos = np.concatenate([reference.qpos for reference in played])
         qvel = np.concatenate([reference.qvel for reference in played])
-        self.qpos, self.qvel = torch.from_numpy(qpos), torch.from_numpy(qvel)
-        state = State.of(character, qpos, qvel)
+        self.qpos, self.qvel = torch.as_tensor(qpos), torch.as_tensor(qvel)
         headings = np.concatenate([steady_heading(each.qpos[:, 3:7]) for each in played])
-        self.sensed = self.senses(state, torch.from_numpy(headings).float())
+        del played
+        self.sensed, clearance = self._sense(character, qpos, qvel, headings)
 
         self.lengths = lengths = torch.tensor([clip.frames for clip in clips])
         self.loops = torch.tensor([clip.loop is not None for clip in clips])
@@ -44,15 +50,33 @@ class Library:
         self.turn = wrapped(self.turn)
 
         phases = [c.phase[c.loop.start : c.loop.stop] if c.loop else c.phase for c in clips]
-        self.phase = torch.from_numpy(np.concatenate(phases)[..., :2]).float().flatten(1)
+        self.phase = torch.as_tensor(np.concatenate(phases)[..., :2]).float().flatten(1)
 
-        lowest = torch.stack(
-            [part.amin(0) for part in torch.split(state.clearance, lengths.tolist())]
-        )
+        lowest = torch.stack([part.amin(0) for part in torch.split(clearance, lengths.tolist())])
         may_touch = lowest < _TOUCH
         may_touch[:, character.feet] = True
         self.floor = torch.where(may_touch, -torch.inf, 0.0)[self.clip]
         """(rows, bodies): a body with no more clearance than this has fallen."""
+
+    def _sense(
+        self, character: Character, qpos: Floats, qvel: Floats, headings: Floats
+    ) -> tuple[Sensed, Tensor]:
+        """What is sensed in each row, and its bodies' clearance."""
+        tables: list[Tensor] = []
+        for first in range(0, len(qpos), _BLOCK_ROWS):
+            rows = slice(first, first + _BLOCK_ROWS)
+            state = State.of(character, qpos[rows], qvel[rows])
+            sensed = self.senses(state, torch.as_tensor(headings[rows]).float())
+            parts = *vars(sensed).values(), state.clearance
+            tables = tables or [part.new_empty(len(qpos), *part.shape[1:]) for part in parts]
+            for table, part in zip(tables, parts, strict=True):
+                table[rows] = part
+        return Sensed(*tables[:-1]), tables[-1]
+
+    @cached_property
+    def next_cues(self) -> Tensor:
+        """For each row, the cue of the one after it. A run's tasks share this large table."""
+        return self.cues.of(self.sensed, self.qpos, self.qvel)[self.next]
 
     def later(self, frames: int) -> tuple[Tensor, Tensor]:
         """For each row, the one so many frames on, and the radians turned on the way there."""

@@ -8,7 +8,6 @@ from torch import Tensor
 
 from mocaptk.arrays import spans
 from mocaptk.character.reference import FPS
-from mocaptk.envs.cues import Cues
 from mocaptk.envs.imitation import EPISODE_STEPS, ImitationEnv
 from mocaptk.envs.library import Library
 from mocaptk.envs.protocol import Outcome
@@ -78,8 +77,8 @@ class TrackingEnv(ImitationEnv):
     ) -> None:
         super().__init__(sim, library, seed, settings.adaptive_starts)
         self.settings = settings
-        self.cues = cues = Cues(sim.character, library.senses)
-        self._next_cues = cues.of(library.sensed, library.qpos, library.qvel)[library.next]
+        self.cues = cues = library.cues
+        self._next_cues = library.next_cues
         outlook = _outlook(library, math.ceil(settings.lookahead * FPS - 1e-9))
         self._outlook = torch.cat(list(outlook.values()), dim=1)
         sizes = {name: part.shape[1] for name, part in outlook.items()}

@@ -1,6 +1,5 @@
 """Gathers a run's clips from a store, and keeps its own copy of them."""
 
-import io
 import json
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -33,18 +32,17 @@ def save_material(path: Path, material: Material) -> None:
     ]
     rows = [(c.reference.qpos, c.reference.qvel, c.reference.contacts, c.phase) for c in clips]
     qpos, qvel, contacts, phase = (np.concatenate(column) for column in zip(*rows, strict=True))
-    content = io.BytesIO()
-    np.savez(
-        content,
-        clips=json.dumps(table),
-        qpos=qpos,
-        qvel=qvel,
-        contacts=contacts,
-        phase=phase,
-        phase_basis=material.phase_basis,
-        weights=json.dumps(asdict(material.weights)),
-    )
-    files.write(path, content.getvalue())
+    with files.replacing(path) as partial:
+        np.savez(
+            partial,
+            clips=json.dumps(table),
+            qpos=qpos,
+            qvel=qvel,
+            contacts=contacts,
+            phase=phase,
+            phase_basis=material.phase_basis,
+            weights=json.dumps(asdict(material.weights)),
+        )
 
 
 def load_material(path: Path, character: Character) -> Material:
