@@ -15,11 +15,13 @@ from .options import (
     Clip,
     Clips,
     ClipStore,
+    Device,
     Env,
     Fps,
     Json,
     Push,
     Rig,
+    Scheduler,
     Script,
     Seed,
     Source,
@@ -27,9 +29,10 @@ from .options import (
     Store,
     Unit,
     Up,
+    Workers,
     parsed,
 )
-from .output import catalogue, emit, evaluation, facts, reporting, table
+from .output import catalogue, emit, evaluation, facts, is_first, reporting, table
 
 app = typer.Typer(
     help="From motion capture to a physically simulated character.",
@@ -43,7 +46,8 @@ app = typer.Typer(
 def ingest(
     paths: Annotated[list[Path], Argument(help="Motion or demonstration files, or folders.")],
     store: Annotated[Path, Option(help="The store to make or add to.")],
-    workers: Annotated[int, Option(min=1, help="Processes to read with.")] = 1,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
     unit: Unit = None,
     up: Up = None,
     fps: Fps = None,
@@ -66,6 +70,7 @@ def ingest(
             paths,
             store,
             workers=workers,
+            scheduler=scheduler,
             unit=unit,
             up=up,
             fps=fps,
@@ -99,13 +104,19 @@ def remove(
 
 
 @app.command()
-def build_index(store: Store, changes: Changes = None, as_json: Json = False) -> None:
+def build_index(
+    store: Store,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    changes: Changes = None,
+    as_json: Json = False,
+) -> None:
     """Find a store's loops, phases and motion-matching features."""
     settings = parsed(changes)
     with reporting(as_json):
         from mocaptk.stages.index import build_index
 
-        result = build_index(store, settings=settings)
+        result = build_index(store, workers=workers, scheduler=scheduler, settings=settings)
     state = "built" if result["changed"] else "already up to date"
     if result["clips"] or as_json:
         emit(
@@ -176,6 +187,7 @@ def train(
         int | None, Option(min=1, metavar="SAMPLES", help="Keep numbered checkpoints.")
     ] = None,
     tensorboard: Annotated[bool, Option("--tensorboard", help="Write its events.")] = False,
+    device: Device = "cpu",
     as_json: Json = False,
 ) -> None:
     """Train a controller, or resume training it."""
@@ -197,7 +209,10 @@ def train(
             settings=settings,
             checkpoint_every=checkpoint_every,
             tensorboard=tensorboard,
+            device=device,
         )
+    if not is_first():
+        return
     if not result["new_samples"]:
         print("Nothing to do: the budget is spent. A larger one extends it.", file=sys.stderr)
     emit(result, as_json, lambda r: facts({k: v for k, v in r.items() if k != "warnings"}))
@@ -216,6 +231,7 @@ def evaluate(
     ] = False,
     store: Annotated[Path | None, Option(help="Use its clips in place of the run's.")] = None,
     clips: Annotated[list[str] | None, Option(metavar="GLOB", help="Use these clips.")] = None,
+    device: Device = "cpu",
     as_json: Json = False,
 ) -> None:
     """Measure a run's best policy."""
@@ -228,6 +244,7 @@ def evaluate(
             seed=seed,
             strict=strict,
             pushes=pushes,
+            device=device,
             store=store,
             clips=clips or (),
         )

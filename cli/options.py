@@ -13,6 +13,10 @@ Character = Annotated[
     str | None,
     Option(metavar="NAME", help="Which of the store's. Default: the last ingested with."),
 ]
+Workers = Annotated[int | None, Option(min=1, help="Processes to work with. Default: 1.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="A Dask cluster to work on: tcp://HOST:PORT.")
+]
 Unit = Annotated[str | None, Option(help="m, cm, mm, in, ... or metres per unit.")]
 Up = Annotated[str | None, Option(metavar="AXIS", help="y, z, -y, ...")]
 Fps = Annotated[float | None, Option(help="The true frame rate.")]
@@ -28,6 +32,7 @@ COURSE = Option(metavar="FILE", help="A CSV, or line, circle, eight, square or z
 Speed = Annotated[float | None, Option(help="m/s along the path. Default: the clips' usual.")]
 Env = Annotated[str | None, Option(metavar="ID", help="A Gymnasium ID, or module:ID.")]
 Script = Annotated[Path | None, Option(metavar="FILE", help="TOML steps, for calm or direct.")]
+Device = Annotated[str, Option(metavar="NAME", help="cpu, cuda, cuda:N, or warp-cpu.")]
 Push = Annotated[float | None, Option(metavar="N_S", help="The impulse of a push every 3 s.")]
 Seed = Annotated[int, Option(min=0, help="Chooses the episodes.")]
 

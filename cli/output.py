@@ -1,6 +1,7 @@
 """Prints a stage's result or its error, for people or as JSON."""
 
 import json
+import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -13,12 +14,17 @@ from mocaptk.errors import MocaptkError, UsageError
 Result = dict[str, Any]
 
 
+def is_first() -> bool:
+    """Of the processes that torchrun starts, only the first reports."""
+    return os.environ.get("RANK", "0") == "0" or "MASTER_ADDR" not in os.environ
+
+
 @contextmanager
 def reporting(as_json: bool) -> Iterator[None]:
     """Show progress, and end with a message and an exit status if the work fails."""
     from mocaptk.stages import progress
 
-    progress.console.quiet = False
+    progress.console.quiet = not is_first()
     status = 1
     try:
         yield
@@ -33,7 +39,7 @@ def reporting(as_json: bool) -> Iterator[None]:
     else:
         return
     print(f"error: {message}", file=sys.stderr)
-    if as_json:
+    if as_json and is_first():
         print(json.dumps({"error": message}))
     raise typer.Exit(status)
 

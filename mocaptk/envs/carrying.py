@@ -22,6 +22,7 @@ from mocaptk.retarget.handling import handle
 from mocaptk.retarget.haul import haul
 from mocaptk.settings import within
 from mocaptk.sim.boxes import BoxSimulator, Furniture
+from mocaptk.sim.protocol import matrices
 
 _SPREADS = (0, -1, 1, -0.5, 0.5)
 """The sizes of box, as shares of `size_spread`. Each needs a reference of its own."""
@@ -140,11 +141,8 @@ class CarryingEnv(TrackingEnv):
         self, ids: Tensor | slice, root: Tensor, pose: Tensor, velocity: Tensor
     ) -> Tensor:
         rows, heading, box = self.row[ids], self.sensed.heading[ids], pose[:, :3]
-        w, x, y, z = pose[:, 3:].unbind(1)
-        across = [2 * (x * y - w * z), 1 - 2 * (x * x + z * z), 2 * (y * z + w * x)]
-        up = [2 * (x * z + w * y), 2 * (y * z - w * x), 1 - 2 * (x * x + y * y)]
         vectors = [self._roots[rows] - root, box - root, self.job.poses[rows, :3] - box]
-        vectors += [torch.stack(across, dim=1), torch.stack(up, dim=1), velocity[:, :3]]
+        vectors += [*matrices(pose[:, 3:]).unbind(2)[1:], velocity[:, :3]]
         grips = self._grips[rows] + (box - root)[..., None]
         local = turned(torch.cat([torch.stack(vectors, dim=2), grips], dim=2), -heading)
         local[..., -2:] -= self.sensed.bodies[ids].index_select(2, self._hands)

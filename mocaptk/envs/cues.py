@@ -16,7 +16,7 @@ class Cues:
     def __init__(self, character: Character, senses: Senses) -> None:
         self.compared: Layout = {name: senses.layout[name] for name in _COMPARED}
         """The senses that are compared with the reference's. They come first in both."""
-        self._lag, self._driven = torch.from_numpy(character.servo_lag), senses.driven
+        self._lag, self._driven = torch.as_tensor(character.servo_lag), senses.driven
         self._features = slice(sum(self.compared.values()))
         self._targets = slice(self._features.stop, self._features.stop + len(character.driven))
         self._attitude = slice(self._targets.stop, self._targets.stop + 8)

@@ -125,16 +125,22 @@ class Recorder:
     def episodes(self) -> Episodes:
         qpos, qvel, notes = zip(*self._frames, strict=True)
         counts = self._clips, self._first_frames, self.taken.clone(), ~self.fell
-        arrays: list[Any] = [tensor.numpy() for tensor in counts]
-        arrays += [torch.stack(each, dim=1).double().numpy() for each in (qpos, qvel)]
+        arrays: list[Any] = [tensor.numpy(force=True) for tensor in counts]
+        arrays += [torch.stack(each, dim=1).double().numpy(force=True) for each in (qpos, qvel)]
         states = [*self._states, self._env.sim.snapshot()[0]]
         replay = {
-            "state": np.stack(states),
-            "ctrl": np.array([each.numpy() for each in self._controls]),
+            "state": torch.stack(states).numpy(force=True),
+            "ctrl": np.array([each.numpy(force=True) for each in self._controls]),
         }
-        noted = {key: torch.stack([note[key] for note in notes], dim=1).numpy() for key in notes[0]}
+        noted = {
+            key: torch.stack([note[key] for note in notes], dim=1).numpy(force=True)
+            for key in notes[0]
+        }
         keys = self._signals[0] if self._signals else ()
-        signals = {key: np.stack([step[key] for step in self._signals]) for key in keys}
+        signals = {
+            key: torch.stack([step[key] for step in self._signals]).numpy(force=True)
+            for key in keys
+        }
         arrays += [replay, noted, signals]
         return Episodes(*arrays)
 

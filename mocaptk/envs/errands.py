@@ -42,7 +42,7 @@ class ErrandEnv(StyleEnv):
         self, sim: Simulator, library: Library, weights: Tensor, settings: ErrandSettings, seed: int
     ) -> None:
         self._soon = library.travel(_STRIDE)
-        speeds = self._soon.abs().numpy()
+        speeds = self._soon.abs().numpy(force=True)
         if speeds.max() <= STANDING:
             raise InputError(
                 f"The task {settings.task} needs a clip that travels, at over {STANDING} m/s. "

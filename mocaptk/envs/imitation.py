@@ -42,8 +42,8 @@ class ImitationEnv(ABC):
         self.action_layout: Layout = {character.hinge_names[n]: 1 for n in character.driven}
         on_legs = character.moved_by[np.ix_(character.feet, character.driven)].any(axis=0)
         self._jolted = torch.tensor([3, 4, 5, *(6 + character.driven)])
-        self.action_scale = torch.where(torch.from_numpy(on_legs), 1.0, 0.5)
-        self.generator = torch.Generator().manual_seed(seed)
+        self.action_scale = torch.where(torch.as_tensor(on_legs), 1.0, 0.5)
+        self.generator = torch.Generator(torch.get_default_device()).manual_seed(seed)
         self.starts = Starts(library, adaptive, weights)
         self.row = torch.zeros(self.count, dtype=torch.long)
         """Each episode's place in the library."""
@@ -138,7 +138,7 @@ class ImitationEnv(ABC):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.sim.restore(state["sim"])
-        self.generator.set_state(state["generator"])
+        self.generator.set_state(state["generator"].cpu())
         self.row, self.age, self.memory = state["row"], state["age"], state["memory"]
         self.sensed = Sensed(**state["sensed"])
         self.starts.load_state_dict(state["starts"])

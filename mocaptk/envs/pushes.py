@@ -42,7 +42,7 @@ def sweep(env: ImitationEnv, policy: Policy) -> dict[str, Any]:
     mass = float(env.sim.character.model.body_mass.sum())
     strengths = np.round(mass * np.array(SPEEDS), 1)
     angles = torch.arange(DIRECTIONS) * (2 * torch.pi / DIRECTIONS)
-    cases = (torch.from_numpy(strengths).float()[:, None] * torch.exp(1j * angles)).flatten()
+    cases = (torch.as_tensor(strengths).float()[:, None] * torch.exp(1j * angles)).flatten()
     impulses = cases.repeat(env.count // CASES)
     when = _SETTLING + torch.randint(FPS, (env.count,), generator=env.generator)
     steps = env.start_trials(torch.zeros(env.count, dtype=torch.long), 2 * _SETTLING + _RECOVERY)

@@ -28,7 +28,7 @@ class Sensed:
 class Senses:
     def __init__(self, character: Character) -> None:
         hinges = len(character.driven)
-        self._driven = torch.from_numpy(character.driven) if character.muscle_names else None
+        self._driven = torch.as_tensor(character.driven) if character.muscle_names else None
         self.ends = torch.tensor(character.hands + character.feet)
         self.layout: Layout = {
             "root_height": 1,

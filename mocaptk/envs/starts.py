@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from mocaptk import ranks
 from mocaptk.character.reference import FPS
 from mocaptk.envs.library import Library
 
@@ -24,7 +25,8 @@ class Starts:
         self._library, self._adaptive = library, adaptive
         self._uniform = (~library.is_end).double() * (1 if weights is None else weights)
         self._uniform /= self._uniform.sum()
-        self._visits, self._failures = torch.zeros(2, len(library.next)).unbind()
+        self._counts, self._recent = torch.zeros(2, 2, len(library.next)).unbind()
+        """Of visits and of failures: every process's, and this one's since the last review."""
         self._unreviewed = 0
         self._cumulative = self._uniform.cumsum(0)
 
@@ -37,27 +39,26 @@ class Starts:
         """Count a step from each of these rows."""
         if not self._adaptive:
             return
-        self._visits.index_add_(0, rows, torch.ones(len(rows)))
-        self._failures.index_add_(0, rows, failed.float())
-        self._unreviewed += len(rows)
-        if self._unreviewed >= max(_REVIEW_SAMPLES, 2 * len(self._visits)):
+        self._recent.index_add_(1, rows, torch.stack([torch.ones(len(rows)), failed.float()]))
+        self._unreviewed += ranks.tally(len(rows))[0]
+        if self._unreviewed >= max(_REVIEW_SAMPLES, 2 * len(self._uniform)):
             self._review()
 
     def _review(self) -> None:
         """Counting failures where they happen, not where their episode began, is fair to the
         start of a long clip, and gives a figure for every frame that is passed."""
-        hazard = self._failures / (self._visits + 1)
+        visits, failures = self._counts.mul_(_MEMORY).add_(ranks.total(self._recent))
+        hazard = failures / (visits + 1)
         total = torch.zeros_like(hazard)
         for _ in range(_HORIZON):
             total = hazard + total[self._library.next]
         risk = (1e-3 - torch.expm1(-total)) * self._uniform
         self._cumulative = self._uniform.lerp(risk / risk.sum(), self._adaptive).cumsum(0)
-        self._visits *= _MEMORY
-        self._failures *= _MEMORY
+        self._recent.zero_()
         self._unreviewed = 0
 
     def state_dict(self) -> dict[str, Any]:
-        keys = "visits", "failures", "unreviewed", "cumulative"
+        keys = "counts", "recent", "unreviewed", "cumulative"
         return {key: getattr(self, f"_{key}") for key in keys}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:

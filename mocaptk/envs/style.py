@@ -91,7 +91,7 @@ class StyleEnv(ImitationEnv):
     def _lessons_at(self, rows: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
         library, senses = self.library, self.library.sensed.features[rows]
         noise = torch.randn(senses.shape, generator=generator) * (_BLUR * senses.std(0) + 0.01)
-        aims, lag = library.next[rows], torch.from_numpy(self.sim.character.servo_lag)
+        aims, lag = library.next[rows], torch.as_tensor(self.sim.character.servo_lag)
         targets = library.qpos[aims, 7:] + lag * library.qvel[aims, 6:]
         return senses + noise, targets.float() - self._mean_pose
 
@@ -116,9 +116,9 @@ class StyleEnv(ImitationEnv):
         memory["heading"] = sensed.heading.clone()
         reward = torch.zeros(self.count)
         if self._grip_reward:
-            poses = state.qpos.double().numpy(), state.qvel.double().numpy()
+            poses = state.qpos.double().numpy(force=True), state.qvel.double().numpy(force=True)
             heights, speeds = feet(self.sim.character, *poses)
-            slide = torch.from_numpy(speeds * (heights <= 0)).sum(1).float()
+            slide = torch.as_tensor(speeds * (heights <= 0)).sum(1).float()
             reward = self._grip_reward * torch.exp(-2 * slide)
         self.fallen |= state.qpos[:, 2] < self._lowest
         over, style = self.age >= EPISODE_STEPS, self._shown(memory["history"])

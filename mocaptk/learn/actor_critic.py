@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from mocaptk import ranks
 from mocaptk.learn.actions import Distribution, Gaussian
 from mocaptk.learn.networks import Actor, mlp
 from mocaptk.learn.rollout import Rollout, advantages
@@ -142,6 +143,7 @@ class ActorCritic(nn.Module, ABC):
         settings, epochs = self.settings, self.settings.epochs
         usual = round(len(experience.gains) / settings.minibatch)
         parts = max(min(usual, len(rows) // min(_LEAST_BATCH, settings.minibatch)), 1)
+        parts = min(ranks.every(parts))
         orders = [rows[torch.randperm(len(rows), generator=self.generator)] for _ in range(epochs)]
         return [batch for order in orders for batch in order.tensor_split(parts)]
 

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from mocaptk import ranks
 from mocaptk.learn.actions import Distribution
 from mocaptk.learn.networks import Actor
 from mocaptk.learn.soap import Soap
@@ -30,6 +31,8 @@ class CloningSettings:
 
 class Cloning:
     """A sample is one demonstrated step, shown once."""
+
+    own = ("generator",)
 
     def __init__(
         self,
@@ -61,7 +64,7 @@ class Cloning:
             observations, actions = self.lessons(self.settings.minibatch, self.generator)
             loss = self.distribution.cloning_loss(self.actor(observations), actions)
             self._optimiser.descend(loss)
-        self.samples += steps * self.settings.minibatch
+        self.samples += ranks.tally(steps * self.settings.minibatch)[0]
         return {"cloning_loss": loss.item()}
 
     def state_dict(self) -> dict[str, Any]:
@@ -72,11 +75,14 @@ class Cloning:
             "generator": self.generator.get_state(),
         }
 
+    def inherited(self, states: list[dict[str, Any]]) -> dict[str, Any]:
+        return {}
+
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.samples = state["samples"]
         self.networks.load_state_dict(state["networks"])
         self._optimiser.load_state_dict(state["optimiser"])
-        self.generator.set_state(state["generator"])
+        self.generator.set_state(state["generator"].cpu())
 
 
 def clone(

@@ -1,10 +1,12 @@
 """The muscle network: from the torques that are wanted to activations, learned by regression."""
 
+import math
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from mocaptk import ranks
 from mocaptk.envs.protocol import EFFORT, TORQUE
 from mocaptk.learn.actor_critic import Experience
 from mocaptk.learn.networks import mlp
@@ -44,9 +46,11 @@ class Coordinator(nn.Module):
         demands = demands.flatten(0, 1)
         rows = demands.sum((1, 2)).isfinite().nonzero()[:, 0]
         rows = rows[torch.randperm(len(rows), generator=self._generator)]
-        batches = [demands[each] for each in torch.split(rows, _BATCH)]
+        if not (parts := min(ranks.every(math.ceil(len(rows) / ranks.share(_BATCH))))):
+            return {}
+        batches = [demands[each] for each in rows.tensor_split(parts)]
         errors = [self.fit(each[:, 1:], each[:, 0]) for each in batches]
-        return {"torque_error": sum(errors) / len(errors)} if len(rows) else {}
+        return {"torque_error": sum(errors) / len(errors)}
 
     def fit(self, levers: Tensor, torques: Tensor) -> float:
         """One step. Returns the root mean square error in N m."""

@@ -6,6 +6,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from mocaptk import ranks
+
 INPUT_LIMIT = 5.0  # standard deviations
 
 
@@ -13,7 +15,7 @@ def mlp(sizes: Sequence[int], generator: torch.Generator, last_gain: float = 1.0
     """ReLU layers from the first size to the last, drawn from `generator` alone."""
     layers: list[nn.Module] = []
     for inputs, outputs in pairwise(sizes):
-        layer = nn.Linear(inputs, outputs, device="meta").to_empty(device="cpu")
+        layer = nn.Linear(inputs, outputs, device="meta").to_empty(device=generator.device)
         is_last = len(layers) == 2 * (len(sizes) - 2)
         bound = inputs**-0.5 * (last_gain if is_last else 1)
         for parameter in layer.parameters():
@@ -28,7 +30,7 @@ class Recurrent(nn.Module):
     def __init__(self, sizes: Sequence[int], generator: torch.Generator) -> None:
         super().__init__()
         self.reader = nn.GRU(sizes[0], sizes[1], batch_first=True, device="meta")
-        for parameter in self.reader.to_empty(device="cpu").parameters():
+        for parameter in self.reader.to_empty(device=generator.device).parameters():
             nn.init.uniform_(parameter, -(sizes[1] ** -0.5), sizes[1] ** -0.5, generator)
         self.head = mlp(sizes[1:], generator)
 
@@ -58,10 +60,11 @@ class Normaliser(nn.Module):
 
     def update(self, inputs: Tensor, least: float = 1e-3) -> None:
         """Take in (rows, size). No input is scaled as if it varied by less than `least`."""
-        self.count += len(inputs)
-        share = len(inputs) / int(self.count)
-        mean = inputs.mean(0)
-        variance, shift = (inputs - mean).square().mean(0), mean - self.mean
+        (rows,) = ranks.tally(len(inputs))
+        self.count += rows
+        share, own = rows / int(self.count), len(inputs) / rows
+        mean = ranks.total(own * inputs.mean(0))
+        variance, shift = ranks.total(own * (inputs - mean).square().mean(0)), mean - self.mean
         self.variance.lerp_(variance + (1 - share) * shift.square(), share)
         self.mean.lerp_(mean, share)
         self.scale.copy_((self.variance + least**2).rsqrt())

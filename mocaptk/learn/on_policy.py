@@ -6,6 +6,7 @@ from typing import Any, Protocol, cast
 
 from torch import Tensor, nn
 
+from mocaptk import ranks
 from mocaptk.envs.protocol import Env, Outcome
 from mocaptk.learn.actor_critic import ActorCritic, Experience
 from mocaptk.learn.adversarial import Discriminator
@@ -28,6 +29,8 @@ class Aid(Protocol):
 
 
 class OnPolicy:
+    own = ("generator", "env", "replay")
+
     def __init__(
         self,
         env: Env,
@@ -84,23 +87,21 @@ class OnPolicy:
         outcome = rollout.outcome
         figures: dict[str, float] = {}
         reward, sound = outcome.reward.clone(), ~outcome.diverged
-        for name, judge in self.judges.items() if sound.any() else ():
+        for name, judge in self.judges.items() if all(ranks.every(int(sound.any()))) else ():
             assert outcome.style is not None
             rows = outcome.style[sound]
             scores = judge.update(rows)
-            earned = judge.reward(rows)
-            reward[sound] += judge.weight * earned
-            scores["reward"] = float(earned.mean())
+            style = judge.reward(rows)
+            reward[sound] += judge.weight * style
+            scores["reward"] = float(style.mean())
             figures |= {f"{name}_{key}": value for key, value in scores.items()}
         rollout = replace(rollout, outcome=replace(outcome, reward=self._rescaled(reward)))
         figures |= self._learn(rollout, agent.digest(rollout, self.samples))
-        self.samples += reward.numel() * env.samples_a_step
-        return {
-            "reward": float(reward.mean()),
-            "failures": int(outcome.terminated.sum()),
-            "diverged": int(outcome.diverged.sum()),
-            **figures,
-        }
+        counts = reward.numel(), int(outcome.terminated.sum()), int(outcome.diverged.sum())
+        steps, failures, diverged = ranks.tally(*counts)
+        self.samples += steps * env.samples_a_step
+        earned = float(ranks.mean(reward.mean()))
+        return {"reward": earned, "failures": failures, "diverged": diverged, **figures}
 
     def _rescaled(self, reward: Tensor) -> Tensor:
         if not (sizes := self._sizes):
@@ -133,12 +134,15 @@ class OnPolicy:
             "replay": {name: judge.replay for name, judge in self.judges.items()},
         }
 
+    def inherited(self, states: list[dict[str, Any]]) -> dict[str, Any]:
+        return {}
+
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.samples = state["samples"]
         self.networks.load_state_dict(state["networks"])
         for name, optimiser in self._optimisers.items():
             optimiser.load_state_dict(state["optimisers"][name])
-        self.agent.generator.set_state(state["generator"])
+        self.agent.generator.set_state(state["generator"].cpu())
         self.env.load_state_dict(state["env"])
         for name, judge in self.judges.items():
             judge.replay = state["replay"][name]

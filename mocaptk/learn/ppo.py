@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from mocaptk import ranks
 from mocaptk.learn.actor_critic import ActorCritic, Experience
 from mocaptk.learn.soap import Soap
 
@@ -33,6 +34,6 @@ class Ppo(ActorCritic):
             ratio, means = self.ratios(batch)
             clipped = ratio.clamp(1 - CLIP, 1 + CLIP)
             optimiser.descend(-torch.minimum(ratio * batch.gains, clipped * batch.gains).mean())
-        moved = float(self.distribution.divergence(means.detach(), batch.means))
+        moved = float(ranks.mean(self.distribution.divergence(means.detach(), batch.means)))
         optimiser.rate = adapted_rate(optimiser.rate, moved, kl)
         return {"kl": moved, "learning_rate": optimiser.rate}

@@ -12,6 +12,10 @@ class Learner(Protocol):
     networks: nn.ModuleDict
     """All the weights that it takes to play, or to start another run from."""
 
+    @property
+    def own(self) -> tuple[str, ...]:
+        """The keys of its state that differ from one process of a run to another."""
+
     def warm_up(self) -> None:
         """Once, for a run that starts from no other's weights."""
 
@@ -26,5 +30,8 @@ class Learner(Protocol):
 
     def state_dict(self) -> dict[str, Any]:
         """All that the next iteration depends on."""
+
+    def inherited(self, states: list[dict[str, Any]]) -> dict[str, Any]:
+        """What can be kept of `own`, from some of the processes of a run that had other ones."""
 
     def load_state_dict(self, state: dict[str, Any]) -> None: ...

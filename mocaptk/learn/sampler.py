@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from mocaptk import ranks
 from mocaptk.learn.actor_critic import VALUE_SCALE, Experience
 from mocaptk.learn.networks import mlp
 from mocaptk.learn.rollout import Rollout
@@ -70,5 +71,5 @@ class Sampler(nn.Module):
             moved = metropolis(
                 lambda points: -slope * self.value(points), self.chains, _STEPS, self._generator
             )
-            self.chains.copy_(moved)
+            self.chains.copy_(ranks.total(moved * (ranks.rank() == 0)))
         return {"marginal_value_loss": loss.item()}

@@ -9,6 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from mocaptk import ranks
+
 _MOMENTUM, _MEMORY = 0.9, 0.95
 _REFRESH = 40
 """Steps between eigendecompositions."""
@@ -23,7 +25,7 @@ class Soap:
 
     def descend(self, loss: Tensor) -> None:
         """Take one step down a loss."""
-        gradients = torch.autograd.grad(loss, self.parameters)
+        gradients = ranks.means(torch.autograd.grad(loss, self.parameters))
         self.steps += 1
         size = self.rate * (1 - _MEMORY**self.steps) ** 0.5 / (1 - _MOMENTUM**self.steps)
         with torch.no_grad():

@@ -14,6 +14,8 @@ from typing import TypeVar
 
 import torch
 
+from mocaptk import ranks
+
 _First = TypeVar("_First")
 _Second = TypeVar("_Second")
 
@@ -32,6 +34,8 @@ def side_by_side(
     first: Callable[[], _First], second: Callable[[], _Second]
 ) -> tuple[_First, _Second]:
     """Run two functions that share nothing which they change, generators included."""
+    if ranks.are_together() or torch.get_default_device().type != "cpu":
+        return first(), second()  # exchanges must keep their order, and a thread has no GPU set
     pending = _helper(os.getpid()).submit(second)
     try:
         return first(), pending.result()

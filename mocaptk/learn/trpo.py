@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils import parameters_to_vector
 
+from mocaptk import ranks
 from mocaptk.learn.actor_critic import ActorCritic, Experience
 
 DAMPING = 0.1
@@ -46,15 +47,18 @@ class Trpo(ActorCritic):
             return torch.cat([part.flatten() for part in parts])
 
         before, divergence = standing()
-        gradient, bend = slope(before), slope(divergence, twice=True)
-        step = conjugate_gradient(lambda x: slope(bend @ x) + DAMPING * x, gradient, SOLVER_STEPS)
+        gradient, bend = ranks.mean(slope(before)), slope(divergence, twice=True)
+        step = conjugate_gradient(
+            lambda x: ranks.mean(slope(bend @ x)) + DAMPING * x, gradient, SOLVER_STEPS
+        )
         step *= (2 * kl / (step @ gradient).clamp(min=1e-20)).sqrt()
         with torch.no_grad():
             start = parameters_to_vector(weights)
             for share in (0.5**n for n in range(HALVINGS + 1)):
                 _assign(weights, start + share * step)
-                gain, moved = standing()
-                if moved <= kl and gain > before:
+                after, moved = standing()
+                gain, moved = ranks.means((after - before, moved))
+                if moved <= kl and gain > 0:
                     return {"kl": float(moved)}
             _assign(weights, start)
         return {"kl": 0.0}

@@ -2,7 +2,6 @@
 
 import os
 
-import mujoco
 import numpy as np
 import torch
 from mujoco.batch import Batch, SimulationError
@@ -10,11 +9,8 @@ from torch import Tensor
 
 from mocaptk.arrays import Bools
 from mocaptk.character.character import Character, silence_mujoco
-from mocaptk.sim.protocol import State
-from mocaptk.sim.scene import FAST, Physics, scene_mjcf
-
-_TOP_SPEED = 1000.0
-"""m/s or rad/s. MuJoCo itself objects only at 1e10, long after a state has become nonsense."""
+from mocaptk.sim.protocol import TOP_SPEED, State
+from mocaptk.sim.scene import FAST, Physics, compiled_scene, scene_mjcf
 
 
 def cores() -> int:
@@ -28,9 +24,8 @@ class CpuSimulator:
     def __init__(self, character: Character, count: int, physics: Physics = FAST) -> None:
         self.character, self.count, self.physics = character, count, physics
         self.mjcf = self._scene()
-        spec = mujoco.MjSpec.from_string(self.mjcf)
-        spec.compiler.discardvisual = True
-        self.batch = batch = Batch(spec.compile(), count, min(cores(), count))
+        threads = cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))  # torchrun's share them
+        self.batch = batch = Batch(compiled_scene(self.mjcf), count, min(max(threads, 1), count))
         own, self.sizes = character.model, (batch.model.nq, batch.model.nv)
         self._qpos, self._qvel = batch.qpos[:, : own.nq], batch.qvel[:, : own.nv]
         self._fresh = batch.state[0].copy()
@@ -56,7 +51,7 @@ class CpuSimulator:
         return diverged
 
     def _restart(self, diverged: Bools) -> Tensor:
-        diverged |= ~(np.abs(self.batch.qvel).max(axis=1) < _TOP_SPEED)
+        diverged |= ~(np.abs(self.batch.qvel).max(axis=1) < TOP_SPEED)
         if diverged.any():
             self.batch.reset(diverged)
         return torch.from_numpy(diverged)

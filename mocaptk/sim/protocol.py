@@ -9,6 +9,9 @@ from torch import Tensor
 from mocaptk.arrays import Floats
 from mocaptk.character.character import Character
 
+TOP_SPEED = 1000.0
+"""m/s or rad/s. MuJoCo itself objects only at 1e10, long after a state has become nonsense."""
+
 
 @dataclass(frozen=True)
 class State:
@@ -30,7 +33,15 @@ class State:
         bodies = character.place(qpos)
         positions = bodies.positions.swapaxes(1, 2) - qpos[:, :3, None]
         arrays = qpos, qvel, positions, bodies.orientations[:, 0], bodies.clearance
-        return cls(*(torch.from_numpy(array.astype("float32", order="C")) for array in arrays))
+        return cls(*(torch.as_tensor(array.astype("float32", order="C")) for array in arrays))
+
+
+def matrices(quaternions: Tensor) -> Tensor:
+    """(..., 4) of length one to (..., 3, 3)."""
+    w, x, y, z = quaternions.unbind(-1)
+    skew = torch.stack([w, -z, y, z, w, -x, -y, x, w], dim=-1).unflatten(-1, (3, 3))
+    axis = quaternions[..., 1:]
+    return 2 * (w[..., None, None] * skew + axis[..., None] * axis[..., None, :]) - torch.eye(3)
 
 
 class Simulator(Protocol):

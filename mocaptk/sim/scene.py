@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from xml.etree.ElementTree import SubElement, fromstring, tostring
 
+import mujoco
+
 from mocaptk.character.character import Character
 from mocaptk.character.reference import FPS
 
@@ -41,3 +43,10 @@ def scene_mjcf(character: Character, physics: Physics) -> str:
         geoms[number].attrib |= {"name": name} | ({} if physics.self_collision else apart)
         SubElement(contact, "pair", geom1="floor", geom2=name, condim="3")
     return tostring(document, "unicode")
+
+
+def compiled_scene(mjcf: str) -> mujoco.MjModel:
+    """Without what is only there to be seen."""
+    spec = mujoco.MjSpec.from_string(mjcf)
+    spec.compiler.discardvisual = True
+    return spec.compile()

@@ -40,6 +40,7 @@ from mocaptk.matching.controller import Matcher, MatcherSettings
 from mocaptk.sim.boxes import BoxSimulator
 from mocaptk.sim.cpu import CpuSimulator
 from mocaptk.sim.muscles import MuscleSimulator
+from mocaptk.sim.protocol import Simulator
 from mocaptk.stages import presets
 from mocaptk.stages.method import Method, Network, Setup
 from mocaptk.stages.presets import (
@@ -55,8 +56,12 @@ from mocaptk.stages.presets import (
 )
 
 
-def _simulator(setup: Setup[Material]) -> CpuSimulator:
-    return CpuSimulator(_with_servos(setup), setup.count, setup.physics)
+def _simulator(setup: Setup[Material]) -> Simulator:
+    if not setup.warp:
+        return CpuSimulator(_with_servos(setup), setup.count, setup.physics)
+    from mocaptk.sim.warp import WarpSimulator  # an extra
+
+    return WarpSimulator(_with_servos(setup), setup.count, setup.physics)
 
 
 def _with_servos(setup: Setup[Material]) -> Character:
@@ -208,16 +213,42 @@ _NUDGER = Network("nudger", ("hidden", "features"))
 
 METHODS = {
     "track": Method(
-        presets.GAIT, _tracking, _tracker, _tracking_trials, _TRACKER, presets.for_tracking
+        presets.GAIT,
+        _tracking,
+        _tracker,
+        _tracking_trials,
+        _TRACKER,
+        presets.for_tracking,
+        runs_on_warp=True,
     ),
     "muscle": Method(presets.MUSCLE, _muscle, _tracker, _muscle_trials, _MUSCLED),
     "carry": Method(presets.CARRY, _carrying, _plain, lambda _: CARRYING, _CARRIER),
-    "amp": Method(presets.AMP, _style, _adversarial, _style_trials, _MOVER, presets.for_style),
+    "amp": Method(
+        presets.AMP,
+        _style,
+        _adversarial,
+        _style_trials,
+        _MOVER,
+        presets.for_style,
+        runs_on_warp=True,
+    ),
     "calm": Method(
-        presets.CALM, _latent, _calm, lambda _: LATENTS, _ENCODED, polish=presets.CALM_POLISH
+        presets.CALM,
+        _latent,
+        _calm,
+        lambda _: LATENTS,
+        _ENCODED,
+        polish=presets.CALM_POLISH,
+        runs_on_warp=True,
     ),
     "direct": Method(
-        presets.DIRECT, _directing, _director, lambda _: DIRECTION, _DIRECTOR, rests_on="calm"
+        presets.DIRECT,
+        _directing,
+        _director,
+        lambda _: DIRECTION,
+        _DIRECTOR,
+        rests_on="calm",
+        runs_on_warp=True,
     ),
     "matching": Method(presets.MATCHING, _reaching, _plain, lambda _: REACHING, _NUDGER),
     "steer": Method(

@@ -10,6 +10,7 @@ from mocaptk.errors import InputError, MocaptkError, UsageError
 from mocaptk.learn.threads import one_thread
 from mocaptk.sim.scene import FAST, STRICT
 from mocaptk.stages import progress
+from mocaptk.stages.devices import CPU, on_device
 from mocaptk.stages.kinds import StrPath
 from mocaptk.stages.pictures import draw
 from mocaptk.stages.runs import Run
@@ -27,6 +28,7 @@ def evaluate(
     pushes: bool = False,
     store: StrPath | None = None,
     clips: str | Sequence[str] = (),
+    device: str = CPU,
 ) -> dict[str, Any]:
     """Play the run's best policy without noise. docs/evaluation.md defines what is returned.
 
@@ -37,11 +39,18 @@ def evaluate(
     """
     if episodes is not None and not 1 <= episodes <= MAX_EPISODES:
         raise UsageError(f"--episodes must be from 1 to {MAX_EPISODES}, not {episodes}.")
-    opened = Run(Path(run))
+    opened = Run(Path(run), device)
     if store is not None or clips:
         patterns = [clips] if isinstance(clips, str) else clips
         opened.use_clips(Path(opened.plan.store if store is None else store), patterns)
-    trials = opened.trials
+    with on_device(device, opened.plan.method):
+        return _measure(opened, episodes, seed, strict, pushes)
+
+
+def _measure(
+    opened: Run, episodes: int | None, seed: int, strict: bool, pushes: bool
+) -> dict[str, Any]:
+    trials, run = opened.trials, opened.folder
     if strict and not trials.has_physics:
         raise InputError.at(run, "it has no physics of ours to make strict. Leave out --strict.")
     if pushes and not trials.plays_clips:

@@ -25,6 +25,8 @@ class Setup(Generic[_Material]):
     physics: Physics = FAST
     base: tuple[Any, Policy] | None = None
     """For a method that rests on another's run: a task of that run, and its policy."""
+    warp: bool = False
+    """Whether the engine is MuJoCo Warp."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,8 @@ class Method:
     """None for a method of characters. The others learn in an external environment."""
     cheapness: int = 1
     """How many of its samples cost as much as a step of a simulation. Checks are spaced by it."""
+    runs_on_warp: bool = False
+    """Its task is all tensors, and needs no more of an engine than the protocol."""
 
     @property
     def defaults(self) -> Any:

@@ -28,9 +28,11 @@ def draw(folder: Path, env: Any, figures: dict[str, Any]) -> list[str]:
 def _pictures(env: Any, figures: dict[str, Any]) -> Iterator[tuple[str, bytes]]:
     if isinstance(env, LatentEnv):
         known = env.windows
-        points = known.latents.numpy(), known.style.numpy(), known.is_recorded.numpy()
+        points = [
+            each.numpy(force=True) for each in (known.latents, known.style, known.is_recorded)
+        ]
         yield CONFUSION, plot_confusion({row["style"]: row["seen_as"] for row in figures["styles"]})
-        yield LATENTS, plot_latents(*points, known.styles.names)
+        yield LATENTS, plot_latents(points[0], points[1], points[2], known.styles.names)
     if "muscles" in figures:
         yield ACTIVATIONS, plot_activations(figures["muscles"], figures["stance"])
     if "pushes" in figures:

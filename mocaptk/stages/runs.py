@@ -1,4 +1,4 @@
-"""A run's folder. docs/training.md lists what is in it."""
+"""A run's folder. docs/methods.md lists what is in it."""
 
 import io
 import pickle
@@ -14,7 +14,7 @@ import numpy as np
 import tomli_w
 import torch
 
-from mocaptk import files
+from mocaptk import files, ranks
 from mocaptk.character.character import Character
 from mocaptk.character.clip import Clip
 from mocaptk.envs.material import Material
@@ -27,6 +27,7 @@ from mocaptk.settings import parse_toml, updated
 from mocaptk.sim.scene import FAST, Physics
 from mocaptk.stages.clips import choose, fetch
 from mocaptk.stages.demos import load_demos
+from mocaptk.stages.devices import CPU
 from mocaptk.stages.kinds import BASE, BEST, CHARACTER, CLIPS, DEMOS, LATEST, PLAN, run_folder
 from mocaptk.stages.material import load_material
 from mocaptk.stages.method import Setup
@@ -63,9 +64,10 @@ class Plan:
         files.write(folder / PLAN, tomli_w.dumps(document).encode(errors="replace"))
 
 
-def stream_seed(stream: str, seed: int) -> int:
+def stream_seed(stream: str, seed: int, rank: int = 0) -> int:
     """A seed of its own for each use, so that evaluation never meets the episodes of training."""
-    return int(np.random.SeedSequence([_STREAMS.index(stream), seed]).generate_state(1)[0])
+    sequence = np.random.SeedSequence([_STREAMS.index(stream), seed])
+    return int(sequence.generate_state(rank + 1)[rank])
 
 
 def check_budget(samples: float | None = None, minutes: float | None = None) -> dict[str, float]:
@@ -89,12 +91,15 @@ def save_tensors(path: Path, content: dict[str, Any]) -> None:
 
 
 class Run:
-    def __init__(self, path: Path) -> None:
-        """`path` is the folder, which stands for its best checkpoint, or a numbered checkpoint."""
+    def __init__(self, path: Path, device: str = CPU) -> None:
+        """`path` is the folder, which stands for its best checkpoint, or a numbered checkpoint.
+
+        With another `device`, use it only inside `on_device`.
+        """
         folder = run_folder(path)
         if folder is None:
             raise InputError.at(path, "there is no run here. Make one with `mocaptk train`.")
-        self.folder = folder
+        self.folder, self.device = folder, device
         self._chosen = folder / BEST if path.is_dir() else path
         document = parse_toml(folder / PLAN, read_bytes(folder / PLAN))
         if document.pop("format", None) != FORMAT:
@@ -135,7 +140,7 @@ class Run:
             raise InputError.at(
                 self.folder,
                 f"a policy of `{self.plan.method}` is never shown a reference, so it cannot be "
-                "given other clips. Only those of `track` and `steer` can.",
+                "given other clips. Only those of `track`, `muscle` and `steer` can.",
             )
         self.material = replace(self.material, clips=self.fetch(store, patterns))
 
@@ -153,7 +158,7 @@ class Run:
     @cached_property
     def base(self) -> "Run | None":
         """Its own copy of the frozen run that it rests on."""
-        return Run(self.folder / BASE) if self.method.rests_on else None
+        return Run(self.folder / BASE, self.device) if self.method.rests_on else None
 
     @cached_property
     def as_base(self) -> tuple[Env, Policy]:
@@ -172,13 +177,18 @@ class Run:
         check_seed(seed)
         base = self.base.as_base if self.base else None
         material = self.assignment if self.method.is_external else self.material
-        setup = Setup(material, count, stream_seed(stream, seed), physics, base)
+        seed = stream_seed(stream, seed, ranks.rank() * (stream == "training"))
+        setup = Setup(material, count, seed, physics, base, self.device != CPU)
         return self.method.task(setup, self.settings)
 
     def learner(self, env: Env) -> Learner:
         """Untrained."""
-        generator = torch.Generator().manual_seed(stream_seed("learner", self.plan.seed))
-        return self.method.learner(env, self.settings, generator)
+        generator, seed = torch.Generator(torch.get_default_device()), self.plan.seed
+        generator.manual_seed(stream_seed("learner", seed))
+        learner = self.method.learner(env, self.settings, generator)
+        if ranks.rank():  # all start with the same weights, and then explore in their own ways
+            generator.manual_seed(stream_seed("learner", seed, ranks.rank()))
+        return learner
 
     def trained(self, env: Env) -> Learner:
         """With the chosen checkpoint's weights."""
@@ -211,7 +221,7 @@ class Run:
                 self.folder, f"it has no {path.name} yet. Run `mocaptk train` on it."
             )
         with self.reading(path.name):
-            return dict(torch.load(path, weights_only=True))
+            return dict(torch.load(path, torch.get_default_device(), weights_only=True))
 
     @contextmanager
     def reading(self, name: str) -> Iterator[None]:

@@ -1,17 +1,19 @@
 """Starts a run, or checks that a command is the one that started it and resumes."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from mocaptk import files
-from mocaptk.errors import InputError, require_extra
+from mocaptk import files, ranks
+from mocaptk.errors import InputError, MocaptkError, require_extra
 from mocaptk.settings import updated
 from mocaptk.stages import progress
 from mocaptk.stages.clips import clip_versions
 from mocaptk.stages.demos import demo_versions
+from mocaptk.stages.devices import CPU, on_device
 from mocaptk.stages.kinds import BEST, LATEST, PLAN, StrPath, run_folder
 from mocaptk.stages.new_run import NewRun, Request
 from mocaptk.stages.runs import Run, check_budget
@@ -35,10 +37,12 @@ def train(
     settings: Mapping[str, Any] | None = None,
     checkpoint_every: int | None = None,
     tensorboard: bool = False,
+    device: str = CPU,
 ) -> dict[str, Any]:
     """Train until the run has had `samples` or `minutes` in all, resuming it if it exists.
 
     Returns `samples`, `train_seconds`, `new_samples`, `diverged`, and figures of the best policy.
+    Under torchrun, the processes train it together, and the first one's result is the run's.
     """
     folder = Path(run)
     patterns = [clips] if isinstance(clips, str) else list(clips)
@@ -50,39 +54,59 @@ def train(
     if tensorboard:
         require_extra("tensorboard")
 
-    # A new run is checked in full before its folder is made, so a mistake leaves nothing behind.
-    fresh = None if (folder / PLAN).is_file() else NewRun(request)
-    with files.sole_writer(folder):
-        if fresh and not (folder / PLAN).is_file():
-            fresh.write(folder, budget)
-        opened = Run(folder)
-        _check_same(opened, request)
-        if (
-            opened.base
-            and init_path
-            and run_folder(init_path)
-            and Run(init_path).chosen["samples"] != opened.base.chosen["samples"]
-        ):
-            progress.say(
-                f"warning: {init} has changed, and {run} still directs its old policy. "
-                "Train into a new folder for the new one."
-            )
+    placed = on_device(device, method)
+    with ranks.joined(), ExitStack() as held:
+        _led(lambda: _prepare(folder, request, budget, held))
+        held.enter_context(placed)
+        opened = Run(folder, device)
         trainer = Trainer(opened, checkpoint_every, tensorboard)
-        if (folder / LATEST).exists():
-            trainer.resume()
-        elif (folder / BEST).exists():
-            raise InputError.at(
-                folder,
-                f"it has no {LATEST} to resume from. Restore that, or train into a new folder "
-                "with --init to start from this run's weights.",
-            )
-        else:
-            trainer.begin()
+        trainer.resume() if (folder / LATEST).exists() else trainer.begin()
         budget = budget or opened.plan.budget
         limits = budget.get("samples", math.inf), 60 * budget.get("minutes", math.inf)
-        if budget != opened.plan.budget and trainer.share(*limits) < 1:
+        if budget != opened.plan.budget and trainer.share(*limits) < 1 and not ranks.rank():
             replace(opened.plan, budget=budget).save(folder)
         return trainer.run_until(*limits)
+
+
+def _led(work: Callable[[], None]) -> None:
+    """The first process works while the others wait, and they all end if it fails."""
+    failed = True
+    try:
+        if not ranks.rank():
+            work()
+        failed = False
+    finally:
+        with ranks.together():
+            failed = any(ranks.every(failed))
+    if failed:
+        raise MocaptkError("The first process of this run has ended. Its message says why.")
+
+
+def _prepare(folder: Path, request: Request, budget: dict[str, float], lock: ExitStack) -> None:
+    """Leave a run that is this command's in the folder, and lock it."""
+    # A new run is checked in full before its folder is made, so a mistake leaves nothing behind.
+    fresh = None if (folder / PLAN).is_file() else NewRun(request)
+    lock.enter_context(files.sole_writer(folder))
+    if fresh and not (folder / PLAN).is_file():
+        fresh.write(folder, budget)
+    run, init = Run(folder), request.init
+    _check_same(run, request)
+    if (folder / BEST).exists() and not (folder / LATEST).exists():
+        raise InputError.at(
+            folder,
+            f"it has no {LATEST} to resume from. Restore that, or train into a new folder "
+            "with --init to start from this run's weights.",
+        )
+    if (
+        run.base
+        and init
+        and run_folder(init)
+        and Run(init).chosen["samples"] != run.base.chosen["samples"]
+    ):
+        progress.say(
+            f"warning: {init} has changed, and {folder} still directs its old policy. "
+            "Train into a new folder for the new one."
+        )
 
 
 def _check_same(run: Run, request: Request) -> None:

@@ -5,12 +5,14 @@ import csv
 import io
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from mocaptk import files
+from mocaptk import files, ranks
+from mocaptk.errors import InputError
+from mocaptk.learn.protocol import Learner
 from mocaptk.learn.threads import one_thread
 from mocaptk.render.curves import plot_curves
 from mocaptk.stages import progress
@@ -69,9 +71,10 @@ class _Every:
 class Trainer:
     def __init__(self, run: Run, checkpoint_every: int | None, tensorboard: bool) -> None:
         self.run, self.checkpoint_every, self.tensorboard = run, checkpoint_every, tensorboard
+        run.settings = _own_part(run.settings)
         task = run.task(getattr(run.settings, "simulations", 1), "training", run.plan.seed)
         self.learner = run.learner(task)
-        self.history = _History()
+        self.history, self._device = _History(), run.device.partition(":")[0]
         many = len(run.plan.clips) > 1 or getattr(run.settings, "varies", False)
         self._episodes = _CHECK_EPISODES[2 if run.method.is_external else many]
         cost = self._episodes * run.trials.episode_steps(task) * run.method.cheapness
@@ -81,7 +84,14 @@ class Trainer:
     def resume(self) -> None:
         saved = self.run.latest()
         with self.run.reading(LATEST):
-            self.learner.load_state_dict(saved.pop("learner"))
+            state, learner, rank = saved.pop("learner"), self.learner, ranks.rank()
+            owns = [_own(learner, state), *saved.pop("others")]
+            if (saved.pop("device"), len(owns)) == (self._device, ranks.count()):
+                state |= owns[rank]
+            else:
+                heirlooms = owns[rank :: ranks.count()] or [owns[rank % len(owns)]]
+                state |= _own(learner, learner.state_dict()) | learner.inherited(heirlooms)
+            learner.load_state_dict(state)
             self.history = _History(**saved)
 
     def begin(self) -> None:
@@ -90,7 +100,8 @@ class Trainer:
             parent = Run(Path(self.run.plan.init["run"]))
             self.learner.take_over(parent.chosen["networks"])
         else:
-            self.learner.warm_up()
+            with ranks.together():
+                self.learner.warm_up()
         self._save_latest()
 
     def share(self, samples: float, seconds: float) -> float:
@@ -100,7 +111,7 @@ class Trainer:
     def run_until(self, samples: float, seconds: float) -> dict[str, Any]:
         learner, history = self.learner, self.history
         before, share = learner.samples, partial(self.share, samples, seconds)
-        if share() < 1 or history.result is None or not (self.run.folder / BEST).exists():
+        if _agreed(share() < 1 or history.result is None or not (self.run.folder / BEST).exists()):
             if before:
                 progress.say(f"Resuming from {before:,} samples.")
             with one_thread(), progress.deferred_interrupt() as interrupted:
@@ -121,7 +132,7 @@ class Trainer:
         saves, plots = _Every(_SAVE_SECONDS), _Every(_PLOT_SECONDS)
         origin = time.monotonic() - history.seconds
         with progress.bar(self.run.plan.method, share()) as show:
-            while share() < 1 and not interrupted():
+            while not _agreed(share() >= 1, interrupted()):
                 row = self._iterate()
                 samples, history.seconds = self.learner.samples, time.monotonic() - origin
                 history.rows.append({"samples": samples, "seconds": history.seconds} | row)
@@ -130,7 +141,7 @@ class Trainer:
                 shown = [text.format(row[key]) for key, text in _SHOWN.items() if key in row]
                 status = "  ".join(shown) or status
                 show(share(), f"{samples:,} samples  {status}")
-                if saves.is_due():
+                if _agreed(saves.is_due()):
                     self._advise()
                     self._save(history.best, plot=plots.is_due())
                     saves.finish()
@@ -138,7 +149,7 @@ class Trainer:
             events.close()
         self._advise()
         best = history.best
-        if share() >= 1:
+        if share() >= 1 and not ranks.rank():
             best = _better(best, self._check())
             history.result = best["figures"]
         self._save(best, plot=True)
@@ -146,7 +157,10 @@ class Trainer:
     def _iterate(self) -> dict[str, float]:
         learner, history = self.learner, self.history
         before = learner.samples
-        row = learner.iterate()
+        with ranks.together():
+            row = learner.iterate()
+        if ranks.rank():
+            return row
         if (every := self.checkpoint_every) and before // every < learner.samples // every:
             path = self.run.folder / "checkpoints" / f"{learner.samples:09}.pt"
             save_tensors(path, self._weights())
@@ -178,6 +192,11 @@ class Trainer:
 
     def _save(self, best: dict[str, Any] | None, plot: bool) -> None:
         """The checkpoint goes last. All else is written again after resuming from an older one."""
+        if not ranks.rank():
+            self._report(best, plot)
+        self._save_latest()
+
+    def _report(self, best: dict[str, Any] | None, plot: bool) -> None:
         folder, rows = self.run.folder, self.history.rows
         totals = {"samples": self.learner.samples, "train_seconds": self.history.seconds}
         save_tensors(folder / BEST, (best or self._weights()) | {"totals": totals})
@@ -188,19 +207,43 @@ class Trainer:
         files.write(folder / METRICS, table.getvalue())
         if plot and rows:
             files.write(folder / CURVES, plot_curves(rows))
-        self._save_latest()
 
     def _save_latest(self) -> None:
-        state = {"learner": self.learner.state_dict(), **vars(self.history)}
-        save_tensors(self.run.folder / LATEST, state)
+        state = self.learner.state_dict()
+        with ranks.together():
+            others = ranks.gathered(_own(self.learner, state))
+        if not ranks.rank():
+            whole = {"learner": state, "others": others, "device": self._device}
+            save_tensors(self.run.folder / LATEST, whole | vars(self.history))
 
     def _open_events(self) -> Any:
-        if not self.tensorboard:
+        if not self.tensorboard or ranks.rank():
             return None
         from torch.utils.tensorboard import SummaryWriter
 
         writer: Any = SummaryWriter
         return writer(self.run.folder / "tensorboard", purge_step=self.learner.samples + 1)
+
+
+def _agreed(first: bool, anyone: bool = False) -> bool:
+    """Whether the one holds in the first process, whose clock counts, or the other in any."""
+    with ranks.together():
+        return any(ranks.every(anyone or (first and not ranks.rank())))
+
+
+def _own(learner: Learner, state: dict[str, Any]) -> dict[str, Any]:
+    return {key: state[key] for key in learner.own}
+
+
+def _own_part(settings: Any) -> Any:
+    """Simulations and minibatches are dealt out, so any number of processes learns alike."""
+    sizes = {key: getattr(settings, key, None) for key in ("simulations", "minibatch")}
+    for key, size in sizes.items():
+        if size and size < ranks.count():
+            raise InputError(
+                f"{ranks.count()} processes cannot share {key}={size}. Start fewer, or set more."
+            )
+    return replace(settings, **{key: ranks.share(size) for key, size in sizes.items() if size})
 
 
 def _better(old: dict[str, Any] | None, new: dict[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,119 @@
+"""Two processes on loopback. They start once, and run this file to make several runs."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+import mocaptk
+from helpers import TINY, tiny_settings
+from mocaptk import ranks
+from mocaptk.learn.networks import Normaliser
+from mocaptk.learn.soap import Soap
+from mocaptk.stages import trainer
+
+TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
+TORCHRUN += ["--local-addr=127.0.0.1"]
+HER = {"simulations": 4, "hidden": [16], "minibatch": 32, "updates": 0.2}
+ROWS = torch.randn(10, 3, generator=torch.Generator().manual_seed(0))
+
+
+def fitted(rows):
+    """A normaliser's mean and variance, and weights after a step, from these rows."""
+    weights, normaliser = torch.ones(3, requires_grad=True), Normaliser(3)
+    normaliser.update(rows[: 3 if ranks.rank() else None])
+    Soap([weights], 0.1).descend((rows @ weights).square().mean())
+    return normaliser.mean, normaliser.variance, weights.detach()
+
+
+def work(store, folder):
+    import toys  # noqa: F401
+
+    save = trainer.Trainer._save_latest
+
+    def save_each(self):
+        name = f"{self.run.folder.name}-{ranks.rank()}.pt"
+        torch.save(self.learner.state_dict(), folder / name)
+        save(self)
+
+    trainer.Trainer._save_latest, trainer.plot_curves = save_each, lambda rows: b""
+    trainer._CHECK_EPISODES = (2, 2, 2)
+    sys.modules["mocaptk.envs.starts"]._REVIEW_SAMPLES = 300
+    varied = TINY | {"simulations": 21, "push": 20, "adaptive_sampling": 3, "adaptive_starts": 0.5}
+    with ranks.joined():
+        with ranks.together():
+            torch.save(fitted(ROWS[ranks.rank() :: 2]), folder / f"fitted-{ranks.rank()}.pt")
+        for name, budgets in {"whole": [840], "broken": [300, 840]}.items():
+            for samples in budgets:
+                options = {"store": store, "clips": "*walk", "samples": samples}
+                mocaptk.train("track", folder / name, settings=varied, **options)
+        mocaptk.train("calm", folder / "calm", store=store, samples=320, settings=tiny_settings("calm"))
+        mocaptk.train("trpo", folder / "trpo", env="CartPole-v1", samples=320, settings=TINY)
+        mocaptk.train("her", folder / "her", env="Point-v0", samples=300, settings=HER)
+        mocaptk.train("track", folder / "grown", samples=640)
+
+
+@pytest.fixture(scope="module")
+def folder(store, tmp_path_factory):
+    path = tmp_path_factory.mktemp("ranks")
+    mocaptk.train("track", path / "grown", store=store, clips="*walk", samples=320, settings=TINY)
+    command = ["env", f"PYTHONPATH={Path(__file__).parents[1]}", *TORCHRUN, __file__, store, path]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
+    assert result.returncode == 0, result.stderr
+    return path
+
+
+def states(folder, name):
+    return [torch.load(folder / f"{name}-{rank}.pt") for rank in range(2)]
+
+
+def test_gradients_and_normalisers_are_those_of_all_the_rows(folder):
+    shown = torch.cat([ROWS[::2], ROWS[1::2][:3]])
+    for mean, variance, weights in states(folder, "fitted"):
+        torch.testing.assert_close((mean, variance), (shown.mean(0), shown.var(0, correction=0)))
+        torch.testing.assert_close(weights, fitted(ROWS)[2])
+
+
+@pytest.mark.parametrize("name", ["whole", "calm", "trpo", "her", "grown"])
+def test_weights_stay_identical_across_ranks_whose_experience_differs(folder, name):
+    first, second = states(folder, name)
+    for key in ("samples", "networks", "optimisers"):
+        torch.testing.assert_close(first[key], second[key], rtol=0, atol=0)
+    own = "replay" if name == "her" else "env"
+    with pytest.raises((AssertionError, TypeError)):
+        torch.testing.assert_close(first[own], second[own])
+    assert first["samples"] == {"whole": 840, "her": 300, "grown": 640}.get(name, 320)
+
+
+def test_where_episodes_fail_is_shared(folder):
+    first, second = (state["env"]["starts"]["counts"] for state in states(folder, "whole"))
+    assert torch.equal(first, second)
+    assert first[0].sum() > 500
+
+
+def test_a_resumed_run_matches_an_unbroken_one(folder):
+    torch.testing.assert_close(states(folder, "broken"), states(folder, "whole"), rtol=0, atol=0)
+
+
+def test_a_run_resumes_on_another_number_of_processes(folder):
+    import toys  # noqa: F401
+
+    assert mocaptk.train("track", folder / "whole", samples=1008)["new_samples"] == 168
+    assert mocaptk.train("her", folder / "her", samples=360)["new_samples"] == 60
+    replay = torch.load(folder / "her" / "checkpoint.pt")["learner"]["replay"]
+    assert len(replay["columns"]["odds"]) == 360 // 15 * 16
+
+
+def test_the_command_learns_a_walk_in_as_many_samples_and_reports_once(store, tmp_path):
+    words = ["train", "track", "--store", store, "--clips", "*walk", "--samples", "300000", "--json"]
+    command = [*TORCHRUN, "-m", "--", "mocaptk", *words, "--run", tmp_path / "run"]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=600, check=True)
+    figures = json.loads(result.stdout)
+    assert (figures["samples"], figures["learned"]) == (300_000, True)
+
+
+if __name__ == "__main__":
+    work(*map(Path, sys.argv[1:]))
