@@ -6,6 +6,7 @@ import resource
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from contextlib import suppress
 
@@ -13,7 +14,8 @@ import pytest
 import torch
 
 import mocaptk
-from helpers import MOCAPTK, TINY, command, saved
+from helpers import MOCAPTK, TINY, command, contents, saved
+from mocaptk.store.root import editing
 
 
 def crashes(work, folder, monkeypatch):
@@ -45,7 +47,23 @@ def test_ingest_and_index_finish_after_a_kill_at_any_write(walk, tmp_path, monke
         mocaptk.ingest(paths, store)
         mocaptk.build_index(store)
 
+    def swept(store):
+        with editing(store):
+            return {path.relative_to(store): held for path, (held, _) in contents(store).items()}
+
+    # Between two commits, all that a kill leaves is swept to the same store, so two stand for all.
+    between_commits = {}
     for store in crashes(work, tmp_path / "s", monkeypatch):
+        root = store / "zarr.json"
+        between_commits.setdefault(root.exists() and root.read_bytes(), []).append(store)
+    chosen = set()
+    for stores in between_commits.values():
+        chosen |= {stores[0], stores[-1]}
+        left = [swept(store) for store in stores[:-1]]
+        assert all(each == left[0] for each in left)
+    assert len(between_commits) == 4
+
+    for store in sorted(chosen):
         committed = mocaptk.open_store(store).names if (store / "zarr.json").exists() else []
         assert mocaptk.ingest(paths, store)["unchanged"] == committed
         mocaptk.build_index(store)
@@ -71,9 +89,9 @@ def test_training_finishes_the_same_after_a_kill_at_any_write(store, tmp_path, m
         assert len((run / "metrics.csv").read_text().splitlines()) == 3
 
 
-def start(words, ready):
+def start(words, ready, program=(MOCAPTK,)):
     process = subprocess.Popen(
-        [MOCAPTK, *map(str, words)], stderr=subprocess.PIPE, text=True, start_new_session=True
+        [*program, *map(str, words)], stderr=subprocess.PIPE, text=True, start_new_session=True
     )
     while not ready():
         assert process.poll() is None, process.stderr.read()
@@ -103,19 +121,22 @@ def test_ctrl_c_saves_and_a_kill_frees_the_lock(store, tmp_path):
 
 def test_workers_end_with_an_interrupted_or_killed_ingest(walk, tmp_path):
     path = saved(walk.take(slice(20)), tmp_path / "in" / "0.bvh")
-    for number in range(1, 600):
+    for number in range(1, 12):
         shutil.copy(path, path.with_stem(str(number)))
+    code = "import mocaptk.stages.ingest as stage; stage._SEGMENT_FILES = 1"
+    program = sys.executable, "-c", f"{code}; from mocaptk.cli.main import main; main()"
     words = ["ingest", path.parent, "--store", tmp_path / "s", "--workers", 2]
-    process = start(words, (tmp_path / "s" / "zarr.json").exists)
+    process = start(words, (tmp_path / "s" / "zarr.json").exists, program)
     time.sleep(0.3)
     os.killpg(process.pid, signal.SIGINT)  # as a terminal does, while the workers are starting
-    assert "Traceback" not in process.communicate()[1]
-    shutil.rmtree(tmp_path / "s")
-    process = start(words, lambda: any(tmp_path.glob("s/segment-*")))
+    complaint = process.communicate()[1]
+    assert ("Interrupted" in complaint, "Traceback" in complaint) == (True, False)
+    before = set(tmp_path.glob("s/segment-*"))
+    process = start(words, lambda: set(tmp_path.glob("s/segment-*")) - before, program)
     process.kill()
     process.communicate(timeout=60)  # the workers hold this pipe for as long as they live
-    assert command(*words).returncode == 0
-    assert len(mocaptk.open_store(tmp_path / "s").names) == 600
+    assert mocaptk.ingest(path.parent, tmp_path / "s")["stored"]
+    assert len(mocaptk.open_store(tmp_path / "s").names) == 12
 
 
 def test_a_full_disk_is_explained_and_loses_nothing(own_store, walk, walker, tmp_path):
