@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 export DEMO_FILE := $(value BVH)
 unexport BVH
 
-.PHONY: install demo test lint smoke
+.PHONY: install demo test lint smoke bench
 
 install: .venv/installed
 
@@ -26,13 +26,18 @@ demo: .venv/installed
 	$(BIN)/mocaptk run demo --out "out/$${name%.*}$${sum:+-$$sum}" -- $${DEMO_FILE:+"$$DEMO_FILE"}
 
 test: .venv/installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: .venv/installed-dev
+	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/time_to_walk.py
+	$(BIN)/python benchmarks/index.py
 
 smoke: .venv/installed-dev
 	bash .ci/smoke

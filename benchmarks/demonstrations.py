@@ -22,8 +22,8 @@ from mocaptk.external.assignment import Assignment
 from mocaptk.external.making import make
 from mocaptk.external.recording import record_episode
 from mocaptk.external.spaces import leaves
-from mocaptk.stages.method import Setup
-from mocaptk.stages.methods import METHODS
+from mocaptk.methods import METHODS
+from mocaptk.methods.method import Setup
 
 REACH, PICK, DEMOS = "FetchReach-v4", "FetchPickAndPlace-v4", "fetch_pick_and_place"
 STRIDE, LIMIT, SOLVED = 400, 8000, 0.95

@@ -16,11 +16,11 @@ from scipy.spatial import cKDTree
 import mocaptk
 from mocaptk.character.flight import slowed
 from mocaptk.character.reference import FPS, Reference
-from mocaptk.envs.metrics import gait
 from mocaptk.matching.features import PATH, Weights, pose_features
 from mocaptk.matching.search import Search
 from mocaptk.stages.index import stored_search
 from mocaptk.stages.match import match
+from mocaptk.trials.metrics import gait
 
 BATCH = 256
 

@@ -13,8 +13,8 @@ import torch
 from common import DATA, SEEDS, run_groups, show
 
 import mocaptk
-from mocaptk.envs.episodes import roam
 from mocaptk.stages.runs import Run
+from mocaptk.trials.episodes import roam
 
 RANGES = {"stride": (0.6, 1.4), "speed": (0.6, 1.4), "crouch": (0, 0.2), "push": 40}
 
@@ -53,7 +53,11 @@ def sampling(store: Path, folder: Path) -> None:
     runs = {}
     for seed, k in product(SEEDS, (0, 5)):
         runs[k, seed] = run = folder / f"sampling-{k}-{seed}"
-        options = {"seed": seed, "samples": 1_500_000, "settings": RANGES | {"adaptive_sampling": k}}
+        options = {
+            "seed": seed,
+            "samples": 1_500_000,
+            "settings": RANGES | {"adaptive_sampling": k},
+        }
         mocaptk.train("track", run, store=store, clips="35_01", **options)
     fifths = np.arange(0.1, 1, 0.2)
     cells = torch.tensor(list(product(fifths, fifths, fifths, (0.25, 0.75)))).float()

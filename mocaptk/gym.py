@@ -12,14 +12,14 @@ import gymnasium
 from mocaptk.envs.gym import GymEnv, GymVectorEnv
 from mocaptk.envs.material import Material
 from mocaptk.errors import InputError
+from mocaptk.methods import METHODS
+from mocaptk.methods.method import Setup
 from mocaptk.settings import updated
 from mocaptk.stages.clips import choose
 from mocaptk.stages.index import build_index
 from mocaptk.stages.ingest import ingest
 from mocaptk.stages.kinds import StrPath
 from mocaptk.stages.material import gather
-from mocaptk.stages.method import Setup
-from mocaptk.stages.methods import METHODS
 from mocaptk.stages.policy import rewarded_task
 from mocaptk.stages.runs import Run
 from mocaptk.stages.samples import write_samples

@@ -109,7 +109,7 @@ def gathered(state: dict[str, Any]) -> list[dict[str, Any]]:
     for sender, size in enumerate(sizes[1:], 1):
         received = torch.empty(size, dtype=torch.uint8, device="cpu")
         distributed.recv(received, sender)
-        states.append(torch.load(io.BytesIO(received.numpy()), "cpu", weights_only=True))
+        states.append(torch.load(io.BytesIO(received.numpy().data), "cpu", weights_only=True))
     return states
 
 

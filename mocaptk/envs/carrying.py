@@ -84,7 +84,7 @@ class Job:
         )
 
 
-def _table(parts: list[Floats]) -> Tensor:
+def _table(parts: Sequence[Floats]) -> Tensor:
     return torch.from_numpy(np.concatenate(parts)).float()
 
 

@@ -163,7 +163,7 @@ class Following(Goal):
         self.offset = PURSUIT * self.command
 
     def marks(self) -> Tensor:
-        return torch.from_numpy(self.course.marks)[None]
+        return torch.as_tensor(self.course.marks)[None]
 
 
 def ring(centres: Tensor, radius: float) -> Tensor:
@@ -172,7 +172,7 @@ def ring(centres: Tensor, radius: float) -> Tensor:
 
 
 def _tensor(values: Floats | None) -> Tensor | None:
-    return None if values is None else torch.from_numpy(values).float()
+    return None if values is None else torch.as_tensor(values).float()
 
 
 def _between(limits: tuple[float, float], count: int, random: torch.Generator) -> Tensor:

@@ -40,7 +40,7 @@ class ImitationEnv(ABC):
         self.sim, self.library, self.count = sim, library, sim.count
         character = sim.character
         self.action_layout: Layout = {character.hinge_names[n]: 1 for n in character.driven}
-        on_legs = character.moved_by[np.ix_(character.feet, character.driven)].any(axis=0)
+        on_legs = character.moved_by[np.ix_(np.array(character.feet), character.driven)].any(axis=0)
         self._jolted = torch.tensor([3, 4, 5, *(6 + character.driven)])
         self.action_scale = torch.where(torch.as_tensor(on_legs), 1.0, 0.5)
         self.generator = torch.Generator(torch.get_default_device()).manual_seed(seed)

@@ -7,11 +7,11 @@ import numpy as np
 import torch
 
 from mocaptk.envs.protocol import Policy
-from mocaptk.envs.trials import Trials
 from mocaptk.external.arena import Arena
 from mocaptk.external.goals import GoalArena, is_goal_task
 from mocaptk.external.making import SUCCESS_FLAGS
 from mocaptk.external.players import Game
+from mocaptk.trials.protocol import Trials
 
 
 def _assess(arena: Arena, policy: Policy) -> dict[str, Any]:

@@ -1,13 +1,15 @@
 """What every chart needs. Matplotlib is slow to import, so that waits until one is drawn."""
 
 import io
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def chart(width: float, height: float, layout: str | None = "constrained") -> "Figure":
+def chart(
+    width: float, height: float, layout: Literal["constrained"] | None = "constrained"
+) -> "Figure":
     """In hundreds of pixels."""
     from matplotlib.figure import Figure
 

@@ -39,7 +39,7 @@ class State:
 def matrices(quaternions: Tensor) -> Tensor:
     """(..., 4) of length one to (..., 3, 3)."""
     w, x, y, z = quaternions.unbind(-1)
-    skew = torch.stack([w, -z, y, z, w, -x, -y, x, w], dim=-1).unflatten(-1, (3, 3))
+    skew = torch.stack([w, -z, y, z, w, -x, -y, x, w], dim=-1).view(*w.shape, 3, 3)
     axis = quaternions[..., 1:]
     return 2 * (w[..., None, None] * skew + axis[..., None] * axis[..., None, :]) - torch.eye(3)
 

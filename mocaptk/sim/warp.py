@@ -34,7 +34,7 @@ class WarpSimulator:
             self._data = data = mujoco_warp.make_data(model, count, _CONTACTS, njmax=rows)
             self._graph = self._captured() if self._device.is_cuda else None
         names = "qpos", "qvel", "qacc_warmstart", "ctrl", "xfrc_applied"
-        self._fields = [warp.to_torch(getattr(data, name)) for name in names]
+        self._fields: list[Tensor] = [warp.to_torch(getattr(data, name)) for name in names]
         self._qpos, self._qvel, _, self._ctrl, self._forces = self._fields
         self._fresh = torch.tensor(model.qpos0).float()
         self._positions, self._orientations = warp.to_torch(data.xpos), warp.to_torch(data.xquat)
@@ -59,7 +59,9 @@ class WarpSimulator:
         self._overflow.zero_()
         with warp.ScopedDevice(self._device):
             warp.capture_launch(self._graph) if self._graph else self._advance()
-        diverged = ~(self._qvel.abs().amax(1) < TOP_SPEED) | (self._overflow & _LACKS_ROOM > 0)
+        diverged: Tensor = ~(self._qvel.abs().amax(1) < TOP_SPEED) | (
+            self._overflow & _LACKS_ROOM > 0
+        )
         if len(ids := diverged.nonzero()[:, 0]):
             self.reset(ids, self._fresh, torch.zeros(()))
         return diverged
@@ -78,7 +80,11 @@ class WarpSimulator:
     def state(self) -> State:
         with warp.ScopedDevice(self._device):
             mujoco_warp.kinematics(self._model, self._data)
-        at, turns, owners = self._positions[:, 1:], matrices(self._orientations[:, 1:]), self._owners
+        at, turns, owners = (
+            self._positions[:, 1:],
+            matrices(self._orientations[:, 1:]),
+            self._owners,
+        )
         heights = at[:, owners, 2] + (turns[:, owners, 2] * self._centres).sum(2) - self._radii
         clearance = torch.full(at.shape[:2], torch.inf)
         clearance.scatter_reduce_(1, owners.expand(self.count, -1), heights, "amin")

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 import torch
 
 from mocaptk.errors import InputError, MocaptkError, UsageError, require_extra
-from mocaptk.stages.methods import METHODS
+from mocaptk.methods import METHODS
 
 CPU, WARP_ON_CPU = "cpu", "warp-cpu"
 

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from mocaptk.character.labels import recording_of
-from mocaptk.envs.pushes import CASES, sweep
 from mocaptk.errors import InputError, MocaptkError, UsageError
 from mocaptk.learn.threads import one_thread
 from mocaptk.sim.scene import FAST, STRICT
@@ -14,6 +13,7 @@ from mocaptk.stages.devices import CPU, on_device
 from mocaptk.stages.kinds import StrPath
 from mocaptk.stages.pictures import draw
 from mocaptk.stages.runs import Run
+from mocaptk.trials.pushes import CASES, sweep
 
 EPISODES = 64
 MAX_EPISODES = 2048

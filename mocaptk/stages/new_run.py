@@ -1,41 +1,26 @@
 """Works out a new run's material and settings from a command, and writes its folder."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from mocaptk import files
-from mocaptk.arrays import Floats
-from mocaptk.character.reference import phases_of
 from mocaptk.envs.material import Material
 from mocaptk.errors import InputError
 from mocaptk.external.assignment import Assignment
+from mocaptk.methods import method_named
+from mocaptk.methods.method import Setup
 from mocaptk.settings import updated
 from mocaptk.stages import progress
 from mocaptk.stages.clips import choose, clip_versions
 from mocaptk.stages.demos import assign, demo_versions, save_demos
 from mocaptk.stages.index import current_index
+from mocaptk.stages.inheritance import base_of, inherit, rough_of
 from mocaptk.stages.kinds import BASE, CHARACTER, CLIPS, DEMOS
 from mocaptk.stages.material import gather, save_material
-from mocaptk.stages.method import Setup
-from mocaptk.stages.methods import method_named
+from mocaptk.stages.request import Request
 from mocaptk.stages.runs import Plan, Run, check_seed
 from mocaptk.store.store import Store
-
-
-@dataclass(frozen=True)
-class Request:
-    """What a command asks for. What it leaves out is the default, or as the run has it."""
-
-    method: str
-    store: Path | None
-    character: str | None
-    patterns: list[str]
-    seed: int | None
-    settings: Mapping[str, Any]
-    init: Path | None
-    env: str | None = None
 
 
 class NewRun:
@@ -49,9 +34,9 @@ class NewRun:
         if request.env is not None and not method.is_external:
             raise InputError(f"`{request.method}` trains a character. Leave out --env.")
         self._plan = Plan(request.method, request.seed or 0, "", "", request.patterns, {}, {})
-        self._base = _base_of(request) if method.rests_on else None
+        self._base = base_of(request) if method.rests_on else None
         self._material: Any
-        rough = _rough_of(request)
+        rough = rough_of(request)
         if source := self._base or rough:
             self._share_clips(source)
         elif method.is_external:
@@ -68,7 +53,7 @@ class NewRun:
         if request.init:
             parent = self._base or Run(request.init)
             if not self._base:
-                self._inherit(parent)
+                self._plan, self._material = inherit(parent, request, self._plan, self._material)
             samples = parent.chosen["samples"] + parent.plan.init.get("samples", 0)
             init = {"run": str(request.init.resolve()), "samples": samples}
             self._plan = replace(self._plan, init=init)
@@ -113,49 +98,6 @@ class NewRun:
             clips = demo_versions(store, request.patterns)
             self._plan = replace(self._plan, store=str(store.path.resolve()), clips=clips)
 
-    def _inherit(self, parent: Run) -> None:
-        """Take over what another run's weights depend on, or refuse them if they cannot fit."""
-        request, method, ours = self._request, self._method, self._plan.settings
-        if parent.plan.method == "bc" and "warm_start" in ours:
-            raise InputError(
-                f"`{request.method}` clones by itself. Use --set warm_start=2000, not --init."
-            )
-        _check_inherited(
-            parent,
-            "method",
-            parent.plan.method,
-            request.method,
-            parent.method.network == method.network,
-        )
-        shape = {key: getattr(parent.settings, key) for key in method.network.shape}
-        given = {key.partition(".")[0] for key in request.settings}
-        needed = {key: (shape[key], ours[key]) for key in shape if key in given}
-        if method.is_external:
-            theirs, own = parent.assignment.spaces, self._material.spaces
-            needed["observations"] = theirs.observation_layout, own.observation_layout
-            needed["actions"] = theirs.action_layout, own.action_layout
-        else:
-            needed["joints"] = parent.character.hinge_names, self._material.character.hinge_names
-        for key, (old, new) in needed.items():
-            _check_inherited(parent, key, old, new, old == new)
-        if changed := {key: value for key, value in shape.items() if value != ours[key]}:
-            listed = ", ".join(f"{key} {value}" for key, value in changed.items())
-            try:
-                asked = updated(method.defaults, {**request.settings, **changed})
-            except InputError:
-                raise InputError.at(
-                    parent.folder,
-                    f"`{request.method}` cannot start from a policy with {listed}. "
-                    "Use a run of several clips, or leave out --init.",
-                ) from None
-            progress.say(f"Taking over {listed} from {parent.folder}: its weights depend on that.")
-            preset = method.preset_for(self._material, asked)
-            ours = asdict(updated(preset.settings, request.settings))
-            self._plan = replace(self._plan, budget={"samples": preset.samples})
-        self._plan = replace(self._plan, settings=ours | shape)
-        if not method.is_external:
-            self._material = _in_basis(self._material, parent.material.phase_basis)
-
     def write(self, folder: Path, budget: dict[str, float]) -> None:
         if files.finished_files(folder) - {BASE, CHARACTER, CLIPS, DEMOS}:
             raise InputError.at(folder, "this folder holds other files. Choose an empty one.")
@@ -182,44 +124,3 @@ class NewRun:
         progress.say(f"Learning in {assignment.name}, with {shown}.")
         if count:
             save_demos(folder / DEMOS, assignment.demos)
-
-
-def _check_inherited(parent: Run, key: str, theirs: Any, own: Any, fits: bool) -> None:
-    if not fits:
-        raise InputError.at(
-            parent.folder, f"--init needs the same {key}: it has {theirs}, not {own}."
-        )
-
-
-def _in_basis(material: Material, basis: Floats) -> Material:
-    clips = [
-        replace(clip, phase=phases_of(material.character, clip.reference, clip.loop, basis))
-        for clip in material.clips
-    ]
-    return replace(material, clips=clips, phase_basis=basis)
-
-
-def _rough_of(request: Request) -> Run | None:
-    """The run to polish, if that is all that is named."""
-    chooses = request.store or request.patterns or request.character
-    if chooses or not (request.init and method_named(request.method).polish):
-        return None
-    rough = Run(request.init)
-    return rough if rough.plan.method == request.method else None
-
-
-def _base_of(request: Request) -> Run:
-    wanted = method_named(request.method).rests_on
-    if request.init is None:
-        raise InputError(f"`{request.method}` rests on a run of `{wanted}`. Name it with --init.")
-    base = Run(request.init)
-    if base.plan.method != wanted:
-        raise InputError.at(
-            request.init, f"this is a run of `{base.plan.method}`. Give --init one of `{wanted}`."
-        )
-    if request.store or request.patterns or request.character:
-        raise InputError(
-            f"`{request.method}` has the clips and the character of its --init. Leave out --store, "
-            "--clips and --character."
-        )
-    return base

@@ -13,8 +13,8 @@ from mocaptk.stages.courses import read_course, warn_if_astray
 from mocaptk.stages.kinds import StrPath
 
 if TYPE_CHECKING:
-    from mocaptk.envs.stage import Stage
     from mocaptk.stages.runs import Run
+    from mocaptk.trials.stage import Stage
 
 MAX_PUSH = 1000
 
@@ -107,8 +107,8 @@ def _play(run: "Run", choices: Choices, steps: int, most_steps: int) -> Performa
     import torch
 
     from mocaptk.envs.protocol import Outcome
-    from mocaptk.envs.trials import Order
     from mocaptk.stages.policy import rewarded_task
+    from mocaptk.trials.protocol import Order
 
     if not run.trials.perform:
         raise InputError.at(

@@ -14,11 +14,11 @@ from mocaptk.envs.styles import Styles
 from mocaptk.errors import InputError
 from mocaptk.learn.calm import Calm
 from mocaptk.learn.threads import one_thread
+from mocaptk.methods.calm import CalmSettings
 from mocaptk.settings import refuse_unknown
 from mocaptk.stages.kinds import StrPath
 from mocaptk.stages.outputs import check_suffix, write_performance
 from mocaptk.stages.perform import stage_of
-from mocaptk.stages.presets import CalmSettings
 from mocaptk.stages.runs import Run
 
 

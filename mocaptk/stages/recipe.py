@@ -11,6 +11,7 @@ from mocaptk.files import read_bytes
 from mocaptk.formats.script import read_script
 from mocaptk.formats.text import plain_text
 from mocaptk.matching.courses import SHAPES
+from mocaptk.methods import method_named
 from mocaptk.settings import parse_toml, refuse_unknown, updated
 from mocaptk.stages import progress
 from mocaptk.stages.clips import choose, trainable
@@ -18,7 +19,6 @@ from mocaptk.stages.evaluate import evaluate
 from mocaptk.stages.index import build_index
 from mocaptk.stages.ingest import ingest
 from mocaptk.stages.kinds import StrPath
-from mocaptk.stages.methods import method_named
 from mocaptk.stages.record import EXPERT, record
 from mocaptk.stages.runs import check_budget
 from mocaptk.stages.samples import write_samples

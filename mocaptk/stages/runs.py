@@ -23,6 +23,8 @@ from mocaptk.errors import InputError, UsageError
 from mocaptk.external.assignment import Assignment
 from mocaptk.files import read_bytes
 from mocaptk.learn.protocol import Learner
+from mocaptk.methods import method_named
+from mocaptk.methods.method import Setup
 from mocaptk.settings import parse_toml, updated
 from mocaptk.sim.scene import FAST, Physics
 from mocaptk.stages.clips import choose, fetch
@@ -30,8 +32,6 @@ from mocaptk.stages.demos import load_demos
 from mocaptk.stages.devices import CPU
 from mocaptk.stages.kinds import BASE, BEST, CHARACTER, CLIPS, DEMOS, LATEST, PLAN, run_folder
 from mocaptk.stages.material import load_material
-from mocaptk.stages.method import Setup
-from mocaptk.stages.methods import method_named
 from mocaptk.store.store import Store
 
 FORMAT = "mocaptk run"

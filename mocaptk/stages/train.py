@@ -1,25 +1,27 @@
-"""Starts a run, or checks that a command is the one that started it and resumes."""
+"""Starts a run or resumes it, in one process or in several."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from mocaptk import files, ranks
 from mocaptk.errors import InputError, MocaptkError, require_extra
-from mocaptk.settings import updated
 from mocaptk.stages import progress
-from mocaptk.stages.clips import clip_versions
-from mocaptk.stages.demos import demo_versions
 from mocaptk.stages.devices import CPU, on_device
-from mocaptk.stages.kinds import BEST, LATEST, PLAN, StrPath, run_folder
-from mocaptk.stages.new_run import NewRun, Request
+from mocaptk.stages.kinds import (
+    BEST,
+    LATEST,
+    PLAN,
+    StrPath,
+    run_folder,
+)
+from mocaptk.stages.new_run import NewRun
+from mocaptk.stages.request import Request, check_same
 from mocaptk.stages.runs import Run, check_budget
 from mocaptk.stages.trainer import Trainer
-from mocaptk.store.root import is_store
-from mocaptk.store.store import Store
 
 
 def train(
@@ -90,7 +92,7 @@ def _prepare(folder: Path, request: Request, budget: dict[str, float], lock: Exi
     if fresh and not (folder / PLAN).is_file():
         fresh.write(folder, budget)
     run, init = Run(folder), request.init
-    _check_same(run, request)
+    check_same(run, request)
     if (folder / BEST).exists() and not (folder / LATEST).exists():
         raise InputError.at(
             folder,
@@ -107,57 +109,3 @@ def _prepare(folder: Path, request: Request, budget: dict[str, float], lock: Exi
             f"warning: {init} has changed, and {folder} still directs its old policy. "
             "Train into a new folder for the new one."
         )
-
-
-def _check_same(run: Run, request: Request) -> None:
-    """Refuse to resume with anything that would make it a different run."""
-    plan = run.plan
-    pairs: dict[str, tuple[Any, Any]] = {"method": (plan.method, request.method)}
-    if request.method == plan.method:
-        asked = asdict(updated(run.settings, request.settings))
-        pairs |= {key: (value, asked[key]) for key, value in asdict(run.settings).items()}
-    if request.seed is not None:
-        pairs["seed"] = plan.seed, request.seed
-    if request.character:
-        pairs["character"] = plan.character, request.character
-    if request.env:
-        pairs["env"] = plan.env or "none", request.env
-    if request.init:
-        pairs["init"] = plan.init.get("run"), str(request.init.resolve())
-    changes = [
-        f"{key} was {old} and is now {new}" for key, (old, new) in pairs.items() if old != new
-    ]
-    if changes := changes + _changed_clips(run, request):
-        raise InputError.at(
-            run.folder,
-            f"it was started differently: {'; '.join(changes)}. Undo that to resume, or use a new "
-            "folder. `mocaptk train --init` starts one from this run's weights.",
-        )
-
-
-def _changed_clips(run: Run, request: Request) -> list[str]:
-    """A run has its own copy of its clips, so the store may move or grow. It may not contradict."""
-    plan = run.plan
-    if not plan.store:
-        return ["it had no demonstrations"] * bool(request.store or request.patterns)
-    patterns = request.patterns or plan.patterns
-    reworded = set(patterns) != set(plan.patterns)
-    path = request.store or Path(plan.store)
-    if not is_store(path):
-        if request.store:
-            progress.say(
-                f"There is no store at {path}. The run goes on with its copy of the clips."
-            )
-        return [f"clips was {plan.patterns} and is now {patterns}"] * reworded
-    if not (request.store or reworded):
-        return []
-    versions = demo_versions if run.method.is_external else clip_versions
-    now = versions(Store(path, plan.character or None), patterns)
-    added = [label for label in now if label not in plan.clips]
-    if added and not reworded:
-        progress.say(f"New in the store, and not part of this run: {', '.join(added)}")
-    return [f"clip {label} is new" for label in added if reworded] + [
-        f"clip {label} {'has changed' if label in now else 'is no longer chosen'}"
-        for label, version in plan.clips.items()
-        if now.get(label) != version
-    ]

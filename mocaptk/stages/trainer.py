@@ -5,18 +5,17 @@ import csv
 import io
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from mocaptk import files, ranks
-from mocaptk.errors import InputError
-from mocaptk.learn.protocol import Learner
 from mocaptk.learn.threads import one_thread
 from mocaptk.render.curves import plot_curves
 from mocaptk.stages import progress
 from mocaptk.stages.advice import advice
+from mocaptk.stages.dealing import agreed, own_settings, own_state, resumed_state
 from mocaptk.stages.kinds import BEST, CURVES, LATEST, METRICS
 from mocaptk.stages.runs import Run, save_tensors
 
@@ -71,7 +70,7 @@ class _Every:
 class Trainer:
     def __init__(self, run: Run, checkpoint_every: int | None, tensorboard: bool) -> None:
         self.run, self.checkpoint_every, self.tensorboard = run, checkpoint_every, tensorboard
-        run.settings = _own_part(run.settings)
+        run.settings = own_settings(run.settings)
         task = run.task(getattr(run.settings, "simulations", 1), "training", run.plan.seed)
         self.learner = run.learner(task)
         self.history, self._device = _History(), run.device.partition(":")[0]
@@ -84,14 +83,9 @@ class Trainer:
     def resume(self) -> None:
         saved = self.run.latest()
         with self.run.reading(LATEST):
-            state, learner, rank = saved.pop("learner"), self.learner, ranks.rank()
-            owns = [_own(learner, state), *saved.pop("others")]
-            if (saved.pop("device"), len(owns)) == (self._device, ranks.count()):
-                state |= owns[rank]
-            else:
-                heirlooms = owns[rank :: ranks.count()] or [owns[rank % len(owns)]]
-                state |= _own(learner, learner.state_dict()) | learner.inherited(heirlooms)
-            learner.load_state_dict(state)
+            state, others, device = (saved.pop(key) for key in ("learner", "others", "device"))
+            state = resumed_state(self.learner, state, others, device == self._device)
+            self.learner.load_state_dict(state)
             self.history = _History(**saved)
 
     def begin(self) -> None:
@@ -111,7 +105,7 @@ class Trainer:
     def run_until(self, samples: float, seconds: float) -> dict[str, Any]:
         learner, history = self.learner, self.history
         before, share = learner.samples, partial(self.share, samples, seconds)
-        if _agreed(share() < 1 or history.result is None or not (self.run.folder / BEST).exists()):
+        if agreed(share() < 1 or history.result is None or not (self.run.folder / BEST).exists()):
             if before:
                 progress.say(f"Resuming from {before:,} samples.")
             with one_thread(), progress.deferred_interrupt() as interrupted:
@@ -132,7 +126,7 @@ class Trainer:
         saves, plots = _Every(_SAVE_SECONDS), _Every(_PLOT_SECONDS)
         origin = time.monotonic() - history.seconds
         with progress.bar(self.run.plan.method, share()) as show:
-            while not _agreed(share() >= 1, interrupted()):
+            while not agreed(share() >= 1, interrupted()):
                 row = self._iterate()
                 samples, history.seconds = self.learner.samples, time.monotonic() - origin
                 history.rows.append({"samples": samples, "seconds": history.seconds} | row)
@@ -141,7 +135,7 @@ class Trainer:
                 shown = [text.format(row[key]) for key, text in _SHOWN.items() if key in row]
                 status = "  ".join(shown) or status
                 show(share(), f"{samples:,} samples  {status}")
-                if _agreed(saves.is_due()):
+                if agreed(saves.is_due()):
                     self._advise()
                     self._save(history.best, plot=plots.is_due())
                     saves.finish()
@@ -211,7 +205,7 @@ class Trainer:
     def _save_latest(self) -> None:
         state = self.learner.state_dict()
         with ranks.together():
-            others = ranks.gathered(_own(self.learner, state))
+            others = ranks.gathered(own_state(self.learner, state))
         if not ranks.rank():
             whole = {"learner": state, "others": others, "device": self._device}
             save_tensors(self.run.folder / LATEST, whole | vars(self.history))
@@ -223,27 +217,6 @@ class Trainer:
 
         writer: Any = SummaryWriter
         return writer(self.run.folder / "tensorboard", purge_step=self.learner.samples + 1)
-
-
-def _agreed(first: bool, anyone: bool = False) -> bool:
-    """Whether the one holds in the first process, whose clock counts, or the other in any."""
-    with ranks.together():
-        return any(ranks.every(anyone or (first and not ranks.rank())))
-
-
-def _own(learner: Learner, state: dict[str, Any]) -> dict[str, Any]:
-    return {key: state[key] for key in learner.own}
-
-
-def _own_part(settings: Any) -> Any:
-    """Simulations and minibatches are dealt out, so any number of processes learns alike."""
-    sizes = {key: getattr(settings, key, None) for key in ("simulations", "minibatch")}
-    for key, size in sizes.items():
-        if size and size < ranks.count():
-            raise InputError(
-                f"{ranks.count()} processes cannot share {key}={size}. Start fewer, or set more."
-            )
-    return replace(settings, **{key: ranks.share(size) for key, size in sizes.items() if size})
 
 
 def _better(old: dict[str, Any] | None, new: dict[str, Any]) -> dict[str, Any]:

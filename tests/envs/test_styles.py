@@ -14,13 +14,13 @@ from mocaptk.envs.library import Library
 from mocaptk.envs.recognition import Recogniser
 from mocaptk.envs.styles import Styles, clip_weights
 from mocaptk.envs.windows import NEAR, Windows
+from mocaptk.methods import METHODS
+from mocaptk.methods.method import Setup
 from mocaptk.motion.rotations import steady_heading
 from mocaptk.settings import updated
 from mocaptk.sim.cpu import CpuSimulator
 from mocaptk.stages.clips import choose
 from mocaptk.stages.material import gather
-from mocaptk.stages.method import Setup
-from mocaptk.stages.methods import METHODS
 
 NAMES = ["a@1:2", "a_mirror@1:2", "b", "b_mirror", "c[1]"]
 
@@ -144,7 +144,7 @@ def learn(name, setup, settings, iterations):
 
 @pytest.fixture
 def walk_on_a_cart(store, monkeypatch):
-    monkeypatch.setattr("mocaptk.stages.character_methods.CpuSimulator", Cart)
+    monkeypatch.setattr("mocaptk.methods.characters.CpuSimulator", Cart)
     opened = mocaptk.open_store(store)
     return gather(opened, choose(opened, ["*walk"]))
 

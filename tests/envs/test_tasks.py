@@ -8,15 +8,15 @@ import mocaptk
 from helpers import rotation, somersault, standing
 from mocaptk.character.clip import Clip
 from mocaptk.character.reference import Reference
-from mocaptk.envs.episodes import Episodes, play
 from mocaptk.envs.library import Library
-from mocaptk.envs.metrics import measure
 from mocaptk.envs.starts import Starts
 from mocaptk.envs.style import StyleEnv, StyleSettings
 from mocaptk.envs.tracking import TrackingEnv, TrackingSettings
 from mocaptk.sim.cpu import CpuSimulator
 from mocaptk.sim.protocol import State
 from mocaptk.stages.clips import choose, fetch
+from mocaptk.trials.episodes import Episodes, play
+from mocaptk.trials.metrics import measure
 
 
 def library_of(store, pattern):
@@ -90,6 +90,14 @@ def test_the_grip_reward_falls_with_the_speed_of_planted_feet(character):
         env = started(styled(Playback(character, library.clips[0]), library, grip_reward=1.0))
         rewards.append(float(env.step(torch.zeros(1, 28)).reward))
     assert rewards == pytest.approx([1, np.exp(-2 * 2 * 0.3)], abs=1e-3)
+
+
+def test_a_library_is_the_same_when_sensed_in_blocks(store, monkeypatch):
+    whole = library_of(store, "*")
+    monkeypatch.setattr("mocaptk.envs.library._BLOCK_ROWS", 7)
+    blocks = library_of(store, "*")
+    torch.testing.assert_close(vars(blocks.sensed), vars(whole.sensed))
+    torch.testing.assert_close(blocks.floor, whole.floor)
 
 
 def test_a_character_without_balance_falls(character, store):

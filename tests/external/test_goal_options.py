@@ -10,14 +10,15 @@ from mocaptk import InputError
 from mocaptk.envs.protocol import Moment, Trajectory
 from mocaptk.external.assignment import Assignment
 from mocaptk.external.experts import expert_policy
-from mocaptk.external.making import UNSAFE, physics_of
+from mocaptk.external.forces import ForceLimits
+from mocaptk.external.making import UNSAFE, make, physics_of
 from mocaptk.external.players import Player
 from mocaptk.external.recording import record_episode
 from mocaptk.external.trials import REWARDED
 from mocaptk.learn.replay import Replay
+from mocaptk.methods.her import HER, HerSettings
+from mocaptk.methods.method import Setup
 from mocaptk.settings import updated
-from mocaptk.stages.her import HerSettings, her_learner, her_task
-from mocaptk.stages.method import Setup
 from mocaptk.stages.record import record
 from mocaptk.stages.runs import Run
 
@@ -33,8 +34,8 @@ RUNS = {
 def made(env, count=4, **options):
     """A task, and an untrained learner of it."""
     settings = updated(HerSettings(), SMALL | options)
-    task = her_task(Setup(Assignment(env), count, 0), settings)
-    return task, her_learner(task, settings, torch.Generator().manual_seed(0))
+    task = HER.task(Setup(Assignment(env), count, 0), settings)
+    return task, HER.learner(task, settings, torch.Generator().manual_seed(0))
 
 
 def played(task, policy):
@@ -229,8 +230,7 @@ def test_two_levels_learn_to_reach_a_goal():
 
 @pytest.mark.parametrize(("weights", "unsafe"), [(0.99, True), (1.01, False)])
 def test_a_resting_block_presses_with_its_weight(weights, unsafe):
-    task, _ = made("FetchPush-v4", **{"force_limit.object0": weights * 2 * 9.81})
-    env = task.make()
+    env = ForceLimits(make("FetchPush-v4"), {"object0": weights * 2 * 9.81})
     env.reset(seed=0)
     assert [env.step(np.zeros(4))[4][UNSAFE] for _ in range(5)][-1] == unsafe
 
@@ -322,6 +322,7 @@ def test_init_needs_the_same_tasks(run, tmp_path):
         ("PointMaze_UMazeDense-v3", {"explore_steps": 5}, "has no threshold"),
         (POINT, {"force_limit.hand": 5}, "does not run on"),
         (MAZE, {"force_limit.partcle": 5}, "Did you mean particle"),
+        (MAZE, {"force_limit.particle": 5}, "no action: particle has 838 N"),
     ],
 )
 def test_an_option_that_cannot_work_is_refused_and_leaves_no_folder(

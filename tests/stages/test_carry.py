@@ -11,10 +11,10 @@ import mocaptk
 from helpers import replay_error
 from mocaptk import InputError
 from mocaptk.character.soles import feet
-from mocaptk.envs.carry_trials import _delivery
 from mocaptk.sim.boxes import BoxSimulator, Furniture
 from mocaptk.sim.scene import FAST
 from mocaptk.stages.runs import Run
+from mocaptk.trials.carry import _delivery
 
 
 @pytest.fixture(scope="module")

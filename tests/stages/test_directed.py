@@ -6,7 +6,8 @@ import pytest
 import mocaptk
 from helpers import TINY, saved, somersault, tiny_settings
 from mocaptk import InputError
-from mocaptk.stages.new_run import NewRun, Request
+from mocaptk.stages.new_run import NewRun
+from mocaptk.stages.request import Request
 from mocaptk.stages.runs import Run
 
 

@@ -8,7 +8,6 @@ import torch
 import mocaptk
 from helpers import TINY, replay_error
 from mocaptk import InputError
-from mocaptk.envs.muscle_trials import _cycles, least_squares
 from mocaptk.envs.protocol import EFFORT, TORQUE
 from mocaptk.render.gait_charts import plot_activations
 from mocaptk.sim.muscles import MuscleSimulator
@@ -16,6 +15,7 @@ from mocaptk.sim.scene import FAST, STRICT
 from mocaptk.stages.perform import Choices, perform
 from mocaptk.stages.runs import Run
 from mocaptk.stages.video import film_of
+from mocaptk.trials.muscle import _cycles, least_squares
 
 
 @pytest.fixture(scope="module")

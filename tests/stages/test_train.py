@@ -44,7 +44,7 @@ def test_a_resumed_run_matches_an_unbroken_one(request, tmp_path, method, monkey
     monkeypatch.setattr("mocaptk.stages.trainer._CHECK_EPISODES", (2, 2, 2))
     monkeypatch.setattr("mocaptk.stages.trainer.plot_curves", lambda rows: b"")
     monkeypatch.setattr("mocaptk.envs.starts._REVIEW_SAMPLES", 300)
-    monkeypatch.setattr("mocaptk.envs.trials.TARGETS", 1)
+    monkeypatch.setattr("mocaptk.trials.reaching.TARGETS", 1)
     store = request.getfixturevalue({"muscle": "muscle_store", "carry": "cmu"}.get(method, "store"))
     options = {}
     if method == "carry":

@@ -9,11 +9,12 @@ import mocaptk
 from helpers import TINY, replay_error
 from mocaptk import InputError
 from mocaptk.character.soles import feet
-from mocaptk.envs.pushes import forces, median_impulse
+from mocaptk.envs.pushes import forces
 from mocaptk.learn.sampler import Sampler, SamplerSettings, metropolis
 from mocaptk.retarget.variation import varied
 from mocaptk.sim.cpu import CpuSimulator
 from mocaptk.stages.runs import Run
+from mocaptk.trials.pushes import median_impulse
 
 
 @pytest.mark.parametrize("gait", [(0.7, 1.3, 0.0), (1.3, 0.7, 0.15), (1.2, 1.2, 0.05)])

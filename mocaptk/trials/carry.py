@@ -9,12 +9,13 @@ import torch
 
 from mocaptk.character.performance import Performance, Props
 from mocaptk.envs.carrying import GENTLE, CarryingEnv
-from mocaptk.envs.episodes import Episodes, record
 from mocaptk.envs.goals import ring
-from mocaptk.envs.metrics import Samples, gait, lasted, means, tracking_errors
 from mocaptk.envs.protocol import Policy
-from mocaptk.envs.trials import Figures, Order, Trials, simulated
 from mocaptk.motion.rotations import length, to_matrix
+from mocaptk.trials.episodes import Episodes, record
+from mocaptk.trials.imitation import simulated
+from mocaptk.trials.metrics import Samples, gait, lasted, means, tracking_errors
+from mocaptk.trials.protocol import Figures, Order, Trials
 
 MARK = 0.3
 """Metres."""

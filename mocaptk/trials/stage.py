@@ -10,15 +10,15 @@ from torch import Tensor
 from mocaptk.character.performance import Performance
 from mocaptk.character.reference import FPS
 from mocaptk.envs.directing import INTERVAL, REACH, SIGHT, Puppet
-from mocaptk.envs.episodes import Recorder
 from mocaptk.envs.goals import ring
 from mocaptk.envs.protocol import Policy
 from mocaptk.envs.senses import on_floor
-from mocaptk.envs.trials import simulated
 from mocaptk.errors import InputError
 from mocaptk.formats.script import Step
 from mocaptk.matching.database import STANDING
 from mocaptk.settings import refuse_unknown
+from mocaptk.trials.episodes import Recorder
+from mocaptk.trials.imitation import simulated
 
 _PATIENCE = 10.0
 """Seconds. A script gives up on a place after this, plus twice what a straight journey takes."""

@@ -7,9 +7,9 @@ from typing import Any, Generic, Literal, TypeVar
 import torch
 
 from mocaptk.envs.protocol import Policy
-from mocaptk.envs.trials import Trials
 from mocaptk.learn.protocol import Learner
 from mocaptk.sim.scene import FAST, Physics
+from mocaptk.trials.protocol import Trials
 
 _Material = TypeVar("_Material")
 

@@ -10,9 +10,9 @@ from mocaptk.arrays import Bools, Floats, Ints
 from mocaptk.character.character import Character
 from mocaptk.character.reference import FPS, local_positions
 from mocaptk.character.soles import feet
-from mocaptk.envs.episodes import TARGETS, Episodes
 from mocaptk.envs.imitation import ImitationEnv
 from mocaptk.motion.rotations import length, turns_over
+from mocaptk.trials.episodes import TARGETS, Episodes
 
 _PLANTED_HEIGHT = 0.01  # metres
 _TOUCHING = 0.002  # metres

@@ -12,9 +12,10 @@ from mocaptk.envs.protocol import GoalTask
 from mocaptk.errors import InputError
 from mocaptk.external.assignment import Assignment
 from mocaptk.external.experts import expert_policy
-from mocaptk.external.forces import ForceLimits
+from mocaptk.external.forces import ForceLimits, check_at_rest
 from mocaptk.external.goals import ACHIEVED, GoalArena
 from mocaptk.external.mirrors import mirrors_of
+from mocaptk.external.trials import REWARDED
 from mocaptk.external.waypoints import Waypoints
 from mocaptk.learn.ddpg import Ddpg
 from mocaptk.learn.off_policy import OffPolicy
@@ -25,8 +26,8 @@ from mocaptk.learn.parts.part import Part
 from mocaptk.learn.parts.rare_goals import RareGoals
 from mocaptk.learn.parts.subgoals import Subgoals, SubgoalSettings
 from mocaptk.learn.parts.then_explore import ThenExplore
+from mocaptk.methods.method import Method, Network, Preset, Setup
 from mocaptk.settings import refuse_unknown, table, within
-from mocaptk.stages.method import Setup
 
 _SUBSPACE = re.compile(r"(?P<field>.+)\[(?P<start>\d+):(?P<stop>\d+)\]")
 _NEED_A_THRESHOLD = ("curriculum", "explore_steps", "waypoints", "subgoal_steps")
@@ -50,7 +51,15 @@ class HerSettings(SubgoalSettings):
     """N of contact force, by body. A step over it is a failure."""
 
 
-def her_task(setup: Setup[Assignment], settings: HerSettings) -> GoalArena:
+_PRESET = Preset(HerSettings(), 300_000)
+_SHOWN = Preset(
+    HerSettings(noise=0.1, random_actions=0.1, tether=1.0, discount=0.98, action_penalty=0.0),
+    60_000,
+)
+"""Demonstrations do most of the exploring."""
+
+
+def _task(setup: Setup[Assignment], settings: HerSettings) -> GoalArena:
     """Raises InputError for any option that the environment cannot support."""
     arena = GoalArena(setup.material, setup.count, setup.seed)
     _check(arena, settings)
@@ -58,13 +67,13 @@ def her_task(setup: Setup[Assignment], settings: HerSettings) -> GoalArena:
         points = np.array(list(settings.waypoints.values()))
         arena.wrappers.append(partial(Waypoints, points=points, reached=arena.reached))
     if settings.force_limit:
+        check_at_rest(setup.material, settings.force_limit)
         arena.wrappers.append(partial(ForceLimits, limits=settings.force_limit))
-    arena.wrapped(setup.material.probe)
-    _parts(arena, arena, settings, torch.Generator())
+    _parts(arena, arena, settings, torch.Generator())  # they may refuse it
     return arena
 
 
-def her_learner(arena: GoalArena, settings: HerSettings, generator: torch.Generator) -> OffPolicy:
+def _learner(arena: GoalArena, settings: HerSettings, generator: torch.Generator) -> OffPolicy:
     task: GoalTask = Flagged(arena, len(settings.curriculum)) if settings.curriculum else arena
     agent = Ddpg(settings, sum(task.observation_layout.values()), len(task.action_scale), generator)
     return OffPolicy(task, settings, agent, generator, _parts(arena, task, settings, generator))
@@ -127,3 +136,14 @@ def _subspaces(arena: GoalArena, tasks: dict[str, tuple[str, ...]]) -> dict[str,
         first = spans(layout)[field].start
         columns[name] = range(first + start, first + stop)
     return columns
+
+
+HER = Method(
+    _PRESET,
+    _task,
+    _learner,
+    lambda _: REWARDED,
+    Network("goal seeker", ("hidden", "curriculum", "subgoal_steps", "subgoal_reach")),
+    lambda assignment, _: _SHOWN if assignment.demos else _PRESET,
+    demonstrations="optional",
+)

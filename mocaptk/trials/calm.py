@@ -11,16 +11,17 @@ from mocaptk.arrays import Floats
 from mocaptk.character.performance import Performance
 from mocaptk.character.reference import FPS
 from mocaptk.envs.directing import REACH, DirectingEnv, Puppet
-from mocaptk.envs.episodes import TARGETS, Episodes, journey, record, roam
 from mocaptk.envs.held import Held
 from mocaptk.envs.imitation import EPISODE_STEPS
 from mocaptk.envs.latent import LatentEnv
-from mocaptk.envs.metrics import Samples, commanded, endings, gait, lasted, means
 from mocaptk.envs.protocol import Policy
 from mocaptk.envs.recognition import SPAN
-from mocaptk.envs.stage import Stage
-from mocaptk.envs.trials import Order, Trials, simulated
 from mocaptk.formats.script import Step
+from mocaptk.trials.episodes import TARGETS, Episodes, journey, record, roam
+from mocaptk.trials.imitation import simulated
+from mocaptk.trials.metrics import Samples, commanded, endings, gait, lasted, means
+from mocaptk.trials.protocol import Order, Trials
+from mocaptk.trials.stage import Stage
 
 SETTLING, JUDGED = 2 * FPS, 4 * FPS
 """Frames that a character has to take up a style, and then over which it is recognised."""

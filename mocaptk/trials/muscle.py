@@ -11,12 +11,12 @@ from torch import Tensor
 
 from mocaptk.arrays import Floats
 from mocaptk.character.character import Character
-from mocaptk.envs.episodes import Episodes, play
-from mocaptk.envs.metrics import footfalls
 from mocaptk.envs.muscle import MuscleEnv
 from mocaptk.envs.protocol import EFFORT, TORQUE, Policy
-from mocaptk.envs.trials import Trials
 from mocaptk.sim.muscles import Demand
+from mocaptk.trials.episodes import Episodes, play
+from mocaptk.trials.metrics import footfalls
+from mocaptk.trials.protocol import Trials
 
 _POINTS = 50
 """In a cycle."""

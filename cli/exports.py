@@ -1,0 +1,102 @@
+"""The commands that write a video or a file."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from .options import (
+    COURSE,
+    Character,
+    Clip,
+    ClipStore,
+    Json,
+    Push,
+    Script,
+    Seed,
+    Source,
+    Speed,
+)
+from .output import emit, reporting
+
+
+def export_video(
+    source: Source,
+    out: Annotated[Path, Option(help="An .mp4, a .gif, or a .png strip of frames.")],
+    clip: Clip = None,
+    store: ClipStore = None,
+    path: Annotated[str | None, COURSE] = None,
+    speed: Speed = None,
+    script: Script = None,
+    push: Push = None,
+    seconds: Annotated[float | None, Option(help="How long to film.")] = None,
+    seed: Seed = 0,
+    cameras: Annotated[
+        list[str] | None,
+        Option("--camera", metavar="NAME", help="angle, front, side, top, or the model's own."),
+    ] = None,
+    plots: Annotated[
+        list[str] | None,
+        Option("--plot", metavar="NAME", help="A part of the observation, or action, to plot."),
+    ] = None,
+    reward: Annotated[
+        bool | None, Option("--reward/--no-reward", help="A strip of the reward underneath.")
+    ] = None,
+    character: Character = None,
+    as_json: Json = False,
+) -> None:
+    """Film a policy beside its reference, or a clip beside its recording."""
+    with reporting(as_json):
+        from mocaptk.stages.video import export_video
+
+        result = export_video(
+            source,
+            out,
+            clip=clip,
+            store=store,
+            path=path,
+            speed=speed,
+            script=script,
+            push=push,
+            seconds=seconds,
+            seed=seed,
+            cameras=cameras or (),
+            plots=plots or (),
+            reward=reward,
+            character=character,
+        )
+    emit(result, as_json, lambda r: str(r["out"]))
+
+
+def export(
+    source: Source,
+    out: Annotated[
+        Path, Option(help=".bvh, .glb, .npy (poselib), .npz, .csv (muscles), .onnx (a policy).")
+    ],
+    clip: Clip = None,
+    store: ClipStore = None,
+    path: Annotated[str | None, COURSE] = None,
+    speed: Speed = None,
+    script: Script = None,
+    push: Push = None,
+    seed: Seed = 0,
+    character: Character = None,
+    as_json: Json = False,
+) -> None:
+    """Write a clip, an episode of a policy, or the policy itself to a file."""
+    with reporting(as_json):
+        from mocaptk.stages.export import export
+
+        result = export(
+            source,
+            out,
+            clip=clip,
+            store=store,
+            path=path,
+            speed=speed,
+            script=script,
+            push=push,
+            seed=seed,
+            character=character,
+        )
+    emit(result, as_json, lambda r: "\n".join(r["files"]))

@@ -1,0 +1,137 @@
+"""The commands that train a policy and put it to work."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from .options import (
+    Changes,
+    Character,
+    Clips,
+    Device,
+    Env,
+    Json,
+    Seed,
+    parsed,
+)
+from .output import emit, evaluation, facts, is_first, reporting
+
+
+def train(
+    method: Annotated[
+        str,
+        Argument(
+            help="track, muscle, carry, amp, calm, direct, matching, steer; "
+            "her, bc, gail, ppo, trpo."
+        ),
+    ],
+    run: Annotated[Path, Option(help="The run's folder. If it exists, training resumes.")],
+    store: Annotated[Path | None, Option(help="Where the clips or demonstrations are.")] = None,
+    clips: Clips = None,
+    env: Env = None,
+    character: Character = None,
+    init: Annotated[Path | None, Option(metavar="RUN", help="Start from its weights.")] = None,
+    samples: Annotated[int | None, Option(min=1, help="The run's total samples.")] = None,
+    minutes: Annotated[float | None, Option(help="The run's total time.")] = None,
+    seed: Annotated[int | None, Option(min=0, help="Default: 0.")] = None,
+    changes: Changes = None,
+    checkpoint_every: Annotated[
+        int | None, Option(min=1, metavar="SAMPLES", help="Keep numbered checkpoints.")
+    ] = None,
+    tensorboard: Annotated[bool, Option("--tensorboard", help="Write its events.")] = False,
+    device: Device = "cpu",
+    as_json: Json = False,
+) -> None:
+    """Train a controller, or resume training it."""
+    settings = parsed(changes)
+    with reporting(as_json):
+        from mocaptk.stages.train import train
+
+        result = train(
+            method,
+            run,
+            store=store,
+            clips=clips or (),
+            env=env,
+            character=character,
+            init=init,
+            samples=samples,
+            minutes=minutes,
+            seed=seed,
+            settings=settings,
+            checkpoint_every=checkpoint_every,
+            tensorboard=tensorboard,
+            device=device,
+        )
+    if not is_first():
+        return
+    if not result["new_samples"]:
+        print("Nothing to do: the budget is spent. A larger one extends it.", file=sys.stderr)
+    emit(result, as_json, lambda r: facts({k: v for k, v in r.items() if k != "warnings"}))
+
+
+def evaluate(
+    run: Annotated[Path, Argument(help="A run's folder, or one of its numbered checkpoints.")],
+    episodes: Annotated[int | None, Option(min=1, help="How many to play. Default: 64.")] = None,
+    seed: Seed = 0,
+    strict: Annotated[
+        bool, Option("--strict", help="480 Hz physics, a converged solver, self-collision.")
+    ] = False,
+    pushes: Annotated[
+        bool, Option("--pushes", help="Also sweep the strength and direction of a push.")
+    ] = False,
+    store: Annotated[Path | None, Option(help="Use its clips in place of the run's.")] = None,
+    clips: Annotated[list[str] | None, Option(metavar="GLOB", help="Use these clips.")] = None,
+    device: Device = "cpu",
+    as_json: Json = False,
+) -> None:
+    """Measure a run's best policy."""
+    with reporting(as_json):
+        from mocaptk.stages.evaluate import evaluate
+
+        result = evaluate(
+            run,
+            episodes=episodes,
+            seed=seed,
+            strict=strict,
+            pushes=pushes,
+            device=device,
+            store=store,
+            clips=clips or (),
+        )
+    emit(result, as_json, evaluation)
+
+
+def record(
+    source: Annotated[str, Argument(metavar="RUN|expert", help="Who plays.")],
+    out: Annotated[Path, Option(help="An .hdf5 file, for `ingest` to read.")],
+    env: Env = None,
+    episodes: Annotated[int, Option(min=1, help="How many to play.")] = 100,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Write demonstrations, by a run's policy or by the scripted expert of a Fetch task."""
+    with reporting(as_json):
+        from mocaptk.stages.record import record
+
+        result = record(source, out, env=env, episodes=episodes, seed=seed)
+    emit(result, as_json, facts)
+
+
+def run(
+    recipe: Annotated[
+        str, Argument(help="demo, track, amp, heading, calm, direct, her, or a TOML file.")
+    ],
+    out: Annotated[Path, Option(help="The folder for the store, the run and the video.")],
+    paths: Annotated[list[Path] | None, Argument(help="Motion files or folders.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Run every stage, from motion files to a video."""
+    with reporting(as_json):
+        from mocaptk.stages.recipe import run_recipe
+
+        result = run_recipe(recipe, out, paths=paths or ())
+    reports = [evaluation(value) for key, value in result.items() if key.endswith("evaluation")]
+    emit(result, as_json, lambda r: "\n\n".join([*reports, r["video"]]))

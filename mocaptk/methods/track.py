@@ -1,0 +1,122 @@
+"""Tracking: PPO, with defaults that suit the clips."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+
+from mocaptk.envs.library import Library
+from mocaptk.envs.material import Material
+from mocaptk.envs.protocol import Env
+from mocaptk.envs.tracking import TrackingEnv
+from mocaptk.envs.varied import VariedEnv, VariedSettings
+from mocaptk.errors import InputError
+from mocaptk.learn.on_policy import Aid, OnPolicy
+from mocaptk.learn.sampler import Sampler, SamplerSettings
+from mocaptk.methods.characters import ClipSettings, ppo_for, simulator
+from mocaptk.methods.method import Method, Network, Preset, Setup
+from mocaptk.motion.rotations import turns_over
+from mocaptk.trials.imitation import IMITATION, PUSHED
+from mocaptk.trials.protocol import Trials
+
+
+@dataclass(frozen=True)
+class TrackSettings(SamplerSettings, VariedSettings, ClipSettings):
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.adaptive_sampling and not (self.push or len(self.gaits) > 1):
+            raise InputError(
+                "adaptive_sampling has nothing to choose from. Set push, or a range of stride, "
+                "speed or crouch."
+            )
+        if self.gaits and not self.loop:
+            raise InputError("stride, speed and crouch vary a clip's cycle. Leave out loop=false.")
+
+
+_GAIT = Preset(TrackSettings(), 1_500_000)
+"""One cycle, whose phase already says what lies ahead."""
+_FOCUSED = TrackSettings(adaptive_starts=0.7, episode_seconds=2, rehearsal=0.25)
+_SKILL = Preset(replace(_FOCUSED, anneal_samples=3_000_000), 3_000_000)
+"""The hard moment is a small part of the clip. With more tolerance, a jump is simply left out."""
+_STUNT = Preset(
+    replace(
+        _FOCUSED,
+        episode_seconds=1,
+        tolerance=3,
+        joint_reward=0.1,
+        body_reward=0.7,
+        velocity_reward=0.2,
+        noise=0.3,
+        anneal=0.25,
+        anneal_samples=5_000_000,
+        gae_lambda=0.95,
+    ),
+    4_000_000,
+)
+"""A somersault cannot be left out, and its take-off needs offsets of a radian."""
+BROAD: dict[str, Any] = {
+    "hidden": (256, 128),
+    "steps": 16,
+    "minibatch": 1000,
+    "lookahead": 0.4,
+}
+_LIBRARY = Preset(
+    TrackSettings(
+        adaptive_starts=0.5, tolerance=1.5, velocity_reward=0.5, anneal_samples=10_000_000, **BROAD
+    ),
+    12_000_000,
+)
+_VARIED = Preset(
+    TrackSettings(
+        hidden=(192, 96),
+        episode_seconds=6,
+        tolerance=2,
+        discount=0.97,
+        gae_lambda=0.9,
+        noise=0.15,
+        anneal=0.6,
+        anneal_samples=3_000_000,
+    ),
+    3_000_000,
+)
+"""A push is survived by leaving the reference for a step or two, and that must not end it."""
+_ALOFT = 0.3  # metres: in a retargeted cartwheel, the hands may miss the floor by a little
+
+
+def _suited(material: Material, asked: TrackSettings) -> Preset:
+    clips = material.clips
+    if len(clips) != 1:
+        return _LIBRARY
+    if asked.varies:
+        return _VARIED
+    qpos = clips[0].reference.qpos
+    if turns_over(qpos[material.character.place(qpos).clearance.min(axis=1) > _ALOFT, 3:7]):
+        return _STUNT
+    return _GAIT if clips[0].loop else _SKILL
+
+
+def _task(setup: Setup[Material], settings: TrackSettings) -> Env:
+    task = VariedEnv if settings.varies else TrackingEnv
+    return task(simulator(setup), gaits_of(setup.material, settings), settings, setup.seed)
+
+
+def gaits_of(material: Material, settings: TrackSettings) -> Library:
+    return (
+        material.variations(gaits) if (gaits := settings.gaits) else material.library(settings.loop)
+    )
+
+
+def tracker(env: Any, settings: TrackSettings, generator: torch.Generator, **aids: Aid) -> OnPolicy:
+    ppo = ppo_for(env, settings, generator)
+    if settings.adaptive_sampling:
+        aids["sampler"] = Sampler(settings, int(env.ranging.sum()), generator)
+    return OnPolicy(env, ppo, aids=aids)
+
+
+def tracking_trials(settings: TrackSettings) -> Trials:
+    return PUSHED if settings.push else IMITATION
+
+
+TRACKER = Network("tracker", ("hidden", "lookahead"), sees_reference=True)
+
+TRACK = Method(_GAIT, _task, tracker, tracking_trials, TRACKER, _suited, runs_on_warp=True)
