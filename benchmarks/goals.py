@@ -1,6 +1,6 @@
 """The options of `her`, each beside plain HER at equal samples.
 
-    python benchmarks/goals.py [maze] [far] [push] [--keep FOLDER] [--seeds N]
+    python benchmarks/goals.py [maze] [far] [reach] [push] [--keep FOLDER] [--seeds N]
 
 `push` has one seed. With `--keep`, a repeated command resumes.
 """
@@ -19,7 +19,8 @@ FAR = "PointMaze_FarEnd-v0"
 SMALL = {"hidden": [64, 64], "minibatch": 128}
 ROLLING = SMALL | {"updates": 0.05, "discount": 0.99, "action_penalty": 0.05}
 """For a maze, whose steps last only 10 ms."""
-WALLS = {"force_limit.particle": 300}
+WALLS = {"force_limit.particle": 1150}
+"""The floor always presses on the ball with 838 N, so this leaves about 300 for the walls."""
 
 
 def prepare(store: Path) -> None:
@@ -75,7 +76,17 @@ def far(store: Path, folder: Path) -> None:
         "counts_explore": {"count_cell": 0.25, "explore_steps": 100},
         "waypoints": {"waypoints.corner": [1, 1], "waypoints.turn": [1, -1]},
     }
-    compare(folder, FAR, 30_000, ROLLING, rows, SEEDS, 16, {})
+    compare(folder, FAR, 60_000, ROLLING, rows, SEEDS, 16, {})
+
+
+def reach(store: Path, folder: Path) -> None:
+    axes = {f"curriculum.{axis}": f"achieved_goal[{n}:{n + 1}]" for n, axis in enumerate("xyz")}
+    rows = {
+        "kaleidoscope": {"kaleidoscope": True},
+        "expert": {"expert_samples": 1200},
+        "curriculum": axes,
+    }
+    compare(folder, "FetchReach-v4", 2400, SMALL, rows, SEEDS, 40, {})
 
 
 def push(store: Path, folder: Path) -> None:
@@ -89,4 +100,4 @@ def push(store: Path, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    run_groups(__doc__, prepare, maze, far, push)
+    run_groups(__doc__, prepare, maze, far, reach, push)

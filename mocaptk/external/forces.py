@@ -9,7 +9,9 @@ import numpy as np
 
 from mocaptk.arrays import Floats
 from mocaptk.errors import InputError
+from mocaptk.external.assignment import Assignment
 from mocaptk.external.making import UNSAFE, Gym, physics_of
+from mocaptk.external.players import Player
 from mocaptk.settings import refuse_unknown
 
 
@@ -33,6 +35,21 @@ class ForceLimits(gymnasium.Wrapper[Any, Any, Any, Any]):
         observation, reward, terminated, truncated, info = self.env.step(action)
         unsafe = bool((contact_forces(self._data) > self._limits).any())
         return observation, reward, terminated, truncated, info | {UNSAFE: unsafe}
+
+
+def check_at_rest(assignment: Assignment, limits: Mapping[str, float]) -> None:
+    """Raises InputError for limits that the environment cannot have, or no policy could keep."""
+    player = Player(ForceLimits(assignment.probe, limits), assignment.spaces)
+    player.start(0)
+    player.act(np.zeros(sum(assignment.spaces.action_layout.values())))
+    if any(player.game.unsafe):
+        assert player.physics
+        model, data = player.physics
+        forces = {name: contact_forces(data)[model.body(name).id] for name in limits}
+        over = ", ".join(f"{k} has {forces[k]:.0f} N" for k in limits if forces[k] > limits[k])
+        raise InputError(
+            f"force_limit is passed at the first step, with no action: {over}. Raise it above that."
+        )
 
 
 def contact_forces(data: mujoco.MjData) -> Floats:

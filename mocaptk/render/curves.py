@@ -9,7 +9,7 @@ _PANELS = {
     "Return": ["return"],
     "Loss": ["cloning_loss"],
     "Share of episodes": ["survival", "completed", "pushed_survival", "lifted"],
-    "Success": ["success", "plain_success"],
+    "Success": ["success", "plain_success", "safe_success"],
     "Style recognised": ["controllability", "least_controllability", "recognised"],
     "Error (mm)": ["pose_error_mm", "coverage_error_mm"],
     "Torque (N m)": ["torque_error"],
