@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PIP := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
 
 # The file's name reaches the shell only as a variable, so any character in it is safe.
 export DEMO_FILE := $(value BVH)
@@ -26,7 +26,7 @@ demo: .venv/installed
 	$(BIN)/mocaptk run demo --out "out/$${name%.*}$${sum:+-$$sum}" -- $${DEMO_FILE:+"$$DEMO_FILE"}
 
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 2
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -39,5 +39,5 @@ bench: .venv/installed-dev
 	$(BIN)/python benchmarks/time_to_walk.py
 	$(BIN)/python benchmarks/index.py
 
-smoke: .venv/installed-dev
-	bash .ci/smoke
+smoke:
+	PYTHON=$(PYTHON) bash .ci/smoke

@@ -1,5 +1,7 @@
+import fcntl
 import os
 import shutil
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -26,14 +28,30 @@ def data():
 
 
 @pytest.fixture(scope="session")
+def shared(tmp_path_factory):
+    """Gives a folder that pytest's workers share, locked while one of them makes what is in it."""
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+    @contextmanager
+    def folder(name):
+        with (base / f"{name}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield base / name
+
+    return folder
+
+
+@pytest.fixture(scope="session")
 def character():
     return default_character()
 
 
 @pytest.fixture(scope="session")
-def walk_file(tmp_path_factory):
+def walk_file(shared):
     """The synthetic walk, in a folder with the synthetic run."""
-    return write_samples(tmp_path_factory.mktemp("samples"), "walk")
+    with shared("samples") as path:
+        return write_samples(path, "walk")
 
 
 @pytest.fixture(scope="session")
@@ -42,11 +60,12 @@ def walk(walk_file):
 
 
 @pytest.fixture(scope="session")
-def store(walk_file, tmp_path_factory):
+def store(walk_file, shared):
     """The path of an indexed store of both samples. Not to be changed."""
-    path = tmp_path_factory.mktemp("store") / "samples.zarr"
-    mocaptk.ingest(walk_file.parent, path)
-    mocaptk.build_index(path)
+    with shared("samples.zarr") as path:
+        if not path.exists():
+            mocaptk.ingest(walk_file.parent, path)
+            mocaptk.build_index(path)
     return path
 
 
@@ -57,19 +76,21 @@ def own_store(store, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def walker(store, tmp_path_factory):
+def walker(store, shared):
     """The path of a run that has been trained to track the walk. Not to be changed."""
-    path = tmp_path_factory.mktemp("runs") / "walker"
-    mocaptk.train("track", path, store=store, clips="*walk", samples=300_000)
+    with shared("walker") as path:
+        if not path.exists():
+            mocaptk.train("track", path, store=store, clips="*walk", samples=300_000)
     return path
 
 
 @pytest.fixture(scope="session")
-def cmu(data, tmp_path_factory):
+def cmu(data, shared):
     """An opened and indexed store of the CMU and ACCAD clips."""
-    path = tmp_path_factory.mktemp("cmu") / "cmu.zarr"
-    assert not mocaptk.ingest([data / "cmu", data / "accad"], path)["refused"]
-    mocaptk.build_index(path)
+    with shared("cmu.zarr") as path:
+        if not path.exists():
+            assert not mocaptk.ingest([data / "cmu", data / "accad"], path)["refused"]
+            mocaptk.build_index(path)
     return mocaptk.open_store(path)
 
 

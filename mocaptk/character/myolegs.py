@@ -38,7 +38,7 @@ def myolegs() -> Character:
             spec.delete(element)
         model = spec.compile()
     model.geom_rgba[:] = _BONE
-    for geom in np.flatnonzero(model.geom_contype):  # for --strict, in which the legs collide
+    for geom in np.flatnonzero(model.geom_contype):  # each leg collides with the other
         side = model.body(model.geom_bodyid[geom]).name[-2:]
         model.geom_conaffinity[geom] = 2 * (side == "_r")
         model.geom_contype[geom] = 1 + (side == "_l")

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mocaptk.arrays import Floats
+from mocaptk.arrays import Floats, spans
 from mocaptk.character.character import Character
 from mocaptk.character.clip import Clip
 from mocaptk.character.reference import FPS
@@ -30,6 +30,11 @@ _CLOCKS = np.array([0.5, 1, 2, 4, 8, 12])
 """Cycles in the whole haul. They stand in for its phase, and tell the policy the time."""
 GENTLE = 1.0
 """m/s. A box that lands faster, as from a drop of 5 cm, has not been set down."""
+_MARGIN = 0.8
+"""Of that, in training. Given the very limit, a policy lands just within it, or just beyond."""
+_SENSED = {"place_error": 2, "box": 3, "box_error": 3, "box_axes": 6, "box_velocity": 3}
+_SENSED |= {"hands_by_box_error": 6, "box_spin": 3}
+_PART = spans(_SENSED)
 _ASTRAY, _SLIPPED = 0.4, 0.25
 """Metres: of the root or the box from its path, and of a hand from its place by the box."""
 
@@ -101,13 +106,11 @@ class CarryingEnv(TrackingEnv):
     def _prepare(self) -> None:
         library = self.library
         self.vary_boxes()
-        self.observation_layout |= {"place_error": 2, "box": 3, "box_error": 3, "box_axes": 6}
-        self.observation_layout |= {"box_velocity": 3, "hands_by_box_error": 6, "box_spin": 3}
-        self.observation_layout |= {"box_size_and_mass": 2}
+        self.observation_layout |= _SENSED | {"box_size_and_mass": 2}
         hands = turned(library.sensed.bodies.index_select(2, self._hands), library.sensed.heading)
         self._roots = library.qpos[:, :3].float()
         self._grips = hands + (self._roots - self.job.poses[:, :3])[..., None]
-        self.memory["box"] = torch.zeros(self.count, 26)
+        self.memory["box"] = torch.zeros(self.count, sum(_SENSED.values()))
 
     def _stock(self, sizes: Tensor, masses: Tensor) -> None:
         scales = torch.from_numpy(self.job.scales)[sizes]
@@ -126,7 +129,8 @@ class CarryingEnv(TrackingEnv):
         return torch.cat([super().observe(), self.memory["box"], self._boxes], dim=1)
 
     def start_at(self, ids: Tensor, rows: Tensor, at: tuple[complex, float] | None = None) -> None:
-        """At the same frames of the references for their own boxes."""
+        """At the same frames of the references for their own boxes, and nowhere else."""
+        assert at is None
         first, job = self.library.first, self.job
         rows = rows - first[self.library.clip[rows]] + first[self._sizes[ids]]
         super().start_at(ids, rows)
@@ -156,13 +160,14 @@ class CarryingEnv(TrackingEnv):
         climb, height = velocity[:, 2], pose[:, 2] - self._boxes[:, 0] * settings.box_size[2] / 2
         hurry = (climb - self.job.velocities[self.row, 2]).square()
         self.memory["box"], squares = sensed, sensed.square()
-        place, box = squares[:, :2].sum(1), squares[:, 5:8].sum(1)
-        hands, tilt = squares[:, 17:23].view(-1, 2, 3).sum(2), 1 - sensed[:, 13]
+        place, box = (squares[:, _PART[name]].sum(1) for name in ("place_error", "box_error"))
+        hands = squares[:, _PART["hands_by_box_error"]].view(-1, 2, 3).sum(2)
+        tilt = 1 - sensed[:, _PART["box_axes"]][:, -1]
         reward = outcome.reward + settings.place_reward * torch.exp(-40 * place)
-        reward += settings.box_reward * torch.exp(-25 * box - 4 * tilt - 2 * hurry)
+        reward += settings.box_reward * torch.exp(-25 * box - 10 * tilt - 2 * hurry)
         reward += settings.hand_reward * torch.exp(-60 * hands.mean(1))
         failed = (place.maximum(box) > _ASTRAY**2) | (tilt > 0.5)
-        failed |= (height < 2 * GENTLE / FPS) & (climb < -GENTLE)
+        failed |= (height < 2 * GENTLE / FPS) & (climb < -_MARGIN * GENTLE)
         failed |= hands.amax(1) > torch.where(self._is_held(), _SLIPPED, 2 * _ASTRAY) ** 2
         return Outcome.of(reward, outcome.terminated | failed, outcome.truncated, diverged)
 

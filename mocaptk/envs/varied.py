@@ -45,11 +45,11 @@ class VariedSettings(TrackingSettings):
     def levels(self) -> list[list[float]]:
         """The values that each part of a gait takes."""
         ranges = self.stride, self.speed, self.crouch
-        return [np.unique(np.linspace(min(r), max(r), _LEVELS).round(3)).tolist() for r in ranges]
+        return [np.unique(np.linspace(min(r), max(r), _LEVELS).round(2)).tolist() for r in ranges]
 
     @property
     def gaits(self) -> tuple[Gait, ...]:
-        """None if the clip is left as it is. The nearest to the recording comes first."""
+        """Empty if the clip is left as it is. The nearest to the recording comes first."""
         gaits = sorted(product(*self.levels), key=lambda g: np.abs(np.subtract(g, RECORDED)).sum())
         return () if gaits == [RECORDED] else tuple(gaits)
 
@@ -70,6 +70,8 @@ class VariedEnv(TrackingEnv):
         self._strongest, self._has_gaits = settings.push, bool(number)
         self.ranging = torch.tensor([size > 1 for size in sizes] + [settings.push > 0])
         self.pool: Tensor | None = None
+        """(draws, those that are `ranging`) for new episodes, whose parameters are else uniform."""
+        self.pushes_trials = False
         super().__init__(sim, library, settings, seed)
 
     def _prepare(self) -> None:
@@ -95,13 +97,16 @@ class VariedEnv(TrackingEnv):
     def step(self, actions: Tensor) -> Outcome:
         memory = self.memory
         if self._strongest:
-            self.sim.push(forces(memory["impulse"], memory["since"]))
+            if memory["impulse"].any():  # or else a trial may be giving pushes of its own
+                self.sim.push(forces(memory["impulse"], memory["since"]))
             self._plan_push((memory["since"].add_(1) == _PUSH_GAP).nonzero()[:, 0])
         return replace(super().step(actions), parameters=memory["parameters"][:, self.ranging])
 
     def start_trials(self, clips: Tensor, steps: int) -> Tensor:
-        """From now on it pushes no more: a trial that wants pushes gives its own."""
-        self._strongest = 0
+        """With `pushes_trials` each gets a push of any strength alike, and otherwise none."""
+        strengths = torch.rand(self.count, generator=self.generator)
+        self.memory["parameters"][:, -1] = strengths * self.pushes_trials
+        self._plan_push(torch.arange(self.count))
         return super().start_trials(clips, steps)
 
     def _plan_push(self, ids: Tensor) -> None:

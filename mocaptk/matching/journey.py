@@ -9,7 +9,7 @@ from mocaptk.character.performance import Performance
 from mocaptk.character.reference import FPS
 from mocaptk.matching.controller import Matcher
 from mocaptk.matching.courses import Course
-from mocaptk.retarget import retarget
+from mocaptk.retarget import regrounded
 
 
 def travel(matcher: Matcher, course: Course, most_steps: int) -> Performance:
@@ -34,9 +34,9 @@ def watch(
     frames = [(matcher.qpos()[0], matcher.row[0], marks())]
     frames += [(matcher.qpos()[0], matcher.row[0], marks()) for _ in steps]
     qpos, rows, marked = (np.array(column) for column in zip(*frames, strict=True))
-    # A blend of two planted feet slides, and may dip under the floor. Retargeting mends both.
+    # A blend of two planted feet slides, and may dip under the floor.
     character = database.character
-    planted = retarget(character.motion(qpos, FPS), character.anatomy, character)
+    planted = regrounded(character, qpos)
     qpos, qvel = planted.qpos, planted.qvel
     figures = course.figures(qpos[:, :2] @ (1, 1j), FPS) if course else {}
     figures["jumps"] = int(np.sum(np.diff(rows) != 1))

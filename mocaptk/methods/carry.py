@@ -28,9 +28,9 @@ _PRESET = Preset(
         body_reward=0.2,
         velocity_reward=0.15,
         discount=0.96,
-        anneal_samples=2_500_000,
+        anneal_samples=2_000_000,
     ),
-    3_000_000,
+    2_500_000,
 )
 
 

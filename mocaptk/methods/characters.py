@@ -33,8 +33,8 @@ def simulator(setup: Setup[Material]) -> Simulator:
 def with_servos(setup: Setup[Material]) -> Character:
     if (character := setup.material.character).muscle_names:
         raise InputError(
-            f"Only muscles move the character {character.name}. Use `muscle`, or ingest the clips "
-            "with --character default."
+            f"Only muscles move the character {character.name}. Use `muscle`, or give "
+            "--character default, both to `ingest` and here."
         )
     return character
 

@@ -31,8 +31,8 @@ def _task(setup: Setup[Material], settings: MuscleSettings) -> Env:
     character = setup.material.character
     if not character.muscle_names:
         raise InputError(
-            f"The character {character.name} has no muscles. Ingest the clips with "
-            "--character myolegs, or use `track`."
+            f"The character {character.name} has no muscles. Give --character myolegs, both to "
+            "`ingest` and here, or use `track`."
         )
     sim = MuscleSimulator(character, setup.count, setup.physics)
     return MuscleEnv(sim, gaits_of(setup.material, settings), settings, setup.seed)

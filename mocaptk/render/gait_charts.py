@@ -25,7 +25,7 @@ def plot_activations(rows: Sequence[Mapping[str, Any]], stance: float) -> bytes:
             axes.plot(np.linspace(0, 100, len(curve) + 1), [*curve, curve[0]], label=side)
         axes.set(title=name, xlim=(0, 100), ylim=(0, 1))
     figure.legend(panels[0, 0].lines, ["left", "right"], loc="outside upper right", ncols=2)
-    figure.supxlabel("% of the gait cycle, from heel strike. Stance is shaded.")
+    figure.supxlabel("% of the gait cycle, from the foot's landing. Stance is shaded.")
     figure.supylabel("activation")
     return png(figure)
 

@@ -2,15 +2,19 @@
 
 from dataclasses import replace
 
+from mocaptk.arrays import Floats
 from mocaptk.character.character import Character
 from mocaptk.character.reference import FPS, Reference
 from mocaptk.motion.anatomy import Anatomy
 from mocaptk.motion.motion import Motion
+from mocaptk.motion.resample import resampler
+from mocaptk.motion.rotations import frame
+from mocaptk.retarget.editing import targets_of
 from mocaptk.retarget.ground import lift_clear, plant_feet
 from mocaptk.retarget.quality import assess
 from mocaptk.retarget.solve import solve
 from mocaptk.retarget.source import Source
-from mocaptk.retarget.targets import aim
+from mocaptk.retarget.targets import Targets, aim
 
 
 def retarget(motion: Motion, anatomy: Anatomy, character: Character) -> Reference:
@@ -20,6 +24,19 @@ def retarget(motion: Motion, anatomy: Anatomy, character: Character) -> Referenc
     qpos = lift_clear(character, solve(character, targets))
     reference = Reference.from_poses(FPS, qpos, contacts)
     return replace(reference, quality=assess(character, source, reference))
+
+
+def regrounded(character: Character, qpos: Floats) -> Reference:
+    """The character's own poses (frames, 7 + hinges) smoothed, with their feet planted."""
+    smooth = resampler(len(qpos), FPS, FPS)
+    targets = targets_of(character, qpos)
+    turns = {b: frame(smooth(m[..., 2]), smooth(m[..., 1])) for b, m in targets.turns.items()}
+    targets, contacts = plant_feet(
+        character, Targets(smooth(targets.pelvis), smooth(targets.ankles), turns), FPS
+    )
+    return Reference.from_poses(
+        FPS, lift_clear(character, solve(character, targets, qpos[0])), contacts
+    )
 
 
 def _settled(motion: Motion) -> Motion:

@@ -116,6 +116,7 @@ def _cast(
     if missing := [what for what, each in found.items() if not each]:
         raise InputError(
             f"`carry` found no clip that {'; nor one that '.join(missing)}. Both hands must hold "
-            "the box. Add such clips with --clips, as ACCAD's B19, B20 and B21."
+            "the box, and a second must pass before and after they are lowest. Give such clips "
+            "with --clips, as are ACCAD's B19, B20 and B21 when whole."
         )
     return picks[0], walks[0], puts[0]

@@ -8,12 +8,14 @@ from mocaptk.character.character import Character
 from mocaptk.character.clip import Clip
 from mocaptk.character.flight import slowed
 from mocaptk.character.reference import FPS, Reference
+from mocaptk.errors import InputError
 from mocaptk.motion.loops import Loop
 from mocaptk.motion.rotations import unit
 from mocaptk.retarget.editing import replanted, targets_of
+from mocaptk.retarget.ground import lift_clear
 from mocaptk.retarget.solve import solve
 
-_LEAST_FRAMES = 8
+_LEAST_FRAMES = 12
 
 
 def varied(character: Character, clip: Clip, stride: float, speed: float, crouch: float) -> Clip:
@@ -23,7 +25,11 @@ def varied(character: Character, clip: Clip, stride: float, speed: float, crouch
     """
     loop = clip.loop
     assert loop
-    frames = max(round(loop.frames * stride / speed), _LEAST_FRAMES)
+    if (frames := round(loop.frames * stride / speed)) < _LEAST_FRAMES:
+        raise InputError(
+            f"With stride={stride:g} and speed={speed:g}, a cycle of {clip.name} would last under "
+            f"{_LEAST_FRAMES / FPS:g} s. Give longer strides, or less speed."
+        )
     # Feet are planted stance by stance, so the cycle that is kept needs one on either side.
     played = slowed(clip.play(-loop.frames, 3 * loop.frames + 1), frames / loop.frames)
     targets, flat = targets_of(character, played.qpos), np.array([1.0, 1.0, 0.0])
@@ -36,7 +42,9 @@ def varied(character: Character, clip: Clip, stride: float, speed: float, crouch
     targets = replace(targets, pelvis=hips + carried - (0, 0, crouch), ankles=ankles)
     qpos = solve(character, replanted(character, targets, played.contacts), played.qpos[0], 10)
 
-    reference = Reference.from_poses(FPS, qpos, played.contacts).take(slice(frames, 2 * frames + 1))
+    reference = Reference.from_poses(FPS, lift_clear(character, qpos), played.contacts).take(
+        slice(frames, 2 * frames + 1)
+    )
     cycle = Loop(0, frames, stride * loop.forward, stride * loop.leftward, loop.turn)
     sources = np.linspace(loop.start, loop.stop, frames + 1).round().astype(int)
     name = f"{clip.name} stride={stride:.3g} speed={speed:.3g} crouch={crouch:.3g}"

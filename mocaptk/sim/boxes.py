@@ -1,6 +1,6 @@
 """A character with a free box and a platform. Nothing holds the box but contact and friction."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from xml.etree.ElementTree import SubElement, fromstring, tostring
 
 import torch
@@ -12,6 +12,8 @@ from mocaptk.character.rebuild import text
 from mocaptk.sim.cpu import CpuSimulator
 from mocaptk.sim.scene import Physics
 
+_SUBSTEPS = 4
+"""With fewer, a hand sinks centimetres into the box."""
 _PALM = 0.02
 """Metres: the friction of a hand against twisting, as of a palm and not a point."""
 _FIRM = "0.99 0.99 0.001"
@@ -35,7 +37,9 @@ class BoxSimulator(CpuSimulator):
         self, character: Character, count: int, physics: Physics, furniture: Furniture
     ) -> None:
         self.furniture = furniture
-        super().__init__(character, count, physics)
+        super().__init__(
+            character, count, replace(physics, substeps=max(physics.substeps, _SUBSTEPS))
+        )
         self._pose, self._velocity = self.batch.qpos[:, -7:], self.batch.qvel[:, -6:]
 
     def _scene(self) -> str:

@@ -32,9 +32,9 @@ class Demand:
 
 class MuscleSimulator(CpuSimulator):
     def __init__(self, character: Character, count: int, physics: Physics = FAST) -> None:
-        super().__init__(
-            character, count, replace(physics, substeps=max(physics.substeps, REFLEXES))
-        )
+        substeps = max(physics.substeps, REFLEXES)
+        # The legs always collide, as the original's do. A policy would walk through them.
+        super().__init__(character, count, replace(physics, substeps=substeps, self_collision=True))
         model, batch, driven = character.model, self.batch, character.driven
         columns = np.searchsorted(driven, character.tree.leaders)
         prm = model.actuator_gainprm, model.actuator_biasprm, model.actuator_lengthrange
@@ -71,7 +71,7 @@ class MuscleSimulator(CpuSimulator):
         driven = self.character.driven
         angles, rates = self._qpos[:, 7 + driven], self._qvel[:, 6 + driven]
         torques = (self.gains * (targets - angles - MUSCLE_LAG * rates)).astype("f4")
-        levers = np.zeros((self.count, len(self._controls[0]), len(driven)), "f4")
+        levers = np.zeros((self.count, self.batch.model.nu, len(driven)), "f4")
         slopes = self.character.slopes(self._qpos)
         linearise(self._anatomy, slopes, levers, torques, *self._fields)
         return Demand(torch.from_numpy(levers), torch.from_numpy(torques))

@@ -1,9 +1,12 @@
 """One episode of a run's policy, to be written or filmed."""
 
+import difflib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mocaptk.character.clip import Clip
 from mocaptk.character.performance import Performance
 from mocaptk.character.reference import FPS
 from mocaptk.errors import InputError, UsageError
@@ -17,6 +20,7 @@ if TYPE_CHECKING:
     from mocaptk.trials.stage import Stage
 
 MAX_PUSH = 1000
+_LISTED = 12
 
 
 @dataclass(frozen=True)
@@ -120,21 +124,10 @@ def _play(run: "Run", choices: Choices, steps: int, most_steps: int) -> Performa
     if clip and choices.store is not None:
         run.use_clips(Path(choices.store), [clip])
     env, reward = rewarded_task(run, 1, choices.seed)
-    names = [each.name for each in env.library.clips] if run.trials.plays_clips else []
-    if (
-        clip
-        and clip not in names
-        and [clip] != [each.name for each in run.material.clips]
-        and (choices.store is None or len(run.material.clips) > 1)
-    ):
-        raise InputError.at(
-            run.folder,
-            f"{clip!r} is not a clip of this run. Choose one of: {', '.join(names[:20])}. "
-            "For another, give its name and --store.",
-        )
     if run.trials.pace and choices.path is not None:
         course = read_course(str(choices.path), choices.speed, run.trials.pace(env))
-    number = names.index(clip) if clip in names else 0
+    is_fetched = choices.store is not None and len(run.material.clips) == 1
+    number = _number(run, env.library.clips, clip) if clip and not is_fetched else 0
     order = Order(steps, most_steps, number, course, choices.push or 0)
     performance = run.trials.perform(env, run.policy(env), order)
     if "judged" in (signals := performance.signals):
@@ -142,6 +135,19 @@ def _play(run: "Run", choices: Choices, steps: int, most_steps: int) -> Performa
         never = torch.zeros(len(earned), dtype=torch.bool)
         signals["reward"] = reward(Outcome(earned, never, never, never, judged)).numpy()
     return performance
+
+
+def _number(run: "Run", clips: Sequence[Clip], name: str) -> int:
+    """Of a clip in a run's library. A clip that was varied stands for its nearest gait."""
+    names = [each.name for each in clips]
+    if name in names or [name] == [each.name for each in run.material.clips]:
+        return names.index(name) if name in names else 0
+    nearest = difflib.get_close_matches(name, names, _LISTED, 0)
+    raise InputError.at(
+        run.folder,
+        f"{name!r} is not a clip of this run. Choose one of: {', '.join(nearest)}"
+        f"{', ...' * (len(names) > _LISTED)}. For another, give its name and --store.",
+    )
 
 
 def _play_script(run: "Run", file: Path, seed: int, most_steps: int) -> Performance:

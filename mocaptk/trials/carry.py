@@ -45,6 +45,8 @@ def _delivery(env: CarryingEnv, played: Episodes, episode: int) -> Samples:
         "lifted": len(aloft) > 0,
         "carried": length(box[-1, :2] - box[0, :2]),
         "mark_error": miss[-1],
+        "landing_speed": -velocity[down[:1] - 1, 2],
+        "landing_tilt_deg": np.degrees(np.arccos(ups[down[:1], 2].clip(max=1))),
     }
 
 

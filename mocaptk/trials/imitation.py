@@ -16,7 +16,7 @@ from mocaptk.envs.protocol import Policy
 from mocaptk.envs.pushes import series
 from mocaptk.envs.varied import VariedEnv
 from mocaptk.matching.courses import Course
-from mocaptk.trials.episodes import Episodes, play, record, roam
+from mocaptk.trials.episodes import Episodes, play, record
 from mocaptk.trials.metrics import measure
 from mocaptk.trials.protocol import Figures, Order, Trials
 
@@ -26,7 +26,9 @@ def _assess_imitation(env: ImitationEnv, policy: Policy) -> dict[str, Any]:
 
 
 def _assess_pushed(env: VariedEnv, policy: Policy) -> dict[str, Any]:
-    pushed = float(roam(env, policy).survived.mean())
+    env.pushes_trials = True
+    pushed = float(play(env, policy).survived.mean())
+    env.pushes_trials = False
     return _assess_imitation(env, policy) | {"pushed_survival": pushed}
 
 

@@ -12,6 +12,7 @@ from mocaptk.character.reference import FPS
 from mocaptk.envs.imitation import ImitationEnv
 from mocaptk.envs.protocol import Policy
 from mocaptk.envs.pushes import forces
+from mocaptk.errors import InputError
 from mocaptk.trials.episodes import record
 
 DIRECTIONS = 8
@@ -23,22 +24,28 @@ _SETTLING, _RECOVERY = FPS, 3 * FPS
 
 def sweep(env: ImitationEnv, policy: Policy) -> dict[str, Any]:
     """Of a fresh task with a multiple of CASES episodes, each pushed once after a second or two."""
+    clip = env.library.clips[0]
+    if not clip.loop and clip.frames <= 2 * _SETTLING + _RECOVERY:
+        raise InputError(
+            f"{clip.name} ends before a push could be recovered from. For --pushes, give --clips "
+            f"one that loops or lasts over {(2 * _SETTLING + _RECOVERY) / FPS:g} s."
+        )
     mass = float(env.sim.character.model.body_mass.sum())
     strengths = np.round(mass * np.array(SPEEDS), 1)
     angles = torch.arange(DIRECTIONS) * (2 * torch.pi / DIRECTIONS)
     cases = (torch.as_tensor(strengths).float()[:, None] * torch.exp(1j * angles)).flatten()
     impulses = cases.repeat(env.count // CASES)
     when = _SETTLING + torch.randint(FPS, (env.count,), generator=env.generator)
-    steps = env.start_trials(torch.zeros(env.count, dtype=torch.long), 2 * _SETTLING + _RECOVERY)
-    when = when.minimum(steps // 2)
+    env.start_trials(torch.zeros(env.count, dtype=torch.long), 2 * _SETTLING + _RECOVERY)
 
     def push(taken: Tensor) -> Tensor:
         impulses.mul_(torch.exp(1j * env.sensed.heading * (taken == when)))
         env.sim.push(forces(impulses, taken - when))
-        return taken >= steps.minimum(when + _RECOVERY)
+        return taken >= when + _RECOVERY
 
     survival = record(env, policy, push).survived.reshape(-1, len(SPEEDS), DIRECTIONS).mean(axis=0)
     table = {
+        "clip": clip.name,
         "impulses": strengths.tolist(),
         "directions_deg": [360 * n / DIRECTIONS for n in range(DIRECTIONS)],
         "survival": survival.tolist(),

@@ -8,6 +8,7 @@ import pytest
 
 import mocaptk
 from mocaptk.motion.rotations import about_z
+from mocaptk.stages.match import match
 
 
 def posed(character, seed):
@@ -60,3 +61,7 @@ def test_without_the_extra_it_says_what_to_install(walk_file, tmp_path, monkeypa
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
     with pytest.raises(mocaptk.MocaptkError, match=r"pip install myo-sim==0\.2\.3"):
         mocaptk.ingest(walk_file, tmp_path / "s", character="myolegs")
+
+
+def test_motion_matching_plays_a_character_with_no_arms(muscle_store, tmp_path):
+    assert match(muscle_store, "line", tmp_path / "a.bvh")["path_error"] < 0.3

@@ -111,7 +111,7 @@ def test_a_character_without_balance_falls(character, store):
 def measured(env, qpos, qvel):
     one, steps = np.zeros(1, int), np.array([len(qpos) - 1])
     return measure(
-        env, Episodes(one, one, steps, np.ones(1, bool), qpos[None], qvel[None], None, None, {}, {})
+        env, Episodes(one, one, steps, np.ones(1, bool), qpos[None], qvel[None], {}, {}, {})
     )
 
 

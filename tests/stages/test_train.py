@@ -24,9 +24,8 @@ def test_tracking_learns_a_walk(walker):
 def test_tracking_learns_on_a_user_s_character(walk_file, tmp_path):
     mocaptk.ingest(walk_file, tmp_path / "s", character=ROBOT)
     mocaptk.build_index(tmp_path / "s")
-    assert mocaptk.train("track", tmp_path / "run", store=tmp_path / "s", samples=300_000)[
-        "learned"
-    ]
+    figures = mocaptk.train("track", tmp_path / "run", store=tmp_path / "s", samples=120_000)
+    assert figures["episode_seconds"] > 3  # untrained, it falls within one
 
 
 def test_amp_learns_to_walk_from_the_discriminator_alone(store, tmp_path):

@@ -1,5 +1,7 @@
 """Other gaits from one, pushes, and the sampling of both."""
 
+import shutil
+
 import numpy as np
 import pytest
 import torch
@@ -95,6 +97,7 @@ def test_a_push_changes_momentum_by_its_impulse(character):
 
 
 def test_a_sweep_finds_what_is_survived_and_an_export_replays_its_pushes(walker, tmp_path):
+    walker = shutil.copytree(walker, tmp_path / "run")
     figures = mocaptk.evaluate(walker, episodes=8, pushes=True)
     survival = np.array(figures["pushes"]["survival"])
     assert (survival[0].min(), survival[-1].max()) == (1, 0)
@@ -103,6 +106,14 @@ def test_a_sweep_finds_what_is_survived_and_an_export_replays_its_pushes(walker,
     assert mocaptk.export(walker, tmp_path / "a.npz", push=150)["fell"]
     assert replay_error(np.load(tmp_path / "a.npz")) < 1e-6
     assert mocaptk.export_video(walker, tmp_path / "a.png", push=5, seconds=1.2)["seconds"] == 1.2
+
+
+def test_pushes_are_measured_only_within_a_clip(store, walker, tmp_path):
+    with pytest.raises(InputError, match="ends before a push"):
+        mocaptk.evaluate(walker, episodes=1, pushes=True, clips="*walk@0:0.8")
+    options = {"store": store, "clips": "*walk@0:0.8", "init": walker, "samples": 1}
+    figures = mocaptk.train("track", tmp_path / "run", settings={"push": 1, "kl": 1e-4}, **options)
+    assert figures["pushed_survival"] == figures["survival"] == 1
 
 
 def test_the_median_impulse_is_where_survival_falls_through_a_half():
@@ -117,6 +128,7 @@ def test_the_median_impulse_is_where_survival_falls_through_a_half():
     [
         ("*", {"stride": 1.2}, "one walk or run"),
         ("*walk", {"speed": "0.8,1,1.2"}, "two for a range"),
+        ("*walk", {"stride": 0.4, "speed": 1.6}, "would last under"),
         ("*walk", {"adaptive_sampling": 3}, "nothing to choose from"),
         ("*walk", {"crouch": 0.1, "loop": False}, "Leave out loop"),
     ],
