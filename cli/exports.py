@@ -13,6 +13,7 @@ from .options import (
     Json,
     Push,
     Script,
+    Seconds,
     Seed,
     Source,
     Speed,
@@ -29,7 +30,7 @@ def export_video(
     speed: Speed = None,
     script: Script = None,
     push: Push = None,
-    seconds: Annotated[float | None, Option(help="How long to film.")] = None,
+    seconds: Seconds = None,
     seed: Seed = 0,
     cameras: Annotated[
         list[str] | None,
@@ -79,6 +80,7 @@ def export(
     speed: Speed = None,
     script: Script = None,
     push: Push = None,
+    seconds: Seconds = None,
     seed: Seed = 0,
     character: Character = None,
     as_json: Json = False,
@@ -96,6 +98,7 @@ def export(
             speed=speed,
             script=script,
             push=push,
+            seconds=seconds,
             seed=seed,
             character=character,
         )

@@ -34,6 +34,7 @@ Env = Annotated[str | None, Option(metavar="ID", help="A Gymnasium ID, or module
 Script = Annotated[Path | None, Option(metavar="FILE", help="TOML steps, for calm or direct.")]
 Device = Annotated[str, Option(metavar="NAME", help="cpu, cuda, cuda:N, or warp-cpu.")]
 Push = Annotated[float | None, Option(metavar="N_S", help="The impulse of a push every 3 s.")]
+Seconds = Annotated[float | None, Option(help="How long a loop lasts, and the most of the rest.")]
 Seed = Annotated[int, Option(min=0, help="Chooses the episodes.")]
 
 

@@ -4,6 +4,7 @@ While they are `together`, all must make the same calls in the same order, whate
 At other times each works by itself, as the first does when it checks a policy.
 """
 
+import atexit
 import io
 import os
 from collections.abc import Iterator
@@ -31,17 +32,22 @@ def share(whole: int) -> int:
     return len(range(rank(), whole, count()))
 
 
-@contextmanager
-def joined() -> Iterator[None]:
-    """Meet the other processes, if torchrun started this one and no script has done so already."""
-    if int(os.environ.get("WORLD_SIZE", 1)) == 1 or "MASTER_ADDR" not in os.environ or _is_joined():
-        yield
-        return
-    distributed.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo")
-    try:
-        yield
-    finally:
-        distributed.destroy_process_group()
+def portion(fraction: float, own: int) -> int:
+    """How many of this process's `own` things make up its part of a fraction of everyone's."""
+    return min(share(int(fraction * own * count())), own)
+
+
+def join() -> None:
+    """Meet the other processes for good, if torchrun started this one and it has not met them."""
+    if (
+        int(os.environ.get("WORLD_SIZE", 1)) > 1
+        and "MASTER_ADDR" in os.environ
+        and not _is_joined()
+    ):
+        distributed.init_process_group(
+            "cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo"
+        )
+        atexit.register(lambda: _is_joined() and distributed.destroy_process_group())
 
 
 @contextmanager
@@ -62,13 +68,8 @@ def total(tensor: Tensor) -> Tensor:
     """The sum of every process's, the same in each to the last bit."""
     if _together:
         tensor = tensor.detach().clone()
-        try:
+        with _exchange():
             distributed.all_reduce(tensor)
-        except RuntimeError:
-            raise MocaptkError(
-                "Another process of this run has ended. What was saved before is intact. "
-                "Run the same command to go on."
-            ) from None
     return tensor
 
 
@@ -92,7 +93,14 @@ def tally(*numbers: int) -> list[int]:
 
 def every(number: int) -> list[int]:
     """Each process's, in their order."""
-    return tally(*(number * (n == rank()) for n in range(count()))) if _together else [number]
+    return stacked(torch.tensor(int(number))).tolist() if _together else [number]
+
+
+def stacked(tensor: Tensor) -> Tensor:
+    """(processes, ...) of each one's, which must be finite."""
+    if not _together:
+        return tensor[None]
+    return total(torch.stack([tensor * (n == rank()) for n in range(count())]))
 
 
 def gathered(state: dict[str, Any]) -> list[dict[str, Any]]:
@@ -103,14 +111,27 @@ def gathered(state: dict[str, Any]) -> list[dict[str, Any]]:
     torch.save(state, content)
     sizes = every(content.tell())
     if rank():
-        distributed.send(torch.frombuffer(content.getbuffer(), dtype=torch.uint8), 0)
+        with _exchange():
+            distributed.send(torch.frombuffer(content.getbuffer(), dtype=torch.uint8), 0)
         return []
     states = []
     for sender, size in enumerate(sizes[1:], 1):
         received = torch.empty(size, dtype=torch.uint8, device="cpu")
-        distributed.recv(received, sender)
+        with _exchange():
+            distributed.recv(received, sender)
         states.append(torch.load(io.BytesIO(received.numpy().data), "cpu", weights_only=True))
     return states
+
+
+@contextmanager
+def _exchange() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        raise MocaptkError(
+            f"Another process of this run has ended or cannot be reached ({str(error)[:120]}). "
+            "What was saved before is intact. Run the same command to go on."
+        ) from None
 
 
 def _is_joined() -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from mocaptk import ranks
 from mocaptk.arrays import spans
 from mocaptk.character.reference import FPS
 from mocaptk.envs.imitation import EPISODE_STEPS, ImitationEnv
@@ -91,7 +92,7 @@ class TrackingEnv(ImitationEnv):
         )
         weights = settings.joint_reward, settings.body_reward, settings.velocity_reward
         self._weights = torch.tensor(weights)
-        self._rehearses = torch.arange(self.count) < int(settings.rehearsal * self.count)
+        self._rehearses = torch.arange(self.count) < ranks.portion(settings.rehearsal, self.count)
         whole = max(EPISODE_STEPS, int(library.lengths.max()))
         self._longest = torch.where(self._rehearses, whole, round(settings.episode_seconds * FPS))
         self.memory["cue"] = self._next_cues[self.row]

@@ -36,8 +36,8 @@ def mirrors_of(assignment: Assignment) -> list[Callable[[Trajectory], Trajectory
             "a PointMaze with symmetric walls. Give the environment `mirrors`, or leave it out."
         )
     spaces = assignment.spaces
-    sizes = (sum(layout.values()) for layout in (spaces.observation_layout, spaces.action_layout))
-    blank = Trajectory(*(torch.zeros(rows, n) for rows, n in zip((6, 5), sizes, strict=True)))
+    seen, done = sum(spaces.observation_layout.values()), sum(spaces.action_layout.values())
+    blank = Trajectory(torch.zeros(6, seen), torch.zeros(5, done))
     for mirror in mirrors:
         mirror(blank)
     return list(mirrors)

@@ -164,7 +164,7 @@ class ActorCritic(nn.Module, ABC):
         return self.scale * (self.settings.noise * self._annealed(samples))
 
     def _quiet(self, count: int) -> int:
-        return int(self.settings.noise_free * count)
+        return min(ranks.portion(self.settings.noise_free, count), max(count - 1, 0))
 
     def _annealed(self, samples: int) -> float:
         return float(self.settings.anneal ** min(samples / self.settings.anneal_samples, 1))

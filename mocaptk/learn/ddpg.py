@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from mocaptk import ranks
 from mocaptk.learn.networks import Actor, mlp
 from mocaptk.learn.replay import Steps
 from mocaptk.learn.soap import Soap
@@ -80,6 +81,8 @@ class Ddpg(nn.Module):
         normaliser.update(steps.observations[0], _LEAST_DEVIATION)
         self.limits[0] = self.limits[0].minimum(steps.rewards.nan_to_num(neginf=0).min())
         self.limits[1] = self.limits[1].maximum(steps.rewards.max())
+        lows, highs = ranks.stacked(self.limits).T
+        self.limits[0], self.limits[1] = lows.min(), highs.max()
         least, most = (self.limits / (1 - discount)).tolist()
         figures: dict[str, float] = {}
         for observations, actions, rewards, followed_by, goes_on in zip(

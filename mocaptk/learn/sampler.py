@@ -71,5 +71,5 @@ class Sampler(nn.Module):
             moved = metropolis(
                 lambda points: -slope * self.value(points), self.chains, _STEPS, self._generator
             )
-            self.chains.copy_(ranks.total(moved * (ranks.rank() == 0)))
+            self.chains.copy_(ranks.stacked(moved)[0])
         return {"marginal_value_loss": loss.item()}

@@ -1,8 +1,10 @@
 """HER's settings, and the task and the parts that they switch on."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -84,7 +86,7 @@ def _parts(
 ) -> dict[str, Part]:
     """By the setting that switches each on, from the environment to the agent."""
     assignment = arena.assignment
-    makers = {
+    makers: dict[str, Callable[[Any], Part]] = {
         "count_cell": lambda cell: RareGoals(task, cell, random),
         "expert_samples": lambda samples: ExpertMixing(expert_policy(assignment), samples, random),
         "curriculum": lambda tasks: Curriculum(task, _subspaces(arena, tasks), random),

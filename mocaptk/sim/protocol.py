@@ -71,6 +71,6 @@ class Simulator(Protocol):
     def state(self) -> State: ...
 
     def snapshot(self) -> Tensor:
-        """(count, ...) everything that the next step depends on."""
+        """(count, ...) everything that the next step depends on: time, qpos and qvel first."""
 
     def restore(self, snapshot: Tensor) -> None: ...

@@ -1,5 +1,6 @@
 """The GPU engine: MuJoCo Warp, on torch's default device. Its arrays are torch's, with no copy."""
 
+import gc
 from dataclasses import replace
 
 import mujoco_warp
@@ -12,8 +13,9 @@ from mocaptk.sim.protocol import TOP_SPEED, State, matrices
 from mocaptk.sim.scene import FAST, Physics, compiled_scene, scene_mjcf
 
 _CONTACTS = 48
-"""Room for so many in each simulation. One that needs more counts as diverged."""
-_LACKS_ROOM = int(mujoco_warp.OverflowType.NEFC | mujoco_warp.OverflowType.NJMAX_NNZ)
+"""Room for so many for each simulation. One that finds none left counts as diverged."""
+_ROOMS = ("NEFC", "NJMAX_NNZ", "BROADPHASE", "NARROWPHASE", "CCD")
+_LACKS_ROOM = sum(int(mujoco_warp.OverflowType[name]) for name in _ROOMS)
 
 
 class WarpSimulator:
@@ -33,9 +35,9 @@ class WarpSimulator:
             rows = 3 * _CONTACTS + 2 * model.nv
             self._data = data = mujoco_warp.make_data(model, count, _CONTACTS, njmax=rows)
             self._graph = self._captured() if self._device.is_cuda else None
-        names = "qpos", "qvel", "qacc_warmstart", "ctrl", "xfrc_applied"
+        names = "time", "qpos", "qvel", "qacc_warmstart", "ctrl", "xfrc_applied"
         self._fields: list[Tensor] = [warp.to_torch(getattr(data, name)) for name in names]
-        self._qpos, self._qvel, _, self._ctrl, self._forces = self._fields
+        _, self._qpos, self._qvel, _, self._ctrl, self._forces = self._fields
         self._fresh = torch.tensor(model.qpos0).float()
         self._positions, self._orientations = warp.to_torch(data.xpos), warp.to_torch(data.xquat)
         self._overflow, tree = warp.to_torch(data.overflow), character.tree
@@ -50,8 +52,12 @@ class WarpSimulator:
 
     def _captured(self) -> warp.Graph:
         """A step is hundreds of small kernels, and a graph launches them as one."""
-        with warp.ScopedCapture() as capture:
-            self._advance()
+        gc.disable()  # freeing an earlier simulator's memory would spoil the capture
+        try:
+            with warp.ScopedCapture() as capture:
+                self._advance()
+        finally:
+            gc.enable()
         return capture.graph
 
     def step(self, targets: Tensor) -> Tensor:
@@ -92,7 +98,7 @@ class WarpSimulator:
         return State(self._qpos.clone(), self._qvel.clone(), around, turns[:, 0], clearance)
 
     def snapshot(self) -> Tensor:
-        return torch.cat([field.flatten(1) for field in self._fields], dim=1)
+        return torch.cat([field.reshape(self.count, -1) for field in self._fields], dim=1)
 
     def restore(self, snapshot: Tensor) -> None:
         parts = torch.split(snapshot, [field[0].numel() for field in self._fields], dim=1)

@@ -2,7 +2,8 @@
 
 import os
 import re
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import torch
 
@@ -23,11 +24,21 @@ def on_device(device: str, method: str) -> AbstractContextManager[object]:
         require_extra("gpu", "mujoco-warp")
     if not device.startswith("cuda"):
         return nullcontext()
+    if named["number"] and int(os.environ.get("LOCAL_WORLD_SIZE", 1)) > 1:
+        raise UsageError(f"The processes cannot share {device}. Give --device cuda, for one each.")
     number = int(named["number"] or os.environ.get("LOCAL_RANK", 0))
     if number >= torch.cuda.device_count():
         raise MocaptkError(
             f"Torch finds no GPU cuda:{number}. It takes an NVIDIA card and a build of torch for "
             "CUDA. Install those, or leave out --device."
         )
-    torch.cuda.set_device(number)
-    return torch.device("cuda", number)
+    return _on_gpu(number)
+
+
+@contextmanager
+def _on_gpu(number: int) -> Iterator[None]:
+    try:
+        with torch.cuda.device(number), torch.device("cuda", number):
+            yield
+    except torch.OutOfMemoryError:
+        raise MemoryError from None

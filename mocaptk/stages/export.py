@@ -3,23 +3,22 @@
 import io
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from mocaptk import files
 from mocaptk.character.performance import Performance
-from mocaptk.character.reference import FPS
+from mocaptk.character.reference import FPS, Reference
 from mocaptk.errors import InputError, UsageError
 from mocaptk.formats.bvh_writer import write_bvh
 from mocaptk.formats.glb_writer import write_glb
 from mocaptk.formats.poselib_writer import write_poselib
 from mocaptk.motion.motion import Motion
 from mocaptk.sim.scene import FAST, scene_mjcf
-from mocaptk.stages import progress
-from mocaptk.stages.courses import MAX_SECONDS
+from mocaptk.stages import courses, progress
 from mocaptk.stages.kinds import StrPath, check_output, is_run
-from mocaptk.stages.perform import Choices, open_run, perform
+from mocaptk.stages.perform import Choices, check_seconds, open_run, perform
 from mocaptk.store.store import Store
 
 WRITERS: dict[str, Callable[[Motion], bytes]] = {
@@ -28,6 +27,7 @@ WRITERS: dict[str, Callable[[Motion], bytes]] = {
     ".npy": write_poselib,
 }
 MOTION_SUFFIXES = (*WRITERS, ".npz")
+_Clip = TypeVar("_Clip", Motion, Reference)
 _EPISODE_SECONDS = 10 + 1 / FPS
 
 
@@ -41,6 +41,7 @@ def export(
     speed: float | None = None,
     script: StrPath | None = None,
     push: float | None = None,
+    seconds: float | None = None,
     seed: int = 0,
     character: str | None = None,
 ) -> dict[str, Any]:
@@ -49,7 +50,8 @@ def export(
     That is `.bvh`, `.glb`, `.npy` (poselib, with an `.xml` beside it), `.npz`, `.csv` for muscles'
     activations, or `.onnx` for a run's policy. A run plays `clip`, which may be from another
     `store`, follows `path` at `speed`, or plays a `script`. It may get a `push` of so many N s
-    every 3 s. Returns `out`, and `files`: all that were written.
+    every 3 s. `seconds` is the most that is written.
+    Returns `out`, and `files`: all that were written.
     """
     source, out, choices = (
         Path(source),
@@ -59,20 +61,22 @@ def export(
     suffix, from_run = out.suffix.lower(), is_run(source, character)
     if suffix not in (known := (*MOTION_SUFFIXES, ".csv", ".onnx")):
         raise InputError.at(out, f"cannot export this format. Use one of: {', '.join(known)}.")
+    check_seconds(seconds)
     check_output(out)
     figures = {}
     if suffix == ".onnx":
-        if choices != Choices(seed=seed):
+        if choices != Choices(seed=seed) or seconds:
             raise UsageError(
                 "An .onnx holds the whole policy. Leave out the options that choose an episode."
             )
         written = _write({out: _policy(source, from_run)})
     elif from_run:
-        performance = perform(open_run(source, choices), choices, _EPISODE_SECONDS, 2 * MAX_SECONDS)
+        lengths = seconds or _EPISODE_SECONDS, seconds or 2 * courses.MAX_SECONDS
+        performance = perform(open_run(source, choices), choices, *lengths)
         written, figures = write_motion(performance, out), performance.figures
     else:
         choices.check_for_store(source)
-        written = _write_clip(Store(source, character), clip, out)
+        written = _write_clip(Store(source, character), clip, seconds, out)
     return {"out": str(out), "files": written} | figures
 
 
@@ -120,13 +124,17 @@ def _write(contents: dict[Path, bytes]) -> list[str]:
     return list(map(str, contents))
 
 
-def _write_clip(store: Store, name: str | None, out: Path) -> list[str]:
+def _write_clip(store: Store, name: str | None, seconds: float | None, out: Path) -> list[str]:
     """On the character. A clip that is no humanoid's stays on its own skeleton."""
     name = name or store.only_clip()
     if not store.entry(name).references and out.suffix.lower() in WRITERS:
-        return _write({out: WRITERS[out.suffix.lower()](store.motion(name))})
-    reference = store.reference(name)
+        return _write({out: WRITERS[out.suffix.lower()](_first(store.motion(name), seconds))})
+    reference = _first(store.reference(name), seconds)
     return write_motion(Performance(store.character, name, reference.qpos, reference.qvel), out)
+
+
+def _first(clip: _Clip, seconds: float | None) -> _Clip:
+    return clip.take(slice(max(round(seconds * clip.fps), 2))) if seconds else clip
 
 
 def _policy(path: Path, from_run: bool) -> bytes:

@@ -11,7 +11,7 @@ from mocaptk.matching.database import Database
 from mocaptk.matching.features import Weights
 from mocaptk.matching.journey import travel
 from mocaptk.settings import updated
-from mocaptk.stages import courses, video
+from mocaptk.stages import courses, perform
 from mocaptk.stages.clips import choose, fetch
 from mocaptk.stages.index import current_index, weights_of
 from mocaptk.stages.kinds import StrPath
@@ -47,7 +47,7 @@ def match(
     played = fetch(opened, choose(opened, clips))
     database = Database(opened.character, played, weights, chosen.features)
     course = courses.read_course(str(path), speed, database.pace)
-    seconds = video.MAX_SECONDS if is_video(out) else 2 * courses.MAX_SECONDS
+    seconds = perform.MAX_SECONDS if is_video(out) else 2 * courses.MAX_SECONDS
     performance = travel(Matcher(database, 1, chosen.assist), course, seconds * FPS)
     courses.warn_if_astray(performance.figures)
     written = write_performance(performance, out)

@@ -13,6 +13,7 @@ from mocaptk.methods.method import Setup
 from mocaptk.settings import updated
 from mocaptk.stages import progress
 from mocaptk.stages.clips import choose, clip_versions
+from mocaptk.stages.dealing import own_settings
 from mocaptk.stages.demos import assign, demo_versions, save_demos
 from mocaptk.stages.index import current_index
 from mocaptk.stages.inheritance import base_of, inherit, rough_of
@@ -58,7 +59,8 @@ class NewRun:
             init = {"run": str(request.init.resolve()), "samples": samples}
             self._plan = replace(self._plan, init=init)
         setup = Setup(self._material, 1, 0, base=self._base.as_base if self._base else None)
-        method.task(setup, updated(method.defaults, self._plan.settings))  # it may refuse these
+        # Both of these may refuse the settings.
+        method.task(setup, own_settings(updated(method.defaults, self._plan.settings)))
 
     def _share_clips(self, other: Run) -> None:
         self._material = other.material

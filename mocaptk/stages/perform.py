@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from mocaptk.stages.runs import Run
     from mocaptk.trials.stage import Stage
 
-MAX_PUSH = 1000
+MAX_PUSH, MAX_SECONDS = 1000, 600
 _LISTED = 12
 
 
@@ -52,6 +52,11 @@ class Choices:
             raise InputError.at(store, "--push is for a run. A store's clips have no physics.")
         if self.store is not None:
             raise InputError.at(store, "this is a store already. Leave out --store.")
+
+
+def check_seconds(seconds: float | None) -> None:
+    if seconds is not None and not 0 < seconds <= MAX_SECONDS:
+        raise UsageError(f"seconds must be above 0 and at most {MAX_SECONDS}, not {seconds}.")
 
 
 def open_run(path: Path, choices: Choices) -> "Run":

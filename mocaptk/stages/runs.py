@@ -227,6 +227,8 @@ class Run:
     def reading(self, name: str) -> Iterator[None]:
         try:
             yield
+        except torch.OutOfMemoryError:
+            raise MemoryError from None
         except (
             OSError,
             EOFError,

@@ -57,7 +57,8 @@ def train(
         require_extra("tensorboard")
 
     placed = on_device(device, method)
-    with ranks.joined(), ExitStack() as held:
+    ranks.join()
+    with ExitStack() as held:
         _led(lambda: _prepare(folder, request, budget, held))
         held.enter_context(placed)
         opened = Run(folder, device)
@@ -71,17 +72,18 @@ def train(
 
 
 def _led(work: Callable[[], None]) -> None:
-    """The first process works while the others wait, and they all end if it fails."""
-    failed = True
+    """The first process works while the others wait. If it is refused, so are they."""
+    refusal = None
     try:
         if not ranks.rank():
             work()
-        failed = False
-    finally:
-        with ranks.together():
-            failed = any(ranks.every(failed))
-    if failed:
-        raise MocaptkError("The first process of this run has ended. Its message says why.")
+    except MocaptkError as error:
+        refusal = error
+    message = str(refusal or "").encode(errors="replace")
+    with ranks.together():
+        if size := ranks.every(len(message))[0]:
+            message = bytes(ranks.tally(*message.ljust(size, b"\0")))
+            raise refusal or MocaptkError(message.decode())
 
 
 def _prepare(folder: Path, request: Request, budget: dict[str, float], lock: ExitStack) -> None:

@@ -142,11 +142,13 @@ class Trainer:
         if events:
             events.close()
         self._advise()
-        best = history.best
-        if share() >= 1 and not ranks.rank():
+        best, is_spent = history.best, agreed(share() >= 1)
+        if is_spent and not ranks.rank():
             best = _better(best, self._check())
             history.result = best["figures"]
         self._save(best, plot=True)
+        if not is_spent:  # it may have been another process that was interrupted
+            raise KeyboardInterrupt
 
     def _iterate(self) -> dict[str, float]:
         learner, history = self.learner, self.history

@@ -9,7 +9,7 @@ from mocaptk import files
 from mocaptk.arrays import Bytes
 from mocaptk.character.performance import Performance
 from mocaptk.character.reference import FPS
-from mocaptk.errors import InputError, UsageError
+from mocaptk.errors import InputError
 from mocaptk.render.figures import character_figure, skeleton_figure
 from mocaptk.render.film import Film
 from mocaptk.render.footage import Footage
@@ -18,11 +18,10 @@ from mocaptk.render.views import check_cameras
 from mocaptk.render.writers import WRITERS
 from mocaptk.stages import progress
 from mocaptk.stages.kinds import StrPath, check_output, is_run
-from mocaptk.stages.perform import Choices, open_run, perform
+from mocaptk.stages.perform import MAX_SECONDS, Choices, check_seconds, open_run, perform
 from mocaptk.stages.takes import Take
 from mocaptk.store.store import Store
 
-MAX_SECONDS = 600
 _LOOP_SECONDS = 6.0
 
 
@@ -90,11 +89,6 @@ def write_film(film: Footage, out: Path) -> bool:
             partial, _shown(film.pictures(frames, writer.size), len(frames)), fps, signature
         )
     return False
-
-
-def check_seconds(seconds: float | None) -> None:
-    if seconds is not None and not 0 < seconds <= MAX_SECONDS:
-        raise UsageError(f"seconds must be above 0 and at most {MAX_SECONDS}, not {seconds}.")
 
 
 def film_of(performance: Performance, cameras: Sequence[str] = ()) -> Film:

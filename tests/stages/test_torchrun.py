@@ -43,17 +43,18 @@ def work(store, folder):
     trainer._CHECK_EPISODES = (2, 2, 2)
     sys.modules["mocaptk.envs.starts"]._REVIEW_SAMPLES = 300
     varied = TINY | {"simulations": 21, "push": 20, "adaptive_sampling": 3, "adaptive_starts": 0.5}
-    with ranks.joined():
-        with ranks.together():
-            torch.save(fitted(ROWS[ranks.rank() :: 2]), folder / f"fitted-{ranks.rank()}.pt")
-        for name, budgets in {"whole": [840], "broken": [300, 840]}.items():
-            for samples in budgets:
-                options = {"store": store, "clips": "*walk", "samples": samples}
-                mocaptk.train("track", folder / name, settings=varied, **options)
-        mocaptk.train("calm", folder / "calm", store=store, samples=320, settings=tiny_settings("calm"))
-        mocaptk.train("trpo", folder / "trpo", env="CartPole-v1", samples=320, settings=TINY)
-        mocaptk.train("her", folder / "her", env="Point-v0", samples=300, settings=HER)
-        mocaptk.train("track", folder / "grown", samples=640)
+    with pytest.raises(mocaptk.MocaptkError, match="cannot share simulations=1"):
+        mocaptk.train("track", folder / "whole", store=store, settings={"simulations": 1})
+    with ranks.together():
+        torch.save(fitted(ROWS[ranks.rank() :: 2]), folder / f"fitted-{ranks.rank()}.pt")
+    for name, budgets in {"whole": [840], "broken": [300, 840]}.items():
+        for samples in budgets:
+            options = {"store": store, "clips": "*walk", "samples": samples}
+            mocaptk.train("track", folder / name, settings=varied, **options)
+    mocaptk.train("calm", folder / "calm", store=store, samples=320, settings=tiny_settings("calm"))
+    mocaptk.train("trpo", folder / "trpo", env="CartPole-v1", samples=320, settings=TINY)
+    mocaptk.train("her", folder / "her", env="Point-v0", samples=300, settings=HER)
+    mocaptk.train("track", folder / "grown", samples=640)
 
 
 @pytest.fixture(scope="module")
@@ -108,7 +109,17 @@ def test_a_run_resumes_on_another_number_of_processes(folder):
 
 
 def test_the_command_learns_a_walk_in_as_many_samples_and_reports_once(store, tmp_path):
-    words = ["train", "track", "--store", store, "--clips", "*walk", "--samples", "300000", "--json"]
+    words = [
+        "train",
+        "track",
+        "--store",
+        store,
+        "--clips",
+        "*walk",
+        "--samples",
+        "300000",
+        "--json",
+    ]
     command = [*TORCHRUN, "-m", "--", "mocaptk", *words, "--run", tmp_path / "run"]
     result = subprocess.run(command, capture_output=True, text=True, timeout=600, check=True)
     figures = json.loads(result.stdout)

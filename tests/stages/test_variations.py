@@ -105,6 +105,8 @@ def test_a_sweep_finds_what_is_survived_and_an_export_replays_its_pushes(walker,
     assert (walker / "pushes.png").read_bytes().startswith(b"\x89PNG")
     assert mocaptk.export(walker, tmp_path / "a.npz", push=150)["fell"]
     assert replay_error(np.load(tmp_path / "a.npz")) < 1e-6
+    mocaptk.export(walker, tmp_path / "a.npz", seconds=0.5)
+    assert len(np.load(tmp_path / "a.npz")["qpos"]) == 15
     assert mocaptk.export_video(walker, tmp_path / "a.png", push=5, seconds=1.2)["seconds"] == 1.2
 
 

@@ -116,7 +116,7 @@ class Curriculum(Part):
         actor, size = copy.deepcopy(policy), -len(self._subspaces)
         normaliser, first = actor.normaliser, actor.network[0]
         assert isinstance(first, torch.nn.Linear)
-        first.bias += first.weight[:, size:] @ normaliser(torch.zeros(first.in_features))[size:]
+        first.bias.add_(first.weight[:, size:] @ normaliser(torch.zeros(first.in_features))[size:])
         first.weight.data = first.weight[:, :size].contiguous()
         for name in ("mean", "variance", "scale"):
             setattr(normaliser, name, getattr(normaliser, name)[:size])
