@@ -1,8 +1,8 @@
 """The options of `her`, each beside plain HER at equal samples.
 
-    python benchmarks/goals.py [maze] [far] [reach] [push] [--keep FOLDER] [--seeds N]
+    python benchmarks/goals.py [maze] [far] [reach] [--keep FOLDER] [--seeds N]
 
-`push` has one seed. With `--keep`, a repeated command resumes.
+With `--keep`, a repeated command resumes.
 """
 
 from pathlib import Path
@@ -45,13 +45,12 @@ def compare(
     samples: int,
     shared: dict,
     rows: dict[str, dict],
-    seeds: list[int],
     episodes: int,
     limits: dict,
 ) -> None:
     for label, options in ({"plain": {}} | rows).items():
         results = []
-        for seed in seeds:
+        for seed in SEEDS:
             run, settings = folder / env / f"{label}-{seed}", shared | options
             mocaptk.train("her", run, env=env, samples=samples, seed=seed, settings=settings)
             results.append(measured(run, episodes, limits))
@@ -67,7 +66,7 @@ def maze(store: Path, folder: Path) -> None:
         "kaleidoscope": {"kaleidoscope": True},
         "explore": {"explore_steps": 100},
     }
-    compare(folder, "PointMaze_UMaze-v3", 30_000, ROLLING, rows, SEEDS, 40, WALLS)
+    compare(folder, "PointMaze_UMaze-v3", 60_000, ROLLING, rows, 40, WALLS)
 
 
 def far(store: Path, folder: Path) -> None:
@@ -76,7 +75,7 @@ def far(store: Path, folder: Path) -> None:
         "counts_explore": {"count_cell": 0.25, "explore_steps": 100},
         "waypoints": {"waypoints.corner": [1, 1], "waypoints.turn": [1, -1]},
     }
-    compare(folder, FAR, 60_000, ROLLING, rows, SEEDS, 16, {})
+    compare(folder, FAR, 60_000, ROLLING, rows, 16, {})
 
 
 def reach(store: Path, folder: Path) -> None:
@@ -86,18 +85,8 @@ def reach(store: Path, folder: Path) -> None:
         "expert": {"expert_samples": 1200},
         "curriculum": axes,
     }
-    compare(folder, "FetchReach-v4", 2400, SMALL, rows, SEEDS, 40, {})
-
-
-def push(store: Path, folder: Path) -> None:
-    tasks = {"curriculum.reach": "observation[0:3]", "curriculum.along": "achieved_goal[0:1]"}
-    rows = {
-        "kaleidoscope": {"kaleidoscope": True},
-        "expert": {"expert_samples": 25_000},
-        "curriculum": tasks,
-    }
-    compare(folder, "FetchPush-v4", 50_000, SMALL, rows, [0], 100, {})
+    compare(folder, "FetchReach-v4", 2400, SMALL, rows, 40, {})
 
 
 if __name__ == "__main__":
-    run_groups(__doc__, prepare, maze, far, reach, push)
+    run_groups(__doc__, prepare, maze, far, reach)
