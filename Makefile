@@ -5,6 +5,8 @@ PIP := $(BIN)/python -m pip install --quiet --no-compile --constraint constraint
 # The file's name reaches the shell only as a variable, so any character in it is safe.
 export DEMO_FILE := $(value BVH)
 unexport BVH
+# Pip compiles nothing here, so what is imported must be compiled once and kept.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo test lint smoke bench
 
@@ -26,7 +28,7 @@ demo: .venv/installed
 	$(BIN)/mocaptk run demo --out "out/$${name%.*}$${sum:+-$$sum}" -- $${DEMO_FILE:+"$$DEMO_FILE"}
 
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

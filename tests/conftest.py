@@ -17,6 +17,11 @@ settings.load_profile("seeded")
 torch.set_num_threads(1)  # its pool would spin on the cores of the tests that run beside these
 
 
+def pytest_collection_modifyitems(items):
+    """The slow ones go first, so that the workers finish together."""
+    items.sort(key=lambda item: item.path.parent.name not in ("stages", "sim", "cli", "external"))
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of real recordings."""

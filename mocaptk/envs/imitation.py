@@ -105,7 +105,7 @@ class ImitationEnv(ABC):
 
     def start_at(self, ids: Tensor, rows: Tensor, at: tuple[complex, float] | None = None) -> None:
         """Start episodes from these rows of the library, moved to a place and heading if given."""
-        library, spins = self.library, len(self.action_layout) + 3
+        library, spins = self.library, len(self._jolted)
         jolt = _JOLT * torch.randn(len(ids), spins, generator=self.generator)
         qpos, qvel = library.qpos[rows], library.qvel[rows]
         qvel[:, self._jolted] += jolt

@@ -8,6 +8,7 @@ import numpy as np
 from mocaptk.render.charts import chart, png
 
 _COLUMNS = 8
+_SIDES = {"l": "left", "r": "right"}
 
 
 def plot_activations(rows: Sequence[Mapping[str, Any]], stance: float) -> bytes:
@@ -22,9 +23,9 @@ def plot_activations(rows: Sequence[Mapping[str, Any]], stance: float) -> bytes:
     for axes, (name, sides) in zip(panels.flat, pairs.items(), strict=False):
         axes.axvspan(0, 100 * stance, color="0.92")
         for side, curve in sorted(sides.items()):
-            axes.plot(np.linspace(0, 100, len(curve) + 1), [*curve, curve[0]], label=side)
+            axes.plot(np.linspace(0, 100, len(curve) + 1), [*curve, curve[0]], label=_SIDES[side])
         axes.set(title=name, xlim=(0, 100), ylim=(0, 1))
-    figure.legend(panels[0, 0].lines, ["left", "right"], loc="outside upper right", ncols=2)
+    figure.legend(handles=panels[0, 0].lines, loc="outside upper right", ncols=2)
     figure.supxlabel("% of the gait cycle, from the foot's landing. Stance is shaded.")
     figure.supylabel("activation")
     return png(figure)

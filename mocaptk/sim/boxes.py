@@ -14,8 +14,9 @@ from mocaptk.sim.scene import Physics
 
 _SUBSTEPS = 4
 """With fewer, a hand sinks centimetres into the box."""
-_PALM = 0.02
-"""Metres: the friction of a hand against twisting, as of a palm and not a point."""
+_PALM = 0.005
+"""Metres: a hand's friction against twisting. It stops the box swinging. More would make it tilt
+with the forearm, since there is no wrist."""
 _FIRM = "0.99 0.99 0.001"
 """MuJoCo's contacts creep under a steady load, by centimetres a second if left as soft as usual."""
 
@@ -37,9 +38,9 @@ class BoxSimulator(CpuSimulator):
         self, character: Character, count: int, physics: Physics, furniture: Furniture
     ) -> None:
         self.furniture = furniture
-        super().__init__(
-            character, count, replace(physics, substeps=max(physics.substeps, _SUBSTEPS))
-        )
+        substeps = max(physics.substeps, _SUBSTEPS)
+        # Without self-collision, a policy learns to brake with one foot through the other shin.
+        super().__init__(character, count, replace(physics, substeps=substeps, self_collision=True))
         self._pose, self._velocity = self.batch.qpos[:, -7:], self.batch.qvel[:, -6:]
 
     def _scene(self) -> str:
