@@ -30,7 +30,7 @@ _PRESET = Preset(
         discount=0.96,
         anneal_samples=2_000_000,
     ),
-    2_500_000,
+    2_000_000,
 )
 
 

@@ -14,9 +14,8 @@ from mocaptk.sim.scene import Physics
 
 _SUBSTEPS = 4
 """With fewer, a hand sinks centimetres into the box."""
-_PALM = 0.005
-"""Metres: a hand's friction against twisting. It stops the box swinging. More would make it tilt
-with the forearm, since there is no wrist."""
+_PALM = 0.02
+"""Metres: the friction of a hand against twisting, as of a palm and not a point."""
 _FIRM = "0.99 0.99 0.001"
 """MuJoCo's contacts creep under a steady load, by centimetres a second if left as soft as usual."""
 

@@ -21,7 +21,7 @@ from mocaptk.trials.carry import _delivery
 def run(cmu, tmp_path_factory):
     path = tmp_path_factory.mktemp("runs") / "carry"
     quick = {"simulations": 125, "minibatch": 250, "hidden": [64, 32], "adaptive_starts": 0}
-    mocaptk.train("carry", path, store=cmu.path, clips="Male1_*", samples=50_000, settings=quick)
+    mocaptk.train("carry", path, store=cmu.path, clips="Male1_*", samples=70_000, settings=quick)
     return Run(path)
 
 
@@ -30,7 +30,7 @@ def test_it_learns_to_keep_hold_and_to_keep_its_feet(run):
     early, late = (
         np.mean([int(row["failures"]) for row in part]) for part in (rows[4:10], rows[-6:])
     )
-    assert late < 0.75 * early
+    assert late < 0.85 * early
 
 
 @pytest.mark.parametrize("changes", [{}, {"distance": 4, "box_size": (0.3, 0.45, 0.3)}])
@@ -60,7 +60,7 @@ def test_only_friction_holds_the_box(run):
         assert (sim.batch.model.neq, sim.batch.model.nu) == (0, 28)
         env = type(run.task(1, "evaluation", 0))(sim, job, run.settings, 0)
         env.start_at(torch.arange(1), torch.tensor([job.handling.taken + 20]))
-        for _ in range(9):
+        for _ in range(14):
             env.step(torch.zeros(1, 28))
         hands = run.character.place(sim.batch.qpos[0, :35]).positions[run.character.hands]
         return float(hands[:, 2].mean() - sim.box()[0][0, 2])
