@@ -11,6 +11,7 @@ from mocaptk.formats import hdf5_files
 from mocaptk.formats.amass import read_amass
 from mocaptk.formats.amc import find_asf, read_amc
 from mocaptk.formats.bvh import read_bvh
+from mocaptk.formats.checks import check_duration
 from mocaptk.formats.conventions import Conventions, ReadOptions, Recording, standardise
 from mocaptk.formats.deepmimic import character_files, read_deepmimic
 from mocaptk.formats.demonstrations import holds_episodes
@@ -76,6 +77,7 @@ def decode(path: Path, content: bytes, options: ReadOptions) -> tuple[Motion, Co
     refuse_foreign(path, content)
     with refusing(path):
         recording = _reader(path, content)(path, content, options.fps)
+        check_duration((recording.motion.frames - 1) / recording.motion.fps)
     try:
         return standardise(recording, options)
     except PartsError as error:

@@ -15,6 +15,10 @@ from mocaptk.motion.rotations import length
 MAX_JOINTS = 2000
 MAX_POSES = 50_000_000
 """Frames times joints."""
+MAX_SECONDS = 2 * 3600
+"""A clip's duration. Retargeting takes memory by the second, however few frames the file has."""
+MAX_INTERPOLATED = 3_000_000
+"""Frames times joints that may be sampled from sparse keys, which cost a file almost nothing."""
 MAX_LENGTH = 1e9
 """In the file's unit. Single precision has nothing left to resolve a bone with beyond this."""
 
@@ -27,6 +31,14 @@ def check_size(frames: float, joints: int) -> None:
         raise FormatError(f"it has {joints} joints, and the limit is from 1 to {MAX_JOINTS}")
     if frames * joints > MAX_POSES:
         raise FormatError(f"frames x joints is over the limit of {MAX_POSES}", "Split it.")
+
+
+def check_duration(seconds: float) -> None:
+    if seconds > MAX_SECONDS:
+        raise FormatError(
+            f"it lasts {seconds / 3600:.3g} hours, and the limit is {MAX_SECONDS // 3600} hours",
+            "Split it. If it is really shorter, correct its times or its frame rate (--fps).",
+        )
 
 
 def whole_rate(fps: float) -> float:

@@ -13,7 +13,7 @@ from mocaptk.formats.axes import change_axes
 from mocaptk.formats.bodies import Body, Joint, built_in_body
 from mocaptk.formats.checks import check_size, frame_rate, numbers, whole_rate
 from mocaptk.formats.conventions import Recording
-from mocaptk.formats.keyframes import Track, even_rate, frame_count
+from mocaptk.formats.keyframes import Track, even_rate, frame_times
 from mocaptk.formats.refusals import FormatError, NotMotionError, refusing
 from mocaptk.formats.text import files_in, parse_json, plain_text
 from mocaptk.motion.motion import Motion
@@ -139,10 +139,9 @@ def _timed(motion: Motion, durations: Floats) -> Motion:
         return replace(motion, fps=frame_rate(whole_rate(1 / steps.mean())))
     keys = np.append(0, np.cumsum(steps))
     fps = frame_rate(even_rate(keys)[0])
-    frames = frame_count(keys[-1], fps)
-    check_size(frames, len(motion.parents))
+    times = frame_times(keys, fps, len(motion.parents))
     translations, rotations = (
-        Track(keys, values).at(np.arange(frames) / fps).astype(np.float32)
+        Track(keys, values).at(times).astype(np.float32)
         for values in (motion.translations, motion.rotations)
     )
     motion = replace(motion, fps=fps, translations=translations, rotations=rotations)

@@ -12,7 +12,7 @@ from mocaptk.formats.checks import build_motion, check_size, frame_rate, numbers
 from mocaptk.formats.conventions import Recording
 from mocaptk.formats.gltf_file import GltfFile, entry
 from mocaptk.formats.gltf_nodes import Armature, find_armature
-from mocaptk.formats.keyframes import Track, even_rate, frame_count
+from mocaptk.formats.keyframes import Track, even_rate, frame_times
 from mocaptk.formats.refusals import FormatError
 from mocaptk.motion.motion import Motion
 from mocaptk.motion.rotations import length, rotate
@@ -41,9 +41,7 @@ def read_gltf(path: Path, content: bytes, fps: float | None) -> Recording:
     if fps is None:
         fps, uneven = even_rate(keys)
         warnings += uneven
-    frames = frame_count(keys[-1] - keys[0], fps)
-    check_size(frames, len(used))
-    scene = _Scene(file, tracks, keys[0] + np.arange(frames) / fps)
+    scene = _Scene(file, tracks, frame_times(keys, fps, len(used)))
     return Recording(_follow(scene, armature, fps, warnings), unit=1.0, up="y")
 
 

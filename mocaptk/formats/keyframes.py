@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from mocaptk.arrays import Floats
-from mocaptk.formats.checks import whole_rate
+from mocaptk.formats.checks import MAX_INTERPOLATED, check_duration, check_size, whole_rate
+from mocaptk.formats.refusals import FormatError
 from mocaptk.motion.rotations import unit
 
 _SPARSE = 10
@@ -67,9 +68,16 @@ def even_rate(times: Floats) -> tuple[float, list[str]]:
     return (whole_rate(fps) if abs(whole_rate(fps) - fps) * times[-1] < 0.01 else fps), []
 
 
-def frame_count(seconds: float, fps: float) -> int:
-    """How many frames span this time, the first and the last included."""
-    return int(seconds * fps + 0.05) + 1
+def frame_times(keys: Floats, fps: float, joints: int) -> Floats:
+    """(frames,) evenly spaced times from the first of these sorted keys to the last."""
+    check_duration(keys[-1] - keys[0])
+    frames = int((keys[-1] - keys[0]) * fps + 0.05) + 1
+    check_size(frames, joints)
+    if frames > 10 * len(keys) and frames * joints > MAX_INTERPOLATED:
+        cause = f"its {len(keys)} keys would be interpolated to {frames} frames of {joints} joints"
+        cure = "Remove any stray key far from the rest, or split it."
+        raise FormatError(f"{cause}, over the limit of {MAX_INTERPOLATED} frames x joints", cure)
+    return np.asarray(keys[0] + np.arange(frames) / fps)
 
 
 def _slerp(start: Floats, end: Floats, t: Floats) -> Floats:

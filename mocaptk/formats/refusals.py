@@ -40,6 +40,10 @@ def refusing(path: Path) -> Iterator[None]:
     except FormatError as error:
         kind = NotMotionError if isinstance(error, ForeignError) else InputError
         raise kind.at(path, str(error), error.line) from None
+    except RecursionError:
+        raise InputError.at(path, f"its fields are nested too deeply. {_CURE}") from None
+    except MemoryError:
+        raise InputError.at(path, "it does not fit in memory. Split it.") from None
     except KeyError as error:
         raise InputError.at(path, f"the field {error} is missing. {_CURE}") from error
     except (ArithmeticError, AttributeError, IndexError, TypeError, ValueError) as error:

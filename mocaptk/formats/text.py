@@ -73,8 +73,6 @@ def parse_json(text: bytes) -> Any:
     except json.JSONDecodeError as error:
         cause = f"its JSON is damaged or cut short ({error.msg.removesuffix(' at').lower()})"
         raise FormatError(cause, line=error.lineno) from None
-    except RecursionError:
-        raise FormatError("its JSON is nested too deeply") from None
 
 
 def json_field(text: str | bytes | None, key: str) -> str | None:

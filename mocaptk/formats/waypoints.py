@@ -28,6 +28,13 @@ _UNITS: dict[str, dict[str, float]] = {
     **dict.fromkeys(["speed", "vx", "vy"], _SPEEDS),
 }
 _TITLE = re.compile(r"([a-z]*)[\s_(\[]*(.*?)[\s)\]]*")
+_ERROR_VALUE = re.compile(
+    r"""(\#[¡¿]?[^\W\d_a-z][^\Wa-z]*(?:(?:/[^\Wa-z]+)+[!?]?|[!?])|\#NV)
+      (?=\s*([,;\t]|$)|\ +[-+.\d\#])
+    | (\#[^\W\d_a-z][^\Wa-z]+|\#{3,})(?=\ *[,;\t]\ *[-+.\d\#])""",
+    re.VERBOSE,
+)
+"""A spreadsheet's error in any language: #N/A, #DIV/0!, #WERT!, or #### from a narrow column."""
 _EPOCH = 1e6  # seconds: a first time later than this is a date
 _CURE = f"Its first line must name the columns, as one of: {'; '.join(reversed(LAYOUTS))}."
 
@@ -106,6 +113,9 @@ def _read_rows(path: Path) -> list[_Row]:
     lines: list[tuple[int, str]] = []
     commented = []
     for number, line in enumerate(plain_text(content).decode().split("\n"), 1):
+        if error := _ERROR_VALUE.match(line.lstrip(' \t"')):
+            cause = f"this row starts with {error[0]}, a spreadsheet's error value."
+            raise InputError.at(path, f"{cause} Correct the cell, or delete the row.", number)
         if line.lstrip().startswith("#"):
             commented += [] if lines else [(number, line.strip().lstrip("# "))]
         elif line.strip(",; \t\r\x1a") and not line.startswith("sep="):
