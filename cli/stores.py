@@ -154,7 +154,7 @@ def inspect(
 ) -> None:
     """Describe a motion or demonstration file, an MJCF character, a store or a run."""
     with reporting(as_json):
-        from mocaptk.formats.conventions import ReadOptions
+        from mocaptk.formats.motion.conventions import ReadOptions
         from mocaptk.stages.inspect import inspect
 
         result = inspect(path, ReadOptions.parse(unit, up, fps, rig), character)

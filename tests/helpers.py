@@ -9,7 +9,7 @@ import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from mocaptk.formats.bvh_writer import write_bvh
+from mocaptk.formats.motion.bvh.writer import write_bvh
 from mocaptk.motion.anatomy import find_anatomy
 from mocaptk.motion.motion import Motion, Skeleton
 

@@ -7,27 +7,27 @@ from pathlib import Path
 
 from mocaptk.errors import InputError
 from mocaptk.files import read_bytes
-from mocaptk.formats import hdf5_files
-from mocaptk.formats.amass import read_amass
-from mocaptk.formats.amc import find_asf, read_amc
-from mocaptk.formats.bvh import read_bvh
-from mocaptk.formats.checks import check_duration
-from mocaptk.formats.conventions import Conventions, ReadOptions, Recording, standardise
-from mocaptk.formats.deepmimic import character_files, read_deepmimic
-from mocaptk.formats.demonstrations import holds_episodes
-from mocaptk.formats.gltf import read_gltf
-from mocaptk.formats.gltf_file import buffer_files
-from mocaptk.formats.mimickit import read_mimickit
-from mocaptk.formats.minari import metadata_files
-from mocaptk.formats.poselib import read_poselib
-from mocaptk.formats.refusals import NotMotionError, refusing
-from mocaptk.formats.text import plain_text, refuse_foreign
+from mocaptk.formats.demos import hdf5_files
+from mocaptk.formats.demos.hdf5_layouts import metadata_files
+from mocaptk.formats.demos.reader import holds_episodes
+from mocaptk.formats.errors import FormatError, NotMotionError, OtherContentError, errors_naming
+from mocaptk.formats.motion.amc import find_asf, read_amc
+from mocaptk.formats.motion.bvh.reader import read_bvh
+from mocaptk.formats.motion.checks import check_duration
+from mocaptk.formats.motion.conventions import Conventions, RawMotion, ReadOptions, standardise
+from mocaptk.formats.motion.deepmimic import character_files, read_deepmimic
+from mocaptk.formats.motion.gltf.container import buffer_files
+from mocaptk.formats.motion.gltf.reader import read_gltf
+from mocaptk.formats.motion.mimickit import read_mimickit
+from mocaptk.formats.motion.poselib import read_poselib
+from mocaptk.formats.motion.smpl import read_smpl
+from mocaptk.formats.text import plain_text, refuse_lookalikes
 from mocaptk.motion.anatomy import PartsError
 from mocaptk.motion.motion import Motion
 
 __all__ = ["READERS", "SUFFIXES", "NotMotionError", "companions", "decode", "read_motion"]
 
-Reader = Callable[[Path, bytes, float | None], Recording]
+Reader = Callable[[Path, bytes, float | None], RawMotion]
 
 READERS: dict[str, Reader] = {
     ".bvh": read_bvh,
@@ -35,15 +35,16 @@ READERS: dict[str, Reader] = {
     ".glb": read_gltf,
     ".gltf": read_gltf,
     ".npy": read_poselib,
-    ".npz": read_amass,
+    ".npz": read_smpl,
     ".pkl": read_mimickit,
     ".txt": read_deepmimic,
 }
 """By lower-case suffix. A reader takes the path, its content and the user's frame rate."""
 
 SUFFIXES = (*READERS, *hdf5_files.SUFFIXES)
-"""Of motion and of demonstrations."""
+"""The suffixes of motion files and of demonstration files."""
 
+_UNKNOWN = "not a format that mocaptk reads", f"Export it as one of: {', '.join(READERS)}."
 _COMPANIONS: dict[str, Callable[[Path], list[Path]]] = {
     ".amc": lambda path: [find_asf(path)],
     ".glb": buffer_files,
@@ -74,8 +75,8 @@ def read_motion(
 
 def decode(path: Path, content: bytes, options: ReadOptions) -> tuple[Motion, Conventions]:
     """The motion in a file's content, and the unit and up axis that it was saved in."""
-    refuse_foreign(path, content)
-    with refusing(path):
+    refuse_lookalikes(path, content)
+    with errors_naming(path):
         recording = _reader(path, content)(path, content, options.fps)
         check_duration((recording.motion.frames - 1) / recording.motion.fps)
     try:
@@ -93,23 +94,25 @@ def companions(path: Path) -> list[Path]:
     """
     find = _COMPANIONS.get(path.suffix.lower())
     try:
-        with refusing(path):
+        with errors_naming(path):
             return [file for file in find(path) if file.is_file()] if find else []
     except (InputError, OSError):
         return []
 
 
 def _reader(path: Path, content: bytes) -> Reader:
-    """By suffix, except that BVH is also known by its start under a name that says nothing."""
-    suffix, start = path.suffix.lower(), plain_text(content[:1024]).upper()
+    """Choose by suffix. BVH is also recognised by its content, in a .txt or any unknown file."""
+    suffix = path.suffix.lower()
     if suffix == ".asf":
         cause = "this is a skeleton, with no motion."
         raise NotMotionError.at(path, f"{cause} Give its .amc file, and keep this one beside it.")
-    if suffix == ".txt" and re.match(rb"\s*HIERARCHY\s+ROOT\b", start):
-        return read_bvh
-    if suffix in READERS:
-        return READERS[suffix]
-    if b"HIERARCHY" in start:
-        return read_bvh
-    known = ", ".join(READERS)
-    raise InputError.at(path, f"not a format that mocaptk reads. Export it as one of: {known}.")
+    if suffix == ".txt" or suffix not in READERS:
+        try:
+            start = plain_text(content)[:1024].upper()
+        except FormatError:
+            raise OtherContentError(*_UNKNOWN) from None
+        if re.search(rb"\A\s*HIERARCHY\s+ROOT\b" if suffix == ".txt" else b"HIERARCHY", start):
+            return read_bvh
+    if suffix not in READERS:
+        raise FormatError(*_UNKNOWN)
+    return READERS[suffix]

@@ -1,4 +1,4 @@
-"""Reads .npy and .npz files. `numpy.load` allocates what a header declares, and runs pickles."""
+"""Safe reading of .npy and .npz. `numpy.load` allocates any declared size, and runs pickles."""
 
 import io
 import math
@@ -14,8 +14,8 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from mocaptk.files import MAX_BYTES
+from mocaptk.formats.errors import FormatError
 from mocaptk.formats.pickles import load_pickle
-from mocaptk.formats.refusals import FormatError
 
 _CURE = "Export or download it again."
 _MAX_RATIO = 100
@@ -25,7 +25,7 @@ _MAX_DEPTH = 32
 _DAMAGED = (EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error)
 
 
-class Allowance:
+class UnpackLimit:
     """How many bytes a file may still unpack to."""
 
     def __init__(self, content: bytes) -> None:
@@ -38,7 +38,7 @@ class Allowance:
             raise FormatError(cause, "Split it, or save it without compression.")
 
     def spend(self, size: int, depth: int = 0) -> None:
-        """For a part that lies within `depth` others."""
+        """Count a part of `size` bytes, which is nested `depth` deep, against the limit."""
         if depth > _MAX_DEPTH:
             raise FormatError(f"its fields are nested more than {_MAX_DEPTH} deep, or in a cycle")
         self.check(size)
@@ -73,14 +73,14 @@ def load_npz(content: bytes, names: Collection[str]) -> dict[str, NDArray[Any]]:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             listed = {member.filename.removesuffix(".npy"): member for member in archive.filelist}
             wanted = {name: listed[name] for name in names if name in listed}
-            Allowance(content).check(sum(member.file_size for member in wanted.values()))
+            UnpackLimit(content).check(sum(member.file_size for member in wanted.values()))
             return {name: load_npy(_unpack(archive, member)) for name, member in wanted.items()}
     except _DAMAGED:
         raise FormatError("it is not an .npz archive, or is damaged or cut short", _CURE) from None
 
 
 def npz_names(content: bytes) -> set[str]:
-    """Of an archive's arrays. Anything else has none."""
+    """The names of an archive's arrays, or an empty set if the content is no archive."""
     if not content.startswith(b"PK"):
         return set()
     try:
@@ -91,7 +91,7 @@ def npz_names(content: bytes) -> set[str]:
 
 
 def _unpack(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
-    """No more than the member declares. zipfile can hold only numpy's two methods to that."""
+    """Read at most the declared size. zipfile can enforce that only for numpy's two methods."""
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise FormatError("it is compressed in a way that numpy never uses", "Save it with numpy.")
     with archive.open(member) as stream:

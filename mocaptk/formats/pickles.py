@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mocaptk.formats.refusals import ForeignError, FormatError
+from mocaptk.formats.errors import FormatError, OtherContentError
 
 MAX_OPCODES = 5_000_000
 """An array takes a few, whatever its size. A list takes one for each number."""
@@ -30,7 +30,7 @@ _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": (
 
 def load_pickle(content: bytes) -> Any:
     """Dicts, lists, tuples, numbers, text and arrays. A pickle of anything else is refused."""
-    machine = _Machine(allowance=16 * len(content))
+    machine = _Unpickler(limit=16 * len(content))
     try:
         for opcode, argument, _ in islice(pickletools.genops(content), MAX_OPCODES):
             if opcode.name == "STOP":
@@ -43,18 +43,18 @@ def load_pickle(content: bytes) -> Any:
 
 
 @dataclass
-class _Unfinished:
+class _Pending:
     """numpy pickles an array or a dtype in two steps: an empty one, and then its state."""
 
     finish: Callable[..., Any]
     value: Any = None
 
 
-def _dtype(code: str, *_: object) -> _Unfinished:
+def _dtype(code: str, *_: object) -> _Pending:
     if not re.fullmatch(r"[biufOSU]\d{1,6}", code):
         raise FormatError(f"it holds an array of the type {code[:20]!r}", _CURE)
     plain = np.dtype("O" if code[0] == "O" else code)
-    return _Unfinished(lambda _version, byte_order, *_: plain.newbyteorder(byte_order))
+    return _Pending(lambda _version, byte_order, *_: plain.newbyteorder(byte_order))
 
 
 def _from_buffer(data: Any, dtype: Any, shape: Any, order: Any = "C") -> NDArray[Any]:
@@ -78,7 +78,7 @@ _ALLOWED: dict[str, Callable[..., Any] | None] = {
     "__builtin__.bytes": lambda: b"",  # `bytes` would take a size
     "numpy.dtype": _dtype,
     "numpy.ndarray": None,  # named as an argument, never called
-    "numpy.core.multiarray._reconstruct": lambda *_: _Unfinished(_array),
+    "numpy.core.multiarray._reconstruct": lambda *_: _Pending(_array),
     "numpy.core.multiarray.scalar": lambda dtype, data: _from_buffer(data, dtype, ()).item(),
     "numpy.core.numeric._frombuffer": _from_buffer,
 }
@@ -90,20 +90,20 @@ def _allowed(module: object, name: object) -> Callable[..., Any] | None:
     full = f"{module[:80]}.{name[:80]}"
     key = full.replace("numpy._core.", "numpy.core.")
     if key not in _ALLOWED:
-        raise ForeignError(
+        raise OtherContentError(
             f"its pickle names {full!r}, which could run code; it was not run", _CURE
         )
     return _ALLOWED[key]
 
 
-class _Machine:
+class _Unpickler:
     """The part of pickle's stack machine that plain data needs."""
 
-    def __init__(self, allowance: int) -> None:
+    def __init__(self, limit: int) -> None:
         self.stack: list[Any] = []
         self.marked: list[list[Any]] = []  # the stacks that each open MARK put aside
         self.memo: dict[int, Any] = {}
-        self.allowance = allowance  # bytes left for arrays, since many could share one source
+        self.limit = limit  # bytes left for arrays, since many could share one source
 
     def step(self, name: str, argument: Any) -> None:
         stack = self.stack
@@ -120,7 +120,7 @@ class _Machine:
             self.memo[len(self.memo) if argument is None else argument] = stack[-1]
         elif name in ("GET", "BINGET", "LONG_BINGET"):
             item = self.memo[argument]
-            stack.append(item.value if isinstance(item, _Unfinished) else item)
+            stack.append(item.value if isinstance(item, _Pending) else item)
         elif name in ("GLOBAL", "STACK_GLOBAL"):
             stack.append(_allowed(*(argument.split(" ", 1) if argument else self._pop(2))))
         elif name == "REDUCE":
@@ -141,7 +141,7 @@ class _Machine:
         elif name in ("TUPLE", "LIST", "DICT", "APPENDS", "SETITEMS"):
             items, self.stack = self.stack, self.marked.pop()
         else:
-            raise ForeignError(f"its pickle uses {name}, which is not plain data", _CURE)
+            raise OtherContentError(f"its pickle uses {name}, which is not plain data", _CURE)
         if name in ("LIST", "DICT"):
             self.stack.append([] if name == "LIST" else {})
         if name.startswith("TUPLE"):
@@ -160,7 +160,7 @@ class _Machine:
         if not isinstance(arguments, tuple) or len(arguments) > 9:
             raise TypeError
         result = function(*arguments)
-        self.allowance -= len(result) if isinstance(result, str) else getattr(result, "nbytes", 0)
-        if self.allowance < 0:
+        self.limit -= len(result) if isinstance(result, str) else getattr(result, "nbytes", 0)
+        if self.limit < 0:
             raise FormatError("its pickle unfolds to far more data than it holds", _CURE)
         return result

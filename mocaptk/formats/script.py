@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mocaptk.errors import InputError
-from mocaptk.files import read_bytes
-from mocaptk.formats.text import plain_text
+from mocaptk.formats.text import read_text
 from mocaptk.settings import parse_toml, refuse_unknown
 
 MAX_SECONDS = 600
@@ -19,7 +18,7 @@ _KEYS = ("style", "to", "heading", "seconds")
 class Step:
     style: str
     seconds: float | None = None
-    """How long it lasts. With `to`, how long it may."""
+    """How long the step lasts. With `to`, this is a time limit."""
     to: complex | None = None
     """Metres on the floor, from where the script starts."""
     heading: float | None = None
@@ -27,7 +26,7 @@ class Step:
 
 
 def read_script(path: Path) -> list[Step]:
-    document = parse_toml(path, plain_text(read_bytes(path)))
+    document = parse_toml(path, read_text(path))
     tables = document.pop("step", None)
     if document or not (isinstance(tables, list) and tables):
         raise InputError.at(path, "a script is a list of steps. Start each with a line [[step]].")

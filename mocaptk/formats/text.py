@@ -1,4 +1,4 @@
-"""Text files as they are really saved: any encoding, line ending and spelling of numbers."""
+"""Decodes text and JSON, and recognises files that are not what their suffix says."""
 
 import codecs
 import json
@@ -7,21 +7,19 @@ import re
 from pathlib import Path
 from typing import Any
 
-from mocaptk.errors import InputError
-from mocaptk.formats.refusals import FormatError, NotMotionError
+from charset_normalizer import from_bytes
 
-_FOREIGN = {
+from mocaptk.errors import InputError
+from mocaptk.files import read_bytes
+from mocaptk.formats.errors import FormatError, NotMotionError, errors_naming
+
+_LOOKALIKES = {
     rb"Kaydara FBX|; FBX": "this is an FBX file. Export it as BVH or glTF, as Blender can.",
     rb"version https://git-lfs": "this is a Git LFS pointer, not the data. Run `git lfs pull`.",
     rb"(?i:<!doctype html|<html)": "this is an HTML web page. Download the raw file instead.",
     rb"PK\x03\x04|\x1f\x8b": "this is a compressed archive. Unpack it first.",
 }
-_WIDE = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp932"]
 _TYPESET = {"\N{MINUS SIGN}": "-", "\N{NO-BREAK SPACE}": " ", "\N{BYTE ORDER MARK}": ""}
 
 
@@ -35,39 +33,41 @@ def files_in(folder: Path, suffix: str) -> list[Path]:
     return [folder / name for name in sorted(names) if not name.startswith(".")]
 
 
-def refuse_foreign(path: Path, content: bytes) -> None:
-    """Refuse, by name, what often turns up in place of a motion file."""
+def refuse_lookalikes(path: Path, content: bytes) -> None:
+    """Refuse what is often downloaded or saved by mistake in place of a data file."""
     if not content or content.isspace():
         error = NotMotionError if path.suffix.lower() == ".txt" else InputError
         raise error.at(path, "the file is empty. Export or download it again.")
     if path.suffix.lower() == ".npz" and content.startswith(b"PK"):
         return
     start = content[:256].removeprefix(codecs.BOM_UTF8).lstrip()
-    for pattern, message in _FOREIGN.items():
+    for pattern, message in _LOOKALIKES.items():
         if re.match(pattern, start):
             raise InputError.at(path, message)
 
 
 def plain_text(content: bytes) -> bytes:
     """As UTF-8, with a line feed ending each line and plain spaces and minus signs."""
-    encoding = next((name for mark, name in _WIDE.items() if content.startswith(mark)), None)
-    if encoding is None and content[:8].count(0) == 4:
-        encoding = "utf-16-le" if content[0] else "utf-16-be"
-    if encoding or not content.isascii():
-        try:
-            text = content.decode(encoding or "utf-8", "replace" if encoding else "strict")
-        except UnicodeDecodeError:
-            text = content.decode("cp1252", "replace")
-        for fancy, plain in _TYPESET.items():
-            text = text.replace(fancy, plain)
-        content = text.encode()
+    decoded = from_bytes(content, cp_isolation=_ENCODINGS).best()
+    if decoded is None:
+        raise FormatError("it is not text, or is damaged", "Save it as UTF-8 text.")
+    text = str(decoded)
+    for typeset, plain in _TYPESET.items():
+        text = text.replace(typeset, plain)
+    content = text.encode()
     if re.search(rb"\r[^\r\n]", content[:4096]):
         content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return content
 
 
+def read_text(path: Path) -> bytes:
+    """A text file's content, as `plain_text` gives it."""
+    with errors_naming(path):
+        return plain_text(read_bytes(path))
+
+
 def parse_json(text: bytes) -> Any:
-    """Parse plain text, less the padding that some programs leave at a file's end."""
+    """Parse UTF-8 text, ignoring the padding that some programs leave at the end of a file."""
     try:
         return json.loads(text.rstrip(b"\0\x1a \t\r\n").decode(errors="replace"))
     except json.JSONDecodeError as error:
@@ -76,7 +76,7 @@ def parse_json(text: bytes) -> Any:
 
 
 def json_field(text: str | bytes | None, key: str) -> str | None:
-    """The text under a key of a JSON object, for metadata that a file can be read without."""
+    """The string under a key of a JSON object, or None. This is for optional metadata."""
     try:
         value = json.loads(text or "")[key]
     except (KeyError, RecursionError, TypeError, ValueError):

@@ -11,7 +11,7 @@ import numpy as np
 from mocaptk.arrays import Bools, Floats
 from mocaptk.errors import InputError
 from mocaptk.files import read_bytes
-from mocaptk.formats.text import plain_text, refuse_foreign
+from mocaptk.formats.text import read_text, refuse_lookalikes
 
 MAX_BYTES = 10_000_000
 LAYOUTS = ("time,x,y", "time,vx,vy", "time,speed,heading", "x,y,speed", "x,y")
@@ -20,7 +20,8 @@ LAYOUTS = ("time,x,y", "time,vx,vy", "time,speed,heading", "x,y,speed", "x,y")
 _ALIASES = {"t": "time", "seconds": "time", "v": "speed"}
 _LENGTHS = {"m": 1, "cm": 0.01, "mm": 0.001, "km": 1000, "in": 0.0254, "ft": 0.3048}
 _SPEEDS = {f"{name}/s": size for name, size in _LENGTHS.items()} | {"km/h": 1 / 3.6, "mph": 0.44704}
-_DEGREES = dict.fromkeys(["deg", "degrees", "\N{DEGREE SIGN}"], math.pi / 180)
+# The degree sign of Windows-1252 is the same byte as U+FF70 in Shift-JIS, so it may decode as that.
+_DEGREES = dict.fromkeys(["deg", "degrees", "\N{DEGREE SIGN}", "\uff70"], math.pi / 180)
 _UNITS: dict[str, dict[str, float]] = {
     "time": {"s": 1, "sec": 1, "seconds": 1, "ms": 0.001, "min": 60},
     "heading": {"rad": 1, "radians": 1} | _DEGREES,
@@ -72,7 +73,7 @@ def read_waypoints(path: Path) -> dict[str, Floats]:
             raise InputError.at(path, f"{key} cannot be in {unit!r}. Use: {known}.", header.line)
         cells = ["".join(row.cells[at : at + 1]) for row in rows]
         if key == "speed" and "x" in layout:
-            cells[-1] = "0"  # no leg starts there
+            cells[-1] = "0"  # no segment starts at the last waypoint
         columns[key] = np.array(list(map(_number, cells))) * _UNITS[key].get(unit, 1)
         refuse(~(np.abs(columns[key]) < 1e15), f"{key} is not a number. Correct it.")
 
@@ -91,7 +92,7 @@ def read_waypoints(path: Path) -> dict[str, Floats]:
 
 
 def _titles(header: _Row) -> dict[str, tuple[int, str]]:
-    """Each column's place and unit, by its name. A bare name outranks one that only starts so."""
+    """Each column's index and unit, by name. Of `x` and `x_error`, the shorter title wins."""
     titles = {}
     for at, cell in sorted(enumerate(header.cells), key=lambda pair: -len(pair[1])):
         if title := _TITLE.fullmatch(cell.lower()):
@@ -108,11 +109,10 @@ def _read_rows(path: Path) -> list[_Row]:
     """The header first, and without comments and empty rows."""
     if path.stat().st_size > MAX_BYTES:
         raise InputError.at(path, f"it is over {MAX_BYTES / 1e6:g} MB. Use fewer waypoints.")
-    content = read_bytes(path)
-    refuse_foreign(path, content)
+    refuse_lookalikes(path, read_bytes(path))
     lines: list[tuple[int, str]] = []
     commented = []
-    for number, line in enumerate(plain_text(content).decode().split("\n"), 1):
+    for number, line in enumerate(read_text(path).decode().split("\n"), 1):
         if error := _ERROR_VALUE.match(line.lstrip(' \t"')):
             cause = f"this row starts with {error[0]}, a spreadsheet's error value."
             raise InputError.at(path, f"{cause} Correct the cell, or delete the row.", number)

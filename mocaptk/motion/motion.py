@@ -23,9 +23,9 @@ class Skeleton:
     parents: Ints
     """(joints,), -1 for the root."""
     offsets: Floats
-    """(joints, 3) metres: each joint's place in its parent at rest."""
+    """(joints, 3) metres: each joint's position in its parent's frame, at rest."""
     tips: Floats
-    """(joints, 3) metres: where a last bone ends, in its joint's frame. Zero if it has no end."""
+    """(joints, 3) metres: each joint's end site (as in BVH) in its own frame, or zero."""
 
     def __post_init__(self) -> None:
         joints = len(self.names)
@@ -42,7 +42,7 @@ class Motion:
     skeleton: Skeleton
     fps: float
     translations: Floats
-    """(frames, joints, 3) float32: each joint's place in its parent."""
+    """(frames, joints, 3) float32: each joint's position in its parent's frame."""
     rotations: Floats
     """(frames, joints, 4) float32: each joint's rotation in its parent."""
     warnings: tuple[str, ...] = ()
@@ -79,7 +79,7 @@ class Motion:
     @cached_property
     def _world(self) -> tuple[Floats, Floats]:
         positions, orientations = np.empty(self.translations.shape), np.empty(self.rotations.shape)
-        _chain(
+        _forward_kinematics(
             self.parents,
             np.ascontiguousarray(self.translations, np.float32),
             np.ascontiguousarray(self.rotations, np.float32),
@@ -100,7 +100,7 @@ class Motion:
         return self.take(slice(step // 2, None, step))
 
     def with_tips(self) -> "Motion":
-        """The same motion with each bone's end as one more joint, after the real ones."""
+        """The same motion with each end site as one more joint, after the real ones."""
         old = self.skeleton
         owners = np.flatnonzero(old.tips.any(axis=1))
         offsets = np.concatenate([old.offsets, old.tips[owners]])
@@ -115,12 +115,12 @@ class Motion:
         return Motion(skeleton, self.fps, translations, rotations, self.warnings)
 
     def at_rest(self) -> "Motion":
-        """One frame with no rotations: a pose that many rigs do not stand in."""
+        """One frame with no rotations. In many rigs this is not a standing pose."""
         still = np.broadcast_to(np.array([1, 0, 0, 0], np.float32), self.rotations[:1].shape)
         return replace(self, translations=self.translations[:1], rotations=still)
 
     def leading_jump(self, within: int) -> int:
-        """How many of the first frames come before a jump in the pose, if one comes that soon."""
+        """The number of frames before a discontinuity in the first `within` frames, or 0."""
         start = self.rotations[: within + 5]
         alike = np.abs(np.vecdot(start[1:], start[:-1]))
         turns = length(2 * np.arccos(np.minimum(alike, 1))).tolist()
@@ -148,7 +148,7 @@ class Motion:
 
 
 @compiled
-def _chain(
+def _forward_kinematics(
     parents: Ints, translations: Floats, rotations: Floats, positions: Floats, orientations: Floats
 ) -> None:
     for f in range(rotations.shape[0]):

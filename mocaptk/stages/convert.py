@@ -9,8 +9,8 @@ from mocaptk.character.character import Character
 from mocaptk.errors import InputError
 from mocaptk.files import read_bytes
 from mocaptk.formats import NotMotionError, companions, decode
-from mocaptk.formats.conventions import ReadOptions
-from mocaptk.formats.demonstrations import decode_episodes, holds_episodes
+from mocaptk.formats.demos.reader import decode_episodes, holds_episodes
+from mocaptk.formats.motion.conventions import ReadOptions
 from mocaptk.retarget import retarget
 from mocaptk.store.episodes import write_demonstration
 from mocaptk.store.segments import Origin, Source, Take, write_segment

@@ -11,9 +11,9 @@ from mocaptk import files
 from mocaptk.character.performance import Performance
 from mocaptk.character.reference import FPS, Reference
 from mocaptk.errors import InputError, UsageError
-from mocaptk.formats.bvh_writer import write_bvh
-from mocaptk.formats.glb_writer import write_glb
-from mocaptk.formats.poselib_writer import write_poselib
+from mocaptk.formats.motion.bvh.writer import write_bvh
+from mocaptk.formats.motion.gltf.writer import write_glb
+from mocaptk.formats.motion.poselib_writer import write_poselib
 from mocaptk.motion.motion import Motion
 from mocaptk.sim.scene import FAST, scene_mjcf
 from mocaptk.stages import courses, progress

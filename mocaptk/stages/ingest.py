@@ -12,9 +12,9 @@ from mocaptk.character.character import DEFAULT, Character, default_character
 from mocaptk.character.importer import import_character
 from mocaptk.character.myolegs import MYOLEGS, myolegs
 from mocaptk.errors import InputError
-from mocaptk.formats.conventions import ReadOptions
-from mocaptk.formats.minari import dataset_path
-from mocaptk.formats.rig import read_rig
+from mocaptk.formats.demos.hdf5_layouts import dataset_path
+from mocaptk.formats.motion.conventions import ReadOptions
+from mocaptk.formats.motion.rig import read_rig
 from mocaptk.stages import progress
 from mocaptk.stages.convert import Batch, Job, convert
 from mocaptk.stages.intake import Report, find_files, plan_jobs

@@ -8,8 +8,8 @@ from typing import Any
 from mocaptk.character.importer import import_character
 from mocaptk.files import read_bytes
 from mocaptk.formats import decode
-from mocaptk.formats.conventions import ReadOptions
-from mocaptk.formats.demonstrations import decode_episodes, holds_episodes
+from mocaptk.formats.demos.reader import decode_episodes, holds_episodes
+from mocaptk.formats.motion.conventions import ReadOptions
 from mocaptk.retarget.quality import QUALITY_LIMITS
 from mocaptk.stages.kinds import BEST, is_run, run_folder
 from mocaptk.store.store import Store

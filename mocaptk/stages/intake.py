@@ -8,7 +8,7 @@ from pathlib import Path
 from mocaptk.errors import InputError
 from mocaptk.files import read_bytes
 from mocaptk.formats import SUFFIXES
-from mocaptk.formats.conventions import ReadOptions
+from mocaptk.formats.motion.conventions import ReadOptions
 from mocaptk.stages.convert import Job, content_hash, identity
 from mocaptk.stages.kinds import StrPath
 from mocaptk.store.segments import Origin, Source

@@ -12,7 +12,7 @@ from mocaptk.errors import InputError, MocaptkError, UsageError
 from mocaptk.external.experts import scripted_expert
 from mocaptk.external.making import SUCCESS_FLAGS, Gym, make
 from mocaptk.external.recording import Breakdown, record_episode
-from mocaptk.formats.minari_writer import write_episodes
+from mocaptk.formats.demos.minari_writer import write_episodes
 from mocaptk.learn.threads import one_thread
 from mocaptk.stages import progress
 from mocaptk.stages.kinds import StrPath, run_folder

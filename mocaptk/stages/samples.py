@@ -4,7 +4,7 @@ from pathlib import Path
 
 from mocaptk import files
 from mocaptk.character.character import default_character
-from mocaptk.formats.bvh_writer import write_bvh
+from mocaptk.formats.motion.bvh.writer import write_bvh
 from mocaptk.retarget.synthetic import gaits, synthesise
 from mocaptk.settings import refuse_unknown
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mocaptk.formats.episodes import Demonstration
+from mocaptk.formats.demos.episodes import Demonstration
 from mocaptk.motion.episode import Episode
 from mocaptk.store.root import read_array, read_attributes, reading, write_part
 from mocaptk.store.segments import Source

@@ -15,7 +15,7 @@ from helpers import command
 from mocaptk import InputError, MocaptkError
 from mocaptk.external.making import make
 from mocaptk.external.recording import record_episode
-from mocaptk.formats.minari_writer import write_episodes
+from mocaptk.formats.demos.minari_writer import write_episodes
 from mocaptk.motion.episode import Episode
 from mocaptk.stages.recipe import run_recipe
 from mocaptk.stages.record import record

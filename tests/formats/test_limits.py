@@ -6,9 +6,9 @@ from formats.support import refusal, swaying_tree
 
 from mocaptk.errors import InputError
 from mocaptk.formats import read_motion
-from mocaptk.formats.bvh_writer import write_bvh
-from mocaptk.formats.glb_writer import write_glb
-from mocaptk.formats.poselib_writer import write_poselib
+from mocaptk.formats.motion.bvh.writer import write_bvh
+from mocaptk.formats.motion.gltf.writer import write_glb
+from mocaptk.formats.motion.poselib_writer import write_poselib
 from mocaptk.formats.waypoints import read_waypoints
 
 HOUR = 3600

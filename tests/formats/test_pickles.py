@@ -9,9 +9,9 @@ from formats.support import refusal
 from numpy.lib import format as npy
 
 from mocaptk.formats import NotMotionError
+from mocaptk.formats.errors import FormatError
 from mocaptk.formats.numpy_files import load_npy
 from mocaptk.formats.pickles import load_pickle
-from mocaptk.formats.refusals import FormatError
 
 RECONSTRUCT = np.zeros(1).__reduce__()[0]
 

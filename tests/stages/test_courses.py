@@ -80,7 +80,7 @@ def test_every_stretch_of_a_built_in_path_is_travelled(name):
         ("x,y\n", "first line must name"),
         ("a,b\n1,2\n", "first line must name"),
         ("0,1,2\n1,2,3\n", "first line must name"),
-        (b"\0\1\2\xff" * 9, "first line must name"),
+        (b"\0\1\2\xff" * 9, "not text"),
         ("x,y\n0,0\n\n1,far\n", "line 4: y is not a number"),
         ("x,y\n0,0\n1\n", "line 3: y is not a number"),
         ("x,y\n0,0\nnan,1\n", "line 3: x is not a number"),

@@ -12,8 +12,8 @@ import mocaptk
 from helpers import ROBOT, contents, saved
 from mocaptk import InputError
 from mocaptk.cli.output import catalogue
-from mocaptk.formats.conventions import ReadOptions
-from mocaptk.formats.minari_writer import write_episodes
+from mocaptk.formats.demos.minari_writer import write_episodes
+from mocaptk.formats.motion.conventions import ReadOptions
 from mocaptk.motion.episode import Episode
 from mocaptk.stages.inspect import inspect
 from mocaptk.stages.remove import remove

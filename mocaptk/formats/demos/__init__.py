@@ -1,0 +1,1 @@
+"""Readers and a writer of demonstration files: episodes of observations and actions."""

@@ -1,0 +1,1 @@
+"""Biovision Hierarchy (.bvh)."""

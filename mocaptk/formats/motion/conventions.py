@@ -1,0 +1,147 @@
+"""Finds a recording's unit and up axis, and converts it to metres with Z up."""
+
+import math
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mocaptk.errors import InputError, UsageError
+from mocaptk.formats.motion.axes import Y_UP, change_axes
+from mocaptk.formats.motion.rig import read_rig
+from mocaptk.motion.anatomy import SAMPLE_FRAMES, Anatomy, Parts, find_anatomy
+from mocaptk.motion.branches import NotHumanoidError
+from mocaptk.motion.motion import Motion
+from mocaptk.motion.rotations import unit
+
+UNITS = {"m": 1.0, "dm": 0.1, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
+UNITS["cmu"] = UNITS["in"] / 0.45
+FPS_RANGE = (1, 10_000)
+
+_SPELLINGS = {"meter": "m", "decimeter": "dm", "centimeter": "cm", "millimeter": "mm"}
+_SPELLINGS |= {"inch": "in", "inche": "in", "foot": "ft", "feet": "ft"}
+_LEG_LENGTH = 0.82
+_BODY_SIZE = 1.5
+
+# Rows are our X, Y and Z in the file's axes. The usual front (+Z if Y is up, else -Y) becomes +X.
+_BASES: dict[str, ArrayLike] = {
+    "y": Y_UP.T,
+    "z": ((0, -1, 0), (1, 0, 0), (0, 0, 1)),
+    "x": ((0, 1, 0), (0, 0, 1), (1, 0, 0)),
+    "-y": ((0, 0, -1), (1, 0, 0), (0, -1, 0)),
+    "-z": ((0, 1, 0), (1, 0, 0), (0, 0, -1)),
+    "-x": ((0, -1, 0), (0, 0, 1), (-1, 0, 0)),
+}
+_UPS = np.array(list(_BASES.values()), float)[:, 2]
+_UP_PRIOR = np.array([0.3, 0.2, 0, -0.3, -0.3, -0.3])
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """The user's overrides for reading a file. None means that it is detected."""
+
+    unit: float | None = None
+    """Metres per unit of the file."""
+    up: str | None = None
+    fps: float | None = None
+    parts: Parts | None = None
+
+    @classmethod
+    def parse(
+        cls, unit: str | float | None, up: str | None, fps: float | None, rig: Path | None = None
+    ) -> "ReadOptions":
+        """Check options as a user typed them. They override those in a rig file."""
+        if rig:
+            saved, parts = read_rig(rig)
+            try:
+                base = cls.parse(saved.get("unit"), saved.get("up"), saved.get("fps"))
+            except InputError as error:
+                raise InputError.at(rig, str(error)) from None
+            given = {key: value for key, value in vars(cls.parse(unit, up, fps)).items() if value}
+            return replace(base, **given, parts=parts or None)
+        axis = None if up is None else up.lower().removeprefix("+")
+        if axis is not None and axis not in _BASES:
+            raise UsageError(f"{up!r} is not an up axis. Use one of: {', '.join(_BASES)}.")
+        if fps is not None and not FPS_RANGE[0] <= fps <= FPS_RANGE[1]:
+            raise UsageError(f"fps must be from {FPS_RANGE[0]} to {FPS_RANGE[1]}, not {fps}.")
+        return cls(None if unit is None else _metres(unit), axis, fps and float(fps))
+
+
+@dataclass(frozen=True)
+class RawMotion:
+    """What a reader gives: a motion in its file's unit and axes, and what is known of those."""
+
+    motion: Motion
+    unit: float | None = None
+    """Metres per unit of the file."""
+    up: str | None = None
+    faces_x: bool = False
+    """Whether a Z-up file's characters face +X already, as in robotics, and not -Y."""
+    first_line: int | None = None
+    """Where the first frame is, in a text file."""
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """The unit and axes that a file was saved in, and its anatomy."""
+
+    unit: float
+    """Metres per unit of the file."""
+    up: str
+    facing: str | None
+    """The file's axis that the hips face along at the start."""
+    anatomy: Anatomy | str
+    """Which joints form the trunk and limbs, or the reason why the skeleton is not a humanoid."""
+
+
+def _metres(unit: str | float) -> float:
+    name = str(unit).lower().removesuffix("s").replace("metre", "meter")
+    try:
+        metres = UNITS.get(_SPELLINGS.get(name, name)) or float(unit)
+    except ValueError:
+        metres = 0
+    if not 1e-6 <= metres <= 1e3:
+        raise UsageError(f"{unit!r} is not a unit. Use {', '.join(UNITS)}, or metres per unit.")
+    return metres
+
+
+def standardise(recording: RawMotion, options: ReadOptions) -> tuple[Motion, Conventions]:
+    """Convert to metres with Z up, and drop a leading rest pose."""
+    motion = recording.motion
+    if motion.leading_jump(within=1):
+        motion = motion.take(slice(1, None))
+        where = f"line {recording.first_line}: " if recording.first_line else ""
+        motion = motion.warn(f"{where}frame 0 is a rest pose that the motion jumps from; dropped")
+    sample = motion.sample(SAMPLE_FRAMES).with_tips()
+    anatomy, reason = None, ""
+    try:
+        anatomy = find_anatomy(sample, options.parts)
+        wanted = _LEG_LENGTH / anatomy.leg_length
+    except NotHumanoidError as error:
+        reason = str(error)
+        wanted = _BODY_SIZE / max(np.ptp(sample.positions, axis=1).max(), 1e-9)
+
+    nearest = min(UNITS.values(), key=lambda metres: abs(math.log(metres / wanted)))
+    scale = options.unit or recording.unit or nearest
+    if anatomy and not 0.65 < scale / wanted < 1.45:
+        motion = motion.warn(
+            f"at {scale:g} m per unit its legs are {scale * anatomy.leg_length:.2f} m long; "
+            "if that is wrong, give the right --unit"
+        )
+    up = options.up or recording.up or (_find_up(sample, anatomy) if anatomy else "y")
+    basis = np.eye(3) if up == "z" and recording.faces_x else _BASES[up]
+    converted = change_axes(motion, np.array(basis, float), scale)
+    if anatomy is None:
+        return converted, Conventions(scale, up, None, reason)
+    facing = list(_BASES)[int(np.argmax(_UPS @ anatomy.forward(sample.positions[0])))]
+    anatomy = replace(anatomy, leg_length=scale * anatomy.leg_length)
+    return converted, Conventions(scale, up, facing, anatomy)
+
+
+def _find_up(sample: Motion, anatomy: Anatomy) -> str:
+    """People are mostly upright, and mostly have their lowest point on a floor at zero."""
+    upright = unit(anatomy.upright(sample.positions)).mean(axis=0) @ _UPS.T
+    lowest = (sample.positions @ _UPS.T).min(axis=1) / anatomy.leg_length
+    on_floor = np.mean(np.abs(lowest) < 0.15, axis=0)
+    return list(_BASES)[int(np.argmax(upright + on_floor + _UP_PRIOR))]

@@ -1,0 +1,1 @@
+"""glTF 2 (.gltf and .glb)."""

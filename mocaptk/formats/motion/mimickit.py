@@ -1,0 +1,36 @@
+"""Reads MimicKit's .pkl clips: the root's position and rotation, then joint angles, per frame."""
+
+from pathlib import Path
+
+import numpy as np
+
+from mocaptk.formats.errors import FormatError, NotMotionError
+from mocaptk.formats.motion.bodies import built_in_body
+from mocaptk.formats.motion.checks import check_size, checked_fps, finite, float_array
+from mocaptk.formats.motion.conventions import RawMotion
+from mocaptk.formats.pickles import load_pickle
+
+
+def read_mimickit(path: Path, content: bytes, fps: float | None) -> RawMotion:
+    clip = load_pickle(content)
+    if not (isinstance(clip, dict) and "frames" in clip and clip.keys() & {"fps", "loop_mode"}):
+        cause = "this pickle is not a MimicKit clip, which has `fps` and `frames`."
+        raise NotMotionError.at(path, f"{cause} Give a motion file.")
+    body = built_in_body("mimickit")
+    frames = float_array("frames", clip["frames"], None, None)
+    check_size(len(frames), len(body.joints))
+    if frames.shape[1] != body.width:
+        raise FormatError(
+            f"its frames have {frames.shape[1]} values, so it is not for MimicKit's humanoid "
+            f"({body.width}), and a MimicKit clip holds no skeleton of its own",
+            "Use the humanoid's clip, or export this one with its skeleton, as BVH or glTF.",
+        )
+    warnings = []
+    # Published clips have this: a converter found the axis of no rotation by dividing by zero.
+    for joint, columns in zip(body.joints[1:], body.columns[1:], strict=True):
+        if joint.kind == "ball" and np.isnan(frames[:, columns]).all():
+            frames[:, columns] = 0
+            warnings.append(f"{joint.name} is NaN in every frame; it was left at rest")
+    frames = finite("frames", frames, None, None)
+    motion = body.pose(frames, fps or checked_fps(clip.get("fps")), warnings)
+    return RawMotion(motion, unit=1.0, up="z", faces_x=True)
