@@ -10,8 +10,8 @@ from mocaptk.files import read_bytes
 from mocaptk.formats.demos import hdf5_files
 from mocaptk.formats.demos.hdf5_layouts import metadata_files
 from mocaptk.formats.demos.reader import holds_episodes
-from mocaptk.formats.errors import FormatError, NotMotionError, OtherContentError, errors_naming
-from mocaptk.formats.motion.amc import find_asf, read_amc
+from mocaptk.formats.errors import FormatError, NotMotionError, errors_naming
+from mocaptk.formats.motion.acclaim import find_asf, read_amc
 from mocaptk.formats.motion.bvh.reader import read_bvh
 from mocaptk.formats.motion.checks import check_duration
 from mocaptk.formats.motion.conventions import Conventions, RawMotion, ReadOptions, standardise
@@ -75,16 +75,15 @@ def read_motion(
 
 def decode(path: Path, content: bytes, options: ReadOptions) -> tuple[Motion, Conventions]:
     """The motion in a file's content, and the unit and up axis that it was saved in."""
-    refuse_lookalikes(path, content)
     with errors_naming(path):
-        recording = _reader(path, content)(path, content, options.fps)
-        check_duration((recording.motion.frames - 1) / recording.motion.fps)
+        refuse_lookalikes(path, content)
+        raw = _reader(path, content)(path, content, options.fps)
+        check_duration((raw.motion.frames - 1) / raw.motion.fps)
     try:
-        return standardise(recording, options)
+        return standardise(raw, options)
     except PartsError as error:
-        raise InputError.at(
-            path, f"{error}. Correct the rig file; `mocaptk inspect` shows joint names."
-        ) from None
+        cure = "Correct the rig file; `mocaptk inspect` shows joint names."
+        raise InputError.at(path, f"{error}. {cure}") from None
 
 
 def companions(path: Path) -> list[Path]:
@@ -104,13 +103,13 @@ def _reader(path: Path, content: bytes) -> Reader:
     """Choose by suffix. BVH is also recognised by its content, in a .txt or any unknown file."""
     suffix = path.suffix.lower()
     if suffix == ".asf":
-        cause = "this is a skeleton, with no motion."
-        raise NotMotionError.at(path, f"{cause} Give its .amc file, and keep this one beside it.")
+        cure = "Give its .amc file, and keep this one beside it."
+        raise NotMotionError("this is a skeleton, with no motion", cure)
     if suffix == ".txt" or suffix not in READERS:
         try:
             start = plain_text(content)[:1024].upper()
         except FormatError:
-            raise OtherContentError(*_UNKNOWN) from None
+            raise NotMotionError(*_UNKNOWN) from None
         if re.search(rb"\A\s*HIERARCHY\s+ROOT\b" if suffix == ".txt" else b"HIERARCHY", start):
             return read_bvh
     if suffix not in READERS:

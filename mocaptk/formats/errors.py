@@ -11,20 +11,18 @@ from mocaptk.errors import InputError
 _CURE = "Correct it, or export the file again."
 
 
-class NotMotionError(InputError):
-    """The file holds something else, as README.txt does. A scan of its folder may pass over it."""
-
-
 class FormatError(InputError):
     """A fault in a file's content. `errors_naming` adds the name of the file."""
+
+    path: Path | None = None
 
     def __init__(self, cause: str, cure: str = _CURE, line: int | None = None) -> None:
         super().__init__(f"{cause}. {cure}")
         self.line = line
 
 
-class OtherContentError(FormatError):
-    """The content is sound but is not motion. `errors_naming` turns this into a NotMotionError."""
+class NotMotionError(FormatError):
+    """The file holds something else, as README.txt does. A scan of its folder may pass over it."""
 
 
 @contextmanager
@@ -38,8 +36,9 @@ def errors_naming(path: Path) -> Iterator[None]:
         with np.errstate(all="ignore"):
             yield
     except FormatError as error:
-        kind = NotMotionError if isinstance(error, OtherContentError) else InputError
-        raise kind.at(path, str(error), error.line) from None
+        if error.path is None:
+            error.path, error.args = path, InputError.at(path, str(error), error.line).args
+        raise
     except RecursionError:
         raise InputError.at(path, f"its fields are nested too deeply. {_CURE}") from None
     except MemoryError:

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mocaptk.formats.errors import FormatError, OtherContentError
+from mocaptk.formats.errors import FormatError, NotMotionError
 
 MAX_OPCODES = 5_000_000
 """An array takes a few, whatever its size. A list takes one for each number."""
@@ -90,9 +90,8 @@ def _allowed(module: object, name: object) -> Callable[..., Any] | None:
     full = f"{module[:80]}.{name[:80]}"
     key = full.replace("numpy._core.", "numpy.core.")
     if key not in _ALLOWED:
-        raise OtherContentError(
-            f"its pickle names {full!r}, which could run code; it was not run", _CURE
-        )
+        cause = f"its pickle names {full!r}, which could run code; it was not run"
+        raise NotMotionError(cause, _CURE)
     return _ALLOWED[key]
 
 
@@ -141,7 +140,7 @@ class _Unpickler:
         elif name in ("TUPLE", "LIST", "DICT", "APPENDS", "SETITEMS"):
             items, self.stack = self.stack, self.marked.pop()
         else:
-            raise OtherContentError(f"its pickle uses {name}, which is not plain data", _CURE)
+            raise NotMotionError(f"its pickle uses {name}, which is not plain data", _CURE)
         if name in ("LIST", "DICT"):
             self.stack.append([] if name == "LIST" else {})
         if name.startswith("TUPLE"):

@@ -9,15 +9,14 @@ from typing import Any
 
 from charset_normalizer import from_bytes
 
-from mocaptk.errors import InputError
 from mocaptk.files import read_bytes
 from mocaptk.formats.errors import FormatError, NotMotionError, errors_naming
 
 _LOOKALIKES = {
-    rb"Kaydara FBX|; FBX": "this is an FBX file. Export it as BVH or glTF, as Blender can.",
-    rb"version https://git-lfs": "this is a Git LFS pointer, not the data. Run `git lfs pull`.",
-    rb"(?i:<!doctype html|<html)": "this is an HTML web page. Download the raw file instead.",
-    rb"PK\x03\x04|\x1f\x8b": "this is a compressed archive. Unpack it first.",
+    rb"Kaydara FBX|; FBX": ("an FBX file", "Export it as BVH or glTF, as Blender can."),
+    rb"version https://git-lfs": ("a Git LFS pointer, not the data", "Run `git lfs pull`."),
+    rb"(?i:<!doctype html|<html)": ("an HTML web page", "Download the raw file instead."),
+    rb"PK\x03\x04|\x1f\x8b": ("a compressed archive", "Unpack it first."),
 }
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp932"]
 _TYPESET = {"\N{MINUS SIGN}": "-", "\N{NO-BREAK SPACE}": " ", "\N{BYTE ORDER MARK}": ""}
@@ -25,25 +24,22 @@ _TYPESET = {"\N{MINUS SIGN}": "-", "\N{NO-BREAK SPACE}": " ", "\N{BYTE ORDER MAR
 
 def files_in(folder: Path, suffix: str) -> list[Path]:
     """A folder's visible files with this suffix in any letter case, if it can be listed."""
-    try:
-        with os.scandir(folder) as entries:
-            names = [e.name for e in entries if e.name.lower().endswith(suffix) and e.is_file()]
-    except OSError:
-        return []
-    return [folder / name for name in sorted(names) if not name.startswith(".")]
+    names = next(os.walk(folder), ((), (), ()))[2]
+    found = (folder / name for name in sorted(names) if name.lower().endswith(suffix))
+    return [file for file in found if not file.name.startswith(".") and file.is_file()]
 
 
 def refuse_lookalikes(path: Path, content: bytes) -> None:
     """Refuse what is often downloaded or saved by mistake in place of a data file."""
     if not content or content.isspace():
-        error = NotMotionError if path.suffix.lower() == ".txt" else InputError
-        raise error.at(path, "the file is empty. Export or download it again.")
+        error = NotMotionError if path.suffix.lower() == ".txt" else FormatError
+        raise error("the file is empty", "Export or download it again.")
     if path.suffix.lower() == ".npz" and content.startswith(b"PK"):
         return
     start = content[:256].removeprefix(codecs.BOM_UTF8).lstrip()
-    for pattern, message in _LOOKALIKES.items():
+    for pattern, (what, cure) in _LOOKALIKES.items():
         if re.match(pattern, start):
-            raise InputError.at(path, message)
+            raise FormatError(f"this is {what}", cure)
 
 
 def plain_text(content: bytes) -> bytes:

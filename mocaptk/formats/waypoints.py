@@ -11,6 +11,7 @@ import numpy as np
 from mocaptk.arrays import Bools, Floats
 from mocaptk.errors import InputError
 from mocaptk.files import read_bytes
+from mocaptk.formats.errors import errors_naming
 from mocaptk.formats.text import read_text, refuse_lookalikes
 
 MAX_BYTES = 10_000_000
@@ -109,7 +110,8 @@ def _read_rows(path: Path) -> list[_Row]:
     """The header first, and without comments and empty rows."""
     if path.stat().st_size > MAX_BYTES:
         raise InputError.at(path, f"it is over {MAX_BYTES / 1e6:g} MB. Use fewer waypoints.")
-    refuse_lookalikes(path, read_bytes(path))
+    with errors_naming(path):
+        refuse_lookalikes(path, read_bytes(path))
     lines: list[tuple[int, str]] = []
     commented = []
     for number, line in enumerate(read_text(path).decode().split("\n"), 1):

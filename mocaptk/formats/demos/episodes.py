@@ -107,7 +107,7 @@ def check_rows(arrays: Columns, like: str, actions: NDArray[Any], extra: int = 0
             )
 
 
-def episode_slices(starts: Ints, steps: int) -> list[slice]:
+def split(starts: Ints, steps: int) -> list[slice]:
     """The rows of each concatenated episode. The first starts at 0, listed or not."""
     _check_count(len(starts))
     bounds = np.unique(np.r_[0, starts, steps]).tolist()

@@ -79,7 +79,7 @@ class Group:
 
     def array(self, name: str, meaning: str) -> NDArray[Any]:
         self.require(name, meaning)
-        array = self.columns(name).get(name)
+        array = self.below(name).get("")
         if array is None or not array.ndim:
             raise FormatError(f"{self._prefix + name!r} is not one array of numbers, with rows")
         return array
@@ -92,12 +92,9 @@ class Group:
         return {key or OBSERVATION: array for key, array in self.below(name).items()}
 
     def below(self, name: str) -> Columns:
-        """As `columns`, with keys that leave out `name`."""
-        return {key[len(name) + 1 :]: array for key, array in self.columns(name).items()}
-
-    def columns(self, name: str) -> Columns:
-        """Every dataset at or below `name`, if there is one."""
-        return dict(self._walk(self._group[name], name)) if name in self else {}
+        """Every dataset at or below `name`, by its path from there."""
+        found = self._walk(self._group[name], name) if name in self else ()
+        return {key[len(name) + 1 :]: array for key, array in found}
 
     def _walk(self, member: Any, name: str) -> Iterator[tuple[str, NDArray[Any] | None]]:
         import h5py

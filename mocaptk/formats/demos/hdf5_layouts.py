@@ -8,13 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mocaptk.files import read_bytes
-from mocaptk.formats.demos.episodes import (
-    RawEpisode,
-    append_final,
-    check_rows,
-    episode_slices,
-    take_rows,
-)
+from mocaptk.formats.demos.episodes import RawEpisode, append_final, check_rows, split, take_rows
 from mocaptk.formats.demos.hdf5_files import Group
 from mocaptk.formats.errors import FormatError
 from mocaptk.formats.text import json_field
@@ -51,7 +45,7 @@ def read_d4rl(file: Group) -> Iterator[RawEpisode]:
         after = following.get(key)
         if now is not None and after is not None and after.shape == now.shape:
             ends |= np.any(after[:-1] != now[1:], axis=tuple(range(1, now.ndim)))
-    for rows in episode_slices(np.flatnonzero(ends) + 1, len(actions)):
+    for rows in split(np.flatnonzero(ends) + 1, len(actions)):
         yield RawEpisode(
             append_final(take_rows(observations, rows), take_rows(following, rows)),
             actions[rows],
@@ -71,7 +65,7 @@ def read_robomimic(file: Group) -> Iterator[RawEpisode]:
             append_final(demo.observations("obs"), demo.observations("next_obs")),
             actions,
             demo.optional("rewards"),
-            demo.columns("states"),
+            {f"states/{key}".rstrip("/"): rows for key, rows in demo.below("states").items()},
             terminated=dones is not None and bool(dones[-1:].any()),
         )
 
@@ -86,15 +80,12 @@ def read_minari(file: Group) -> Iterator[RawEpisode]:
         actions = episode.array("actions", "actions")
         flags = {name: episode.optional(name) for name in ("terminations", "truncations")}
         check_rows(flags, "actions", actions)
-        observations = episode.observations("observations")
+        observations, infos = episode.observations("observations"), episode.below("infos")
         yield RawEpisode(
             {key: None if _is_jpeg(rows) else rows for key, rows in observations.items()},
             actions,
             episode.optional("rewards"),
-            {
-                key: _without_reset(rows, len(actions))
-                for key, rows in episode.below("infos").items()
-            },
+            {key: _without_reset(rows, len(actions)) for key, rows in infos.items()},
             *(flag is not None and bool(flag[-1:].any()) for flag in flags.values()),
         )
 
@@ -115,9 +106,8 @@ def metadata_files(path: Path) -> list[Path]:
 def dataset_path(path: Path) -> Path:
     """The path that names a dataset: its folder, since every Minari file is main_data.hdf5."""
     folder = path.parent.parent if path.parent.name == "data" else path.parent
-    return (
-        folder.with_name(folder.name + path.suffix) if path.stem == _MAIN and folder.name else path
-    )
+    is_named = path.stem == _MAIN and folder.name
+    return folder.with_name(folder.name + path.suffix) if is_named else path
 
 
 def _without_reset(info: NDArray[Any] | None, steps: int) -> NDArray[Any] | None:

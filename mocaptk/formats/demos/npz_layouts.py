@@ -6,13 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mocaptk.formats.demos.episodes import (
-    Columns,
-    RawEpisode,
-    check_rows,
-    episode_slices,
-    missing_field,
-)
+from mocaptk.formats.demos.episodes import Columns, RawEpisode, check_rows, missing_field, split
 from mocaptk.formats.errors import FormatError
 from mocaptk.formats.numpy_files import UnpackLimit, load_npz
 from mocaptk.motion.episode import OBSERVATION
@@ -125,7 +119,7 @@ def read_stable_baselines(content: bytes) -> Iterator[RawEpisode]:
     actions = _numeric("actions", fields["actions"])
     check_rows(fields, "actions", actions)
     starts = _numeric("episode_starts", fields["episode_starts"]).reshape(len(actions))
-    for rows in episode_slices(np.flatnonzero(starts), len(actions)):
+    for rows in split(np.flatnonzero(starts), len(actions)):
         rewards = _numeric("rewards", fields["rewards"][rows]) if "rewards" in fields else None
         yield RawEpisode(_observations(fields["obs"][rows]), actions[rows], rewards, {})
 
@@ -139,7 +133,7 @@ def read_imitation(content: bytes) -> Iterator[RawEpisode]:
         return
     if np.any(starts % 1) or not np.all(np.diff(np.r_[0, starts, len(actions)]) > 0):
         raise FormatError(f"'indices' does not rise in whole numbers within {len(actions)} steps")
-    episodes = episode_slices(starts.astype(int), len(actions))
+    episodes = split(starts.astype(int), len(actions))
     check_rows({name: fields.get(name) for name in ("rews", "infos")}, "acts", actions)
     check_rows({"obs": fields["obs"]}, "acts", actions, extra=len(episodes))
     check_rows({"terminal": fields.get("terminal")}, "indices", starts, extra=1)

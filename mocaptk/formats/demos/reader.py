@@ -15,7 +15,7 @@ from mocaptk.formats.demos.hdf5_layouts import (
     robomimic_env,
 )
 from mocaptk.formats.demos.npz_layouts import read_baselines, read_imitation, read_stable_baselines
-from mocaptk.formats.errors import OtherContentError, errors_naming
+from mocaptk.formats.errors import NotMotionError, errors_naming
 from mocaptk.formats.numpy_files import npz_names
 from mocaptk.formats.text import refuse_lookalikes
 
@@ -59,7 +59,7 @@ def _hdf5_layout(path: Path, file: Group) -> tuple[str, Iterator[RawEpisode], st
         return "robomimic", read_robomimic(file), robomimic_env(file)
     if any(file.numbered("episode")) or metadata_files(path):
         return "Minari", read_minari(file), minari_env(path, file)
-    raise OtherContentError(
+    raise NotMotionError(
         "there are no episodes in it, which would be `observations` and `actions` (D4RL), "
         "`data/demo_0` (robomimic) or `episode_0` (Minari)",
         "Give a file of demonstrations.",

@@ -74,9 +74,8 @@ class Body:
 @cache
 def built_in_body(name: str) -> Body:
     """A table of bodies.toml."""
-    table = tomllib.loads((resources.files("mocaptk.data") / "bodies.toml").read_text("utf-8"))[
-        name
-    ]
+    text = (resources.files("mocaptk.data") / "bodies.toml").read_text("utf-8")
+    table = tomllib.loads(text)[name]
     places = {joint: index for index, joint in enumerate(table["joints"])}
     joints = (
         Joint(joint, **fields | {"parent": places.get(fields.get("parent"), -1)})

@@ -1,8 +1,8 @@
 """The limits and checks that every reader applies."""
 
 import math
-from collections.abc import Sequence
-from typing import TypeGuard
+from collections.abc import Callable, Sequence
+from numbers import Real
 
 import numpy as np
 
@@ -51,10 +51,10 @@ def checked_fps(value: object) -> float:
     cure = "Give the frame rate with --fps."
     if value is None:
         raise FormatError("the frame rate is missing", cure)
-    try:
-        fps = float(float_array("the frame rate", np.squeeze(value) if _is_array(value) else value))
-    except FormatError:
-        raise FormatError("the frame rate is not a number", cure) from None
+    fps = value.item() if isinstance(value, np.ndarray) and value.size == 1 else value
+    if not isinstance(fps, Real) or isinstance(fps, bool):
+        raise FormatError("the frame rate is not a number", cure)
+    fps = float(fps)
     if not FPS_RANGE[0] <= fps <= FPS_RANGE[1]:
         raise FormatError(f"a frame rate of {fps:g} is not usable", cure)
     return fps
@@ -68,7 +68,7 @@ def float_array(what: str, value: object, *shape: int | None) -> Floats:
     while isinstance(first, list | tuple) and len(found) <= len(shape):
         found.append(len(first))
         first = first[0] if first else None
-    if found and math.prod(found) * np.size(first if _is_array(first) else 0) > MAX_POSES:
+    if found and math.prod(found) * getattr(first, "size", 1) > MAX_POSES:
         raise FormatError(f"{what} holds more than the limit of {MAX_POSES} values", "Split it.")
     if found == [0] and len(shape) > 1:
         raise FormatError(f"{what} is empty", "Export the file again, with animation.")
@@ -162,14 +162,15 @@ def tree_order(names: Sequence[str], parents: Ints) -> list[int]:
         raise FormatError(f"a second root, {names[roots[1]]}: a file must hold one skeleton")
     if np.all(parents < np.arange(len(parents))):
         return list(range(len(parents)))
-    order, stack = [], roots
-    while stack:
-        order.append(stack.pop())
-        stack += np.flatnonzero(parents == order[-1])[::-1].tolist()
+    order = depth_first(roots, lambda joint: np.flatnonzero(parents == joint).tolist())
     if lost := set(range(len(parents))) - set(order):
         raise FormatError(f"the parents of {names[min(lost)]} form a cycle")
     return order
 
 
-def _is_array(value: object) -> TypeGuard[Floats]:
-    return isinstance(value, np.ndarray)
+def depth_first(roots: Sequence[int], children: Callable[[int], Sequence[int]]) -> list[int]:
+    order, stack = [], list(reversed(roots))
+    while stack:
+        order.append(stack.pop())
+        stack += reversed(children(order[-1]))
+    return order

@@ -7,14 +7,16 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mocaptk.arrays import Floats
 from mocaptk.errors import InputError, UsageError
-from mocaptk.formats.motion.axes import Y_UP, change_axes
 from mocaptk.formats.motion.rig import read_rig
 from mocaptk.motion.anatomy import SAMPLE_FRAMES, Anatomy, Parts, find_anatomy
 from mocaptk.motion.branches import NotHumanoidError
 from mocaptk.motion.motion import Motion
 from mocaptk.motion.rotations import unit
 
+Y_UP = np.array([[0, 1, 0], [0, 0, 1], [1, 0, 0]], float)
+"""Rows are left, up and forward, in our axes: the X, Y and Z of BVH, glTF and SMPL."""
 UNITS = {"m": 1.0, "dm": 0.1, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
 UNITS["cmu"] = UNITS["in"] / 0.45
 FPS_RANGE = (1, 10_000)
@@ -145,3 +147,21 @@ def _find_up(sample: Motion, anatomy: Anatomy) -> str:
     lowest = (sample.positions @ _UPS.T).min(axis=1) / anatomy.leg_length
     on_floor = np.mean(np.abs(lowest) < 0.15, axis=0)
     return list(_BASES)[int(np.argmax(upright + on_floor + _UP_PRIOR))]
+
+
+def change_axes(motion: Motion, basis: Floats, scale: float = 1.0) -> Motion:
+    """The same motion in other axes, of the world and of each joint, with its lengths scaled.
+
+    `basis` is a rotation matrix whose rows are the new axes.
+    """
+    old, linear, turn = motion.skeleton, basis.T * scale, np.eye(4, dtype=np.float32)
+    turn[1:, 1:] = basis.T
+    # As one matrix of rows each, since numpy is slow over many small ones.
+    translations = np.matmul(motion.translations.reshape(-1, 3), linear, dtype=np.float32)
+    rotations = np.matmul(motion.rotations.reshape(-1, 4), turn, dtype=np.float32)
+    return replace(
+        motion,
+        skeleton=replace(old, offsets=old.offsets @ linear, tips=old.tips @ linear),
+        translations=translations.reshape(motion.translations.shape),
+        rotations=rotations.reshape(motion.rotations.shape),
+    )

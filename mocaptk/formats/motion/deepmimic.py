@@ -10,10 +10,9 @@ import numpy as np
 from mocaptk.arrays import Floats
 from mocaptk.files import read_bytes
 from mocaptk.formats.errors import FormatError, NotMotionError, errors_naming
-from mocaptk.formats.motion.axes import change_axes
 from mocaptk.formats.motion.bodies import Body, Joint, built_in_body
 from mocaptk.formats.motion.checks import check_size, checked_fps, finite, round_fps
-from mocaptk.formats.motion.conventions import RawMotion
+from mocaptk.formats.motion.conventions import RawMotion, change_axes
 from mocaptk.formats.motion.keyframes import Track, fps_of_keys, frame_times
 from mocaptk.formats.text import files_in, parse_json, plain_text
 from mocaptk.motion.motion import Motion
@@ -27,10 +26,10 @@ def read_deepmimic(path: Path, content: bytes, fps: float | None) -> RawMotion:
     text = _uncommented(content)
     if not (text.lstrip().startswith(b"{") and re.search(rb'"Frames"\s*:|"Loop"\s*:', text)):
         if _is_character(text):
-            cause = "this is a DeepMimic character, not a motion."
-            raise NotMotionError.at(path, f"{cause} Give a clip, and keep this file beside it.")
-        cause = "this text is not a DeepMimic clip, which is JSON with `Frames`."
-        raise NotMotionError.at(path, f"{cause} Give a motion file.")
+            cure = "Give a clip, and keep this file beside it."
+            raise NotMotionError("this is a DeepMimic character, not a motion", cure)
+        cause = "this text is not a DeepMimic clip, which is JSON with `Frames`"
+        raise NotMotionError(cause, "Give a motion file.")
     rows = finite("Frames", parse_json(text)["Frames"], None, None)
     body = _find_body(path, rows.shape[1] - 1)
     check_size(len(rows), len(body.joints))
@@ -48,10 +47,8 @@ def character_files(path: Path) -> list[Path]:
     folders = path.parent, path.absolute().parent.parent / "characters"
     others = [file for at in folders for file in files_in(at, ".txt") if file.name != path.name]
     named = [file for file in others if path.stem.lower().startswith(file.stem.lower())]
-    for file in sorted(named, key=lambda file: -len(file.stem)):
-        if _holds_character(file):
-            return [file]
-    return [file for file in others if _holds_character(file)]
+    named = sorted(filter(_holds_character, named), key=lambda file: -len(file.stem))
+    return named[:1] or list(filter(_holds_character, others))
 
 
 def _uncommented(content: bytes) -> bytes:
@@ -96,12 +93,8 @@ def _read_character(path: Path) -> Body:
         # A last bone is taken to end as far beyond its shape's centre as it starts before it.
         ends = {part["ID"]: _vector(part, "Attach", 2) for part in character.get("BodyDefs", [])}
         parents = {joint["Parent"] for joint in listed}
-        joints = [
-            replace(_joint(fields), tip=ends[index])
-            if index in ends and index not in parents
-            else _joint(fields)
-            for index, fields in enumerate(listed)
-        ]
+        tips = {index: end for index, end in ends.items() if index not in parents}
+        joints = [_joint(fields, tips.get(at, (0, 0, 0))) for at, fields in enumerate(listed)]
         if joints[0].parent != -1:
             raise FormatError("its first joint is not the root")
     standard = built_in_body("deepmimic")
@@ -109,14 +102,14 @@ def _read_character(path: Path) -> Body:
     return standard if is_standard else Body(tuple(joints), ball_width=4)
 
 
-def _joint(fields: dict[str, Any]) -> Joint:
+def _joint(fields: dict[str, Any], tip: tuple[float, ...]) -> Joint:
     name, parent, rest = fields["Name"], int(fields["Parent"]), _vector(fields, "AttachTheta")
     if parent == -1:
-        return Joint(name, parent, rest=rest)
+        return Joint(name, parent, tip=tip, rest=rest)
     if fields["Type"] not in _KINDS:
         cure = f"Use only {', '.join(_KINDS)} joints, or export the motion as BVH."
         raise FormatError(f"the joint {name} is of the type {fields['Type']!r}", cure)
-    return Joint(name, parent, _KINDS[fields["Type"]], _vector(fields, "Attach"), rest=rest)
+    return Joint(name, parent, _KINDS[fields["Type"]], _vector(fields, "Attach"), tip, rest=rest)
 
 
 def _vector(fields: dict[str, Any], prefix: str, scale: float = 1) -> tuple[float, ...]:

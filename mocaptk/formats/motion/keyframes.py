@@ -81,9 +81,7 @@ def frame_times(keys: Floats, fps: float, joints: int) -> Floats:
 
 
 def _slerp(start: Floats, end: Floats, t: Floats) -> Floats:
-    """Interpolate along the shorter arc. Unlike scipy's Slerp,
-    it takes many joints at once and repeated times.
-    """
+    """Along the shorter arc. Unlike scipy's Slerp, this allows many joints and repeated times."""
     start, end = unit(start), unit(end)
     cosine = np.sum(start * end, axis=-1, keepdims=True)
     turn = np.arccos(np.minimum(np.abs(cosine), 1)) / np.pi

@@ -14,8 +14,8 @@ from mocaptk.formats.pickles import load_pickle
 def read_mimickit(path: Path, content: bytes, fps: float | None) -> RawMotion:
     clip = load_pickle(content)
     if not (isinstance(clip, dict) and "frames" in clip and clip.keys() & {"fps", "loop_mode"}):
-        cause = "this pickle is not a MimicKit clip, which has `fps` and `frames`."
-        raise NotMotionError.at(path, f"{cause} Give a motion file.")
+        cause = "this pickle is not a MimicKit clip, which has `fps` and `frames`"
+        raise NotMotionError(cause, "Give a motion file.")
     body = built_in_body("mimickit")
     frames = float_array("frames", clip["frames"], None, None)
     check_size(len(frames), len(body.joints))

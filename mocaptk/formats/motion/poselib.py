@@ -2,13 +2,12 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from mocaptk.arrays import Floats, Ints
-from mocaptk.formats.errors import FormatError, NotMotionError
+from mocaptk.formats.errors import NotMotionError
 from mocaptk.formats.motion.bodies import built_in_body
 from mocaptk.formats.motion.checks import build_motion, check_size, checked_fps, finite
 from mocaptk.formats.motion.conventions import RawMotion
@@ -25,10 +24,12 @@ def read_poselib(path: Path, content: bytes, fps: float | None) -> RawMotion:
     array = load_npy(content)
     clip = array.item() if array.dtype.hasobject and array.size == 1 else None
     if not (isinstance(clip, dict) and "skeleton_tree" in clip):
-        cause = "this array is not a poselib SkeletonMotion or SkeletonState."
-        raise NotMotionError.at(path, f"{cause} Give a motion file.")
+        cause = "this array is not a poselib SkeletonMotion or SkeletonState"
+        raise NotMotionError(cause, "Give a motion file.")
     tree, extras = clip["skeleton_tree"], clip.get(EXTRAS, {})
-    names = _names(tree["node_names"])
+    names = tree["node_names"]
+    check_size(1, len(names))
+    names = names.tolist() if isinstance(names, np.ndarray) else list(names)
     joints = len(names)
     parents = finite("parent_indices", tree["parent_indices"]["arr"], joints).astype(int)
     offsets = finite("local_translation", tree["local_translation"]["arr"], joints, 3)
@@ -57,14 +58,6 @@ def read_poselib(path: Path, content: bytes, fps: float | None) -> RawMotion:
     if known_tips is None:
         return RawMotion(motion, faces_x=True)
     return RawMotion(motion, unit=1.0, up="z", faces_x=True)
-
-
-def _names(listed: Any) -> list[str]:
-    check_size(1, len(listed))
-    names = listed.tolist() if isinstance(listed, np.ndarray) else listed
-    if not (isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)):
-        raise FormatError("node_names is not a list of names")
-    return list(names)
 
 
 def _standard_tips(names: list[str], offsets: Floats) -> Floats | None:

@@ -6,10 +6,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from mocaptk.formats.errors import FormatError, NotMotionError
-from mocaptk.formats.motion.axes import Y_UP, change_axes
 from mocaptk.formats.motion.bodies import built_in_body
 from mocaptk.formats.motion.checks import check_size, checked_fps, finite
-from mocaptk.formats.motion.conventions import RawMotion
+from mocaptk.formats.motion.conventions import Y_UP, RawMotion, change_axes
 from mocaptk.formats.numpy_files import load_npz
 
 _RATES = ("mocap_framerate", "mocap_frame_rate")
@@ -21,8 +20,8 @@ Y axis, in metres. The body turns about its pelvis, but `trans` moves the model'
 def read_smpl(path: Path, content: bytes, fps: float | None) -> RawMotion:
     clip = load_npz(content, ("poses", "trans", *_RATES))
     if "poses" not in clip or len(clip) == 1:
-        cause = "this archive is not an AMASS clip (`poses`, `trans`) or demonstrations (`obs`)."
-        raise NotMotionError.at(path, f"{cause} Give a motion or demonstration file.")
+        cause = "this archive is not an AMASS clip (`poses`, `trans`) or demonstrations (`obs`)"
+        raise NotMotionError(cause, "Give a motion or demonstration file.")
     body, poses = built_in_body("smpl"), clip["poses"]
     if poses.ndim == 3:
         poses = poses.reshape(len(poses), poses.shape[1] * poses.shape[2])

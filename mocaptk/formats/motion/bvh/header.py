@@ -2,7 +2,6 @@
 
 import math
 import re
-from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -30,57 +29,38 @@ _STATEMENT = re.compile(
 )
 
 
-@dataclass(frozen=True)
 class Header:
-    skeleton: Skeleton
-    channels: list[tuple[int, int]]
-    """For each column of the table: its joint, and its place in CHANNELS."""
-    spans: list[tuple[int, int]]
-    """For each joint: its first column, and the one after its last."""
-    starts: list[int]
-    """Offset in the text of each joint's name."""
-    end: int
-    """Offset of the text after the word MOTION."""
+    """Parses up to the word MOTION. Its methods raise ValueError at a statement that is wrong."""
 
-    def describe(self, column: int) -> str:
-        joint, code = self.channels[column]
-        return f"{self.skeleton.names[joint]} {CHANNELS[code]}"
-
-
-def read_header(text: bytes) -> Header:
-    """Parse up to the word MOTION."""
-    parser = _Parser()
-    starts: list[int] = []
-    for match in _STATEMENT.finditer(text):
-        kind = match.lastgroup or "skip"
-        try:
-            if kind == "motion":
-                return Header(parser.finish(), parser.channels, parser.spans, starts, match.end())
-            if kind == "joint":
-                starts.append(match.start(kind))
-            parser.take(kind, match[kind])
-        except ValueError as error:
-            raise FormatError(str(error), line=line_at(text, match.start(kind))) from None
-    raise FormatError("there is no MOTION section", "Export the file again, with animation.")
-
-
-class _Parser:
-    """Takes one statement at a time, and raises ValueError at one that cannot be right."""
-
-    def __init__(self) -> None:
+    def __init__(self, text: bytes) -> None:
         self.names: list[str] = []
         self.parents: list[int] = []
         self.offsets: list[tuple[float, ...]] = []
         self.tips: list[tuple[float, ...]] = []
-        self.channels: list[tuple[int, int]] = []
-        self.spans: list[tuple[int, int]] = []
+        self.channels: list[tuple[int, int]] = []  # by column: its joint, and index in CHANNELS
+        self.spans: list[tuple[int, int]] = []  # by joint: its first column, and its end
+        self.starts: list[int] = []  # by joint: the offset of its name in the text
         self.open: list[tuple[int, bool]] = []  # blocks: their joint, and whether an End Site
+        for match in _STATEMENT.finditer(text):
+            kind = match.lastgroup or "skip"
+            try:
+                if kind == "motion":
+                    self.skeleton, self.end = self._finish(), match.end()
+                    return
+                if kind != "skip":
+                    self._take(kind, match[kind], match.start(kind))
+            except ValueError as error:
+                raise FormatError(str(error), line=line_at(text, match.start(kind))) from None
+        raise FormatError("there is no MOTION section", "Export the file again, with animation.")
 
-    def take(self, kind: str, content: bytes) -> None:
+    def describe(self, column: int) -> str:
+        joint, code = self.channels[column]
+        return f"{self.names[joint]} {CHANNELS[code]}"
+
+    def _take(self, kind: str, content: bytes, offset: int) -> None:
         if kind == "joint":
             self._add_joint(content.decode().strip())
-        elif kind == "skip":
-            return
+            self.starts.append(offset)
         elif kind == "unknown" or not self.open:
             word = content.decode(errors="replace").strip()
             if not self.names:
@@ -128,7 +108,7 @@ class _Parser:
             raise ValueError(f"the OFFSET of {name} is {found!r}, not three usable numbers")
         (self.tips if is_site else self.offsets)[joint] = x, y, z
 
-    def finish(self) -> Skeleton:
+    def _finish(self) -> Skeleton:
         if self.open:
             raise ValueError(f"unbalanced braces: {self.names[self.open[-1][0]]} is never closed")
         if not self.channels:

@@ -9,7 +9,7 @@ import numpy as np
 
 from mocaptk.arrays import Floats, Ints, compiled
 from mocaptk.formats.errors import FormatError
-from mocaptk.formats.motion.bvh.header import Header, read_header
+from mocaptk.formats.motion.bvh.header import Header
 from mocaptk.formats.motion.bvh.table import Table, read_table
 from mocaptk.formats.motion.checks import check_size, round_fps
 from mocaptk.formats.motion.conventions import FPS_RANGE, RawMotion
@@ -26,7 +26,7 @@ _FIELD = re.compile(
 
 def read_bvh(path: Path, content: bytes, fps: float | None) -> RawMotion:
     text = plain_text(content)
-    header = read_header(text)
+    header = Header(text)
     declared = frame_time = None
     start = declared_at = header.end
     while field := _FIELD.match(text, start):

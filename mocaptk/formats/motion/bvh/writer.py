@@ -2,13 +2,13 @@
 
 import io
 import re
-from collections.abc import Iterator
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from mocaptk.arrays import Floats
-from mocaptk.formats.motion.axes import Y_UP, change_axes
+from mocaptk.formats.motion.checks import depth_first
+from mocaptk.formats.motion.conventions import Y_UP, change_axes
 from mocaptk.motion.motion import Motion
 
 
@@ -23,14 +23,20 @@ def write_bvh(motion: Motion) -> bytes:
     angles = np.degrees(np.unwrap(angles, axis=0))
 
     lines, columns = ["HIERARCHY"], []
-    for joint, depth, opening in _walk(motion):
-        indent = "\t" * min(depth, 32)
-        if not opening:
+    unclosed: list[int] = []
+
+    def close_to(parent: int) -> None:
+        while unclosed and unclosed[-1] != parent:
+            joint, indent = unclosed.pop(), "\t" * min(len(unclosed), 32)
             if skeleton.tips[joint].any() or joint not in skeleton.parents:
                 site = "End Site", "{", f"\tOFFSET {_triple(skeleton.tips[joint])}", "}"
-                lines += [f"{indent}\t{line}" for line in site]
+                lines.extend(f"{indent}\t{line}" for line in site)
             lines.append(indent + "}")
-            continue
+
+    for joint in depth_first([0], lambda at: np.flatnonzero(motion.parents == at).tolist()):
+        close_to(motion.parents[joint])
+        indent = "\t" * min(len(unclosed), 32)
+        unclosed.append(joint)
         name = re.sub(r"[\s{}]", "_", skeleton.names[joint]) or f"joint_{joint}"
         channels = "6 Xposition Yposition Zposition" if travels[joint] else "3"
         lines += [f"{indent}{'JOINT' if joint else 'ROOT'} {name}", indent + "{"]
@@ -38,25 +44,13 @@ def write_bvh(motion: Motion) -> bytes:
         lines.append(f"{indent}\tCHANNELS {channels} Zrotation Xrotation Yrotation")
         columns += [motion.translations[:, joint]] * int(travels[joint])
         columns.append(angles[:, joint])
+    close_to(-1)
     lines += ["MOTION", f"Frames: {motion.frames}", f"Frame Time: {1 / motion.fps:.8f}"]
     text = io.BytesIO()
     np.savetxt(
         text, np.hstack(columns), "%.4f", header="\n".join(lines), comments="", encoding="utf-8"
     )
     return text.getvalue()
-
-
-def _walk(motion: Motion) -> Iterator[tuple[int, int, bool]]:
-    """Depth first: each joint with its depth, once on the way in and once on the way out."""
-    stack = [(0, 0, True)]
-    while stack:
-        joint, depth, opening = stack.pop()
-        yield joint, depth, opening
-        if opening:
-            stack.append((joint, depth, False))
-            stack += [
-                (int(c), depth + 1, True) for c in np.flatnonzero(motion.parents == joint)[::-1]
-            ]
 
 
 def _triple(offset: Floats) -> str:

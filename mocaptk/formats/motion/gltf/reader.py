@@ -11,8 +11,7 @@ from mocaptk.arrays import Floats
 from mocaptk.formats.errors import FormatError
 from mocaptk.formats.motion.checks import build_motion, check_size, checked_fps, finite
 from mocaptk.formats.motion.conventions import RawMotion
-from mocaptk.formats.motion.gltf.container import GltfFile, entry
-from mocaptk.formats.motion.gltf.nodes import Armature, find_armature
+from mocaptk.formats.motion.gltf.container import Armature, GltfFile, entry, find_armature
 from mocaptk.formats.motion.keyframes import Track, fps_of_keys, frame_times
 from mocaptk.motion.motion import Motion
 from mocaptk.motion.rotations import length, rotate

@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mocaptk.arrays import Floats, Ints
-from mocaptk.formats.motion.axes import Y_UP, change_axes
-from mocaptk.formats.motion.gltf.container import COMPONENTS, WIDTHS
-from mocaptk.formats.motion.gltf.nodes import TIP_SUFFIX
+from mocaptk.formats.motion.conventions import Y_UP, change_axes
+from mocaptk.formats.motion.gltf.container import COMPONENTS, TIP_SUFFIX, WIDTHS
 from mocaptk.motion.motion import Motion
 from mocaptk.motion.rotations import length, unit
 
