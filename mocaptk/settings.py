@@ -3,6 +3,7 @@
 import dataclasses
 import difflib
 import math
+import re
 import tomllib
 from collections.abc import Collection, Mapping
 from contextlib import suppress
@@ -10,6 +11,13 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from mocaptk.errors import InputError
+
+MAX_NESTING = 100
+"""Of TOML's tables and arrays."""
+_LONG_KEY = re.compile(
+    rb"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){%d}""" % MAX_NESTING
+)
+"""A dotted key, which takes the parser time and memory as the square of its length."""
 
 _Value = TypeVar("_Value")
 _Settings = TypeVar("_Settings")
@@ -66,10 +74,26 @@ def refuse_unknown(
 
 def parse_toml(path: Path, text: bytes) -> dict[str, Any]:
     """`text` is the file's content as UTF-8."""
+    too_deep = InputError.at(path, f"nested deeper than the limit of {MAX_NESTING}. Flatten it.")
+    if _LONG_KEY.search(text):
+        raise too_deep
     try:
-        return tomllib.loads(text.decode())
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        document = tomllib.loads(text.decode())
+    except RecursionError:
+        raise too_deep from None
+    except ValueError as error:
         raise InputError.at(path, f"not valid TOML: {error}. Correct it.") from None
+    level: list[Any] = [document]
+    for _ in range(MAX_NESTING):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+            if isinstance(child, dict | list)
+        ]
+    if level:
+        raise too_deep
+    return document
 
 
 def _checked(name: str, default: Any, rules: Mapping[str, Any], given: Any) -> Any:

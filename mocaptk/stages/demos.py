@@ -3,12 +3,11 @@
 import io
 import re
 from collections.abc import Sequence
-from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import torch
 
-from mocaptk import files
 from mocaptk.envs.protocol import Trajectory
 from mocaptk.errors import InputError
 from mocaptk.external.assignment import Assignment
@@ -58,7 +57,7 @@ def assign(env: str | None, store: Store | None, patterns: Sequence[str]) -> Ass
     return assignment
 
 
-def save_demos(path: Path, demos: Sequence[Trajectory]) -> None:
+def demos_bytes(demos: Sequence[Trajectory]) -> bytes:
     content = io.BytesIO()
     np.savez(
         content,
@@ -67,11 +66,11 @@ def save_demos(path: Path, demos: Sequence[Trajectory]) -> None:
         rows=[(len(demo.observations), len(demo.actions)) for demo in demos],
         terminated=[demo.terminated for demo in demos],
     )
-    files.write(path, content.getvalue())
+    return content.getvalue()
 
 
-def load_demos(path: Path) -> list[Trajectory]:
-    with np.load(path) as saved:
+def load_demos(file: BinaryIO) -> list[Trajectory]:
+    with np.load(file) as saved:
         sizes = zip(("observations", "actions"), saved["rows"].T.tolist(), strict=True)
         parts = [torch.split(torch.from_numpy(saved[key]), rows) for key, rows in sizes]
         ends = saved["terminated"].tolist()

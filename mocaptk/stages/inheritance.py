@@ -10,8 +10,9 @@ from mocaptk.errors import InputError
 from mocaptk.methods import method_named
 from mocaptk.settings import updated
 from mocaptk.stages import progress
+from mocaptk.stages.plan import Plan
 from mocaptk.stages.request import Request
-from mocaptk.stages.runs import Plan, Run
+from mocaptk.stages.runs import Run
 
 
 def inherit(parent: Run, request: Request, plan: Plan, material: Any) -> tuple[Plan, Any]:
@@ -39,6 +40,7 @@ def inherit(parent: Run, request: Request, plan: Plan, material: Any) -> tuple[P
         needed["joints"] = parent.character.hinge_names, material.character.hinge_names
     for key, (old, new) in needed.items():
         _check_inherited(parent, key, old, new, old == new)
+    parent.trained(parent.task(1, "evaluation", 0))  # refuses weights that are incomplete
     if changed := {key: value for key, value in shape.items() if value != ours[key]}:
         listed = ", ".join(f"{key} {value}" for key, value in changed.items())
         try:

@@ -1,12 +1,12 @@
 """Gathers a run's clips from a store, and keeps its own copy of them."""
 
+import io
 import json
 from dataclasses import asdict, replace
-from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
-from mocaptk import files
 from mocaptk.character.character import Character
 from mocaptk.character.clip import Clip
 from mocaptk.character.reference import FPS, Reference
@@ -24,7 +24,7 @@ def gather(store: Store, chosen: dict[str, Choice], loop: bool = True) -> Materi
     return Material(store.character, clips, index.array("phase_basis"), weights_of(index))
 
 
-def save_material(path: Path, material: Material) -> None:
+def material_bytes(material: Material) -> bytes:
     clips = material.clips
     table = [
         {"name": c.name, "frames": c.reference.frames, "loop": c.loop and asdict(c.loop)}
@@ -32,21 +32,22 @@ def save_material(path: Path, material: Material) -> None:
     ]
     rows = [(c.reference.qpos, c.reference.qvel, c.reference.contacts, c.phase) for c in clips]
     qpos, qvel, contacts, phase = (np.concatenate(column) for column in zip(*rows, strict=True))
-    with files.replacing(path) as partial:
-        np.savez(
-            partial,
-            clips=json.dumps(table),
-            qpos=qpos,
-            qvel=qvel,
-            contacts=contacts,
-            phase=phase,
-            phase_basis=material.phase_basis,
-            weights=json.dumps(asdict(material.weights)),
-        )
+    content = io.BytesIO()
+    np.savez(
+        content,
+        clips=json.dumps(table),
+        qpos=qpos,
+        qvel=qvel,
+        contacts=contacts,
+        phase=phase,
+        phase_basis=material.phase_basis,
+        weights=json.dumps(asdict(material.weights)),
+    )
+    return content.getvalue()
 
 
-def load_material(path: Path, character: Character) -> Material:
-    with np.load(path) as saved:
+def load_material(file: BinaryIO, character: Character) -> Material:
+    with np.load(file) as saved:
         whole = Reference(FPS, saved["qpos"], saved["qvel"], saved["contacts"])
         table, phase = json.loads(str(saved["clips"])), saved["phase"]
         basis, weights = saved["phase_basis"], Weights(**json.loads(str(saved["weights"])))

@@ -1,5 +1,7 @@
 """Works out a new run's material and settings from a command, and writes its folder."""
 
+import os
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -12,15 +14,18 @@ from mocaptk.methods import method_named
 from mocaptk.methods.method import Setup
 from mocaptk.settings import updated
 from mocaptk.stages import progress
+from mocaptk.stages.checksums import SPARE, checksum
 from mocaptk.stages.clips import choose, clip_versions
 from mocaptk.stages.dealing import own_settings
-from mocaptk.stages.demos import assign, demo_versions, save_demos
+from mocaptk.stages.demos import assign, demo_versions, demos_bytes
 from mocaptk.stages.index import current_index
 from mocaptk.stages.inheritance import base_of, inherit, rough_of
-from mocaptk.stages.kinds import BASE, CHARACTER, CLIPS, DEMOS
-from mocaptk.stages.material import gather, save_material
+from mocaptk.stages.kinds import BASE, BEST, CHARACTER, CLIPS, DEMOS, LATEST, PLAN
+from mocaptk.stages.material import gather, material_bytes
+from mocaptk.stages.memory import check_fits
+from mocaptk.stages.plan import Plan
 from mocaptk.stages.request import Request
-from mocaptk.stages.runs import Plan, Run, check_seed
+from mocaptk.stages.runs import Run, check_seed
 from mocaptk.store.store import Store
 
 
@@ -59,8 +64,10 @@ class NewRun:
             init = {"run": str(request.init.resolve()), "samples": samples}
             self._plan = replace(self._plan, init=init)
         setup = Setup(self._material, 1, 0, base=self._base.as_base if self._base else None)
-        # Both of these may refuse the settings.
-        method.task(setup, own_settings(updated(method.defaults, self._plan.settings)))
+        # Each of these may refuse the settings.
+        task = method.task(setup, own_settings(updated(method.defaults, self._plan.settings)))
+        sizes = sum(task.observation_layout.values()), len(task.action_scale)
+        check_fits(self._plan.settings, *sizes, request.device)
 
     def _share_clips(self, other: Run) -> None:
         self._material = other.material
@@ -100,29 +107,54 @@ class NewRun:
             clips = demo_versions(store, request.patterns)
             self._plan = replace(self._plan, store=str(store.path.resolve()), clips=clips)
 
-    def write(self, folder: Path, budget: dict[str, float]) -> None:
-        if files.finished_files(folder) - {BASE, CHARACTER, CLIPS, DEMOS}:
-            raise InputError.at(folder, "this folder holds other files. Choose an empty one.")
-        if self._method.is_external:
-            self._write_demos(folder, self._material)
-        else:
-            self._write_clips(folder, self._material)
-        if self._base:
-            self._base.copy_to(folder / BASE)
-        replace(self._plan, budget=budget or self._plan.budget).save(folder)
+    def write(self, folder: Path, budget: dict[str, float], failed: Run | None = None) -> None:
+        """Into an empty folder, or in place of a run that `failed` before its first sample.
 
-    def _write_clips(self, folder: Path, material: Material) -> None:
+        The settings go first. They say which files are the run's, should this be killed half way.
+        """
+        describe = self._demos if self._method.is_external else self._clips
+        contents, summary = describe(self._material)
+        if self._base:
+            contents |= {f"{BASE}/{k}": v for k, v in self._base.playable_copy().items()}
+        own = _own_files(failed) if failed else set()
+        present = {name for name in contents if os.path.lexists(folder / name)}
+        if others := sorted(present - own if failed else files.finished_files(folder)):
+            listed = ", ".join(others[:5]) + ", ..." * (len(others) > 5)
+            raise InputError.at(
+                folder,
+                f"this folder holds other files ({listed}). Move them, or choose an empty folder."
+                + f" If it is a run that has lost its {PLAN}, restore that." * (LATEST in others),
+            )
+        progress.say(summary)
+        with files.explained(folder):
+            for name in (LATEST, SPARE, *own):
+                (folder / name).unlink(missing_ok=True)
+        plan = replace(self._plan, budget=budget or self._plan.budget)
+        files.write(folder / PLAN, plan.to_toml({k: checksum(v) for k, v in contents.items()}))
+        for name, content in contents.items():
+            files.write(folder / name, content)
+
+    def _clips(self, material: Material) -> tuple[dict[str, bytes], str]:
         clips = material.clips
-        files.write(folder / CHARACTER, material.character.mjcf)
         what = f"{len(clips)} clip{'s' * (len(clips) > 1)}"
         if len(clips) == 1 and "loop" in self._plan.settings:
             what = clips[0].describe()
-        progress.say(f"Learning from {what}, with the character {self._plan.character}.")
-        save_material(folder / CLIPS, material)
+        contents = {CHARACTER: material.character.mjcf.encode(), CLIPS: material_bytes(material)}
+        return contents, f"Learning from {what}, with the character {self._plan.character}."
 
-    def _write_demos(self, folder: Path, assignment: Assignment) -> None:
+    def _demos(self, assignment: Assignment) -> tuple[dict[str, bytes], str]:
         count = len(assignment.demos)
         shown = f"{count} demonstrated episode{'s' * (count > 1)}" if count else "no demonstrations"
-        progress.say(f"Learning in {assignment.name}, with {shown}.")
-        if count:
-            save_demos(folder / DEMOS, assignment.demos)
+        contents = {DEMOS: demos_bytes(assignment.demos)} if count else {}
+        return contents, f"Learning in {assignment.name}, with {shown}."
+
+
+def _own_files(run: Run) -> set[str]:
+    """The inputs that are as the run wrote them."""
+    base = [f"{BASE}/{name}" for name in (PLAN, BEST, CHARACTER, CLIPS) if run.method.rests_on]
+    own = set()
+    for name in run.inputs + base:
+        with suppress(InputError):
+            run.read(name)
+            own.add(name)
+    return own

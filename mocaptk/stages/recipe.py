@@ -20,8 +20,8 @@ from mocaptk.stages.index import build_index
 from mocaptk.stages.ingest import ingest
 from mocaptk.stages.kinds import StrPath
 from mocaptk.stages.perform import check_seconds
+from mocaptk.stages.plan import check_budget
 from mocaptk.stages.record import EXPERT, record
-from mocaptk.stages.runs import check_budget
 from mocaptk.stages.samples import write_samples
 from mocaptk.stages.train import train
 from mocaptk.stages.video import export_video

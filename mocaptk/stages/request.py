@@ -10,6 +10,7 @@ from mocaptk.settings import updated
 from mocaptk.stages import progress
 from mocaptk.stages.clips import clip_versions
 from mocaptk.stages.demos import demo_versions
+from mocaptk.stages.devices import CPU
 from mocaptk.stages.runs import Run
 from mocaptk.store.root import is_store
 from mocaptk.store.store import Store
@@ -27,6 +28,7 @@ class Request:
     settings: Mapping[str, Any]
     init: Path | None
     env: str | None = None
+    device: str = CPU
 
 
 def check_same(run: Run, request: Request) -> None:

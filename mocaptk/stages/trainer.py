@@ -1,8 +1,6 @@
 """Drives a learner through its budget: checks, checkpoints and progress."""
 
 import copy
-import csv
-import io
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -15,9 +13,11 @@ from mocaptk.learn.threads import one_thread
 from mocaptk.render.curves import plot_curves
 from mocaptk.stages import progress
 from mocaptk.stages.advice import advice
+from mocaptk.stages.checksums import NUMBERED, SPARE, checkpoint_bytes, fitting
 from mocaptk.stages.dealing import agreed, own_settings, own_state, resumed_state
 from mocaptk.stages.kinds import BEST, CURVES, LATEST, METRICS
-from mocaptk.stages.runs import Run, save_tensors
+from mocaptk.stages.run_integrity import damaged_reports, metrics_table
+from mocaptk.stages.runs import Run
 
 _CHECK_EPISODES = (16, 64, 32)
 """For one clip, for more or for variations, and for an external environment."""
@@ -79,14 +79,16 @@ class Trainer:
         cost = self._episodes * run.trials.episode_steps(task) * run.method.cheapness
         self._gaps = [times * cost for times in _CHECK_GAP]
         self._said: set[str] = set()
+        self._damaged: list[str] = []
 
     def resume(self) -> None:
         saved = self.run.latest()
-        with self.run.reading(LATEST):
-            state, others, device = (saved.pop(key) for key in ("learner", "others", "device"))
-            state = resumed_state(self.learner, state, others, device == self._device)
+        self._damaged = [] if ranks.rank() else damaged_reports(self.run.folder, saved)
+        state, others, device = (saved.pop(key) for key in ("learner", "others", "device"))
+        state = resumed_state(self.learner, state, others, device == self._device)
+        with fitting(self.run.folder / LATEST):
             self.learner.load_state_dict(state)
-            self.history = _History(**saved)
+        self.history = _History(**saved)
 
     def begin(self) -> None:
         """Saves at once, so that a run never has a best policy and nothing to resume from."""
@@ -105,7 +107,9 @@ class Trainer:
     def run_until(self, samples: float, seconds: float) -> dict[str, Any]:
         learner, history = self.learner, self.history
         before, share = learner.samples, partial(self.share, samples, seconds)
-        if agreed(share() < 1 or history.result is None or not (self.run.folder / BEST).exists()):
+        if agreed(share() < 1 or history.result is None or bool(self._damaged)):
+            for name in self._damaged:
+                progress.say(f"warning: {name} is missing or damaged, and will be written again.")
             if before:
                 progress.say(f"Resuming from {before:,} samples.")
             with one_thread(), progress.deferred_interrupt() as interrupted:
@@ -158,8 +162,8 @@ class Trainer:
         if ranks.rank():
             return row
         if (every := self.checkpoint_every) and before // every < learner.samples // every:
-            path = self.run.folder / "checkpoints" / f"{learner.samples:09}.pt"
-            save_tensors(path, self._weights())
+            path = self.run.folder / NUMBERED / f"{learner.samples:09}.pt"
+            files.write(path, checkpoint_bytes(self._weights()))
         least, most = self._gaps
         if learner.samples >= history.checked + min(max(history.checked // 2, least), most):
             history.checked = learner.samples
@@ -195,12 +199,8 @@ class Trainer:
     def _report(self, best: dict[str, Any] | None, plot: bool) -> None:
         folder, rows = self.run.folder, self.history.rows
         totals = {"samples": self.learner.samples, "train_seconds": self.history.seconds}
-        save_tensors(folder / BEST, (best or self._weights()) | {"totals": totals})
-        table = io.StringIO()
-        writer = csv.DictWriter(table, list(dict.fromkeys(key for row in rows for key in row)))
-        writer.writeheader()
-        writer.writerows(rows)
-        files.write(folder / METRICS, table.getvalue())
+        files.write(folder / BEST, checkpoint_bytes((best or self._weights()) | {"totals": totals}))
+        files.write(folder / METRICS, metrics_table(rows))
         if plot and rows:
             files.write(folder / CURVES, plot_curves(rows))
 
@@ -210,7 +210,9 @@ class Trainer:
             others = ranks.gathered(own_state(self.learner, state))
         if not ranks.rank():
             whole = {"learner": state, "others": others, "device": self._device}
-            save_tensors(self.run.folder / LATEST, whole | vars(self.history))
+            content = checkpoint_bytes(whole | vars(self.history))
+            for name in (SPARE, LATEST):
+                files.write(self.run.folder / name, content)
 
     def _open_events(self) -> Any:
         if not self.tensorboard or ranks.rank():

@@ -15,6 +15,7 @@ import torch
 
 import mocaptk
 from helpers import MOCAPTK, TINY, command, contents, saved
+from mocaptk.stages.run_integrity import verify_run
 from mocaptk.store.root import editing
 
 
@@ -83,6 +84,7 @@ def test_training_finishes_the_same_after_a_kill_at_any_write(store, tmp_path, m
         mocaptk.train("track", run, store=store, samples=320, settings=TINY)
 
     for run in crashes(work, tmp_path / "run", monkeypatch):
+        assert not (run / "best.pt").exists() or not verify_run(run)["damaged"]
         work(run)
         torch.testing.assert_close(latest(run), latest(tmp_path / "run"), rtol=0, atol=0)
         assert sorted(os.listdir(run)) == sorted(os.listdir(tmp_path / "run"))  # noqa: PTH208

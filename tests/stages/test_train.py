@@ -163,6 +163,7 @@ def test_a_checkpoint_is_never_unpickled_freely(walker, tmp_path):
 
 def test_a_run_without_its_checkpoint_works_and_is_never_trained_over(walker, tmp_path):
     run = shutil.copytree(walker, tmp_path / "run")
+    (run / "checkpoint.spare.pt").unlink()
     (run / "checkpoint.pt").rename(tmp_path / "kept.pt")
     with pytest.raises(InputError, match="--init"):
         mocaptk.train("track", run, samples=400_000)
