@@ -3,9 +3,12 @@
 import errno
 import fcntl
 import os
+import shutil
 import stat
+import tempfile
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from mocaptk.errors import InputError, MocaptkError
@@ -45,18 +48,49 @@ def explained(path: Path) -> Iterator[None]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a place to write at. It becomes `path` when the block succeeds, all at once."""
-    partial = path.with_name(_PARTIAL + path.name)
+    """Yield a place to write at. It becomes `path` when the block succeeds, all at once.
+
+    Each writer has a place of its own, so of several at a time the last to finish wins.
+    """
     with explained(path):
         path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            yield partial
+        with _scratch_folder(path) as folder:
+            yield (partial := folder / path.name)
             flush(partial)
             partial.replace(path)
-            flush(path.parent)
-        finally:
-            with suppress(OSError):
-                partial.unlink()
+        flush(path.parent)
+
+
+@contextmanager
+def _scratch_folder(path: Path) -> Iterator[Path]:
+    """A new hidden folder beside `path`, which is locked for as long as its writer lives.
+
+    So an unlocked one was left by a killed writer of this path, and is deleted here. The lock is
+    not on the file itself, since on an SMB share that would stop ffmpeg from writing to it.
+    """
+    prefix = f"{_PARTIAL}{zlib.crc32(os.fsencode(path.name)):08x}-"
+    for abandoned in path.parent.glob(f"{prefix}*"):
+        with suppress(OSError), _opened(abandoned) as descriptor:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            shutil.rmtree(abandoned)
+    with ExitStack() as stack:
+        while True:  # another writer may delete a new folder before it is locked
+            folder = Path(tempfile.mkdtemp(prefix=prefix, dir=path.parent))
+            stack.callback(shutil.rmtree, folder, ignore_errors=True)
+            with suppress(OSError):  # where nothing can be locked, nothing is deleted either
+                fcntl.flock(stack.enter_context(_opened(folder)), fcntl.LOCK_EX)
+            if folder.exists():
+                break
+        yield folder
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[int]:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
 
 
 def write(path: Path, content: bytes | str) -> None:
@@ -67,11 +101,8 @@ def write(path: Path, content: bytes | str) -> None:
 
 def flush(path: Path) -> None:
     """Wait until a file, or a folder's list of files, is on the disk."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
+    with _opened(path) as descriptor:
         os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def finished_files(folder: Path) -> set[str]:
@@ -88,8 +119,7 @@ def sole_writer(folder: Path) -> Iterator[None]:
         )
     with explained(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
+        with _opened(folder) as descriptor:
             try:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
@@ -98,5 +128,3 @@ def sole_writer(folder: Path) -> Iterator[None]:
                     "Wait until that one ends, then run this one again."
                 ) from None
             yield
-        finally:
-            os.close(descriptor)
