@@ -1,10 +1,12 @@
-"""Picture and video files. Each carries a comment, by which it can be recognised later."""
+"""Picture and video files. Each ends in a signature and a checksum, by which it is recognised."""
 
 import errno
 import math
 import os
 import signal
+import struct
 import subprocess
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,7 +16,7 @@ from pathlib import Path
 
 import imageio_ffmpeg
 import numpy as np
-from PIL import Image, PngImagePlugin
+from PIL import Image
 
 from mocaptk.arrays import Bytes
 from mocaptk.render.footage import Size
@@ -28,17 +30,34 @@ class Writer:
     """Of one view."""
     choose: Callable[[int, float], tuple[Sequence[int], float]]
     """From a film's length and rate: the frames to draw, and the rate to show them at."""
-    write: Callable[[Path, Iterator[Bytes], float, str], None]
-    """Takes the path, the pictures, their rate and the comment."""
+    encode: Callable[[Path, Iterator[Bytes], float], None]
+    """Takes the path, the pictures and their rate."""
+    comment: Callable[[bytes], bytes]
+    """Wraps text in a block that players of the format skip."""
+    terminator: bytes = b""
+    """What a file of the format must end in."""
+
+    def write(self, path: Path, pictures: Iterator[Bytes], fps: float, signature: str) -> None:
+        self.encode(path, pictures, fps)
+        body = path.read_bytes().removesuffix(self.terminator)
+        path.write_bytes(body + self._ending(body, signature))
+
+    def wrote(self, content: bytes, signature: str) -> bool:
+        """Whether this is a file that `write` gave that signature, whole and undamaged."""
+        body = content[: -len(self._ending(b"", signature))]
+        return content.endswith(self._ending(body, signature))
+
+    def _ending(self, body: bytes, signature: str) -> bytes:
+        return self.comment(f"{signature} {zlib.crc32(body):08x}".encode()) + self.terminator
 
 
-def _write_mp4(path: Path, pictures: Iterator[Bytes], fps: float, comment: str) -> None:
+def _write_mp4(path: Path, pictures: Iterator[Bytes], fps: float) -> None:
     first = next(pictures)
     height, width, _ = first.shape
     command = [imageio_ffmpeg.get_ffmpeg_exe(), "-y", "-loglevel", "error"]
     command += f"-f rawvideo -pix_fmt rgb24 -s {width}x{height} -r {fps} -i -".split()
     command += ["-c:v", "libx264", "-preset", "superfast", "-crf", "21", "-pix_fmt", "yuv420p"]
-    command += ["-metadata", f"comment={comment}", "-movflags", "+faststart", "-f", "mp4"]
+    command += ["-movflags", "+faststart", "-f", "mp4"]
     pipe = subprocess.PIPE
     with subprocess.Popen([*command, f"file:{path}"], 0, stdin=pipe, stderr=pipe) as encoder:
         assert encoder.stdin
@@ -52,25 +71,37 @@ def _write_mp4(path: Path, pictures: Iterator[Bytes], fps: float, comment: str) 
         raise OSError(errno.ENOSPC if full else errno.EIO, f"ffmpeg: {cause}")
 
 
-def _write_gif(path: Path, pictures: Iterator[Bytes], fps: float, comment: str) -> None:
+def _write_gif(path: Path, pictures: Iterator[Bytes], fps: float) -> None:
     images = map(Image.fromarray, pictures)
     first = next(images).quantize(128, Image.Quantize.MAXCOVERAGE, kmeans=2)
     rest = [image.quantize(palette=first, dither=Image.Dither.NONE) for image in images]
     # A GIF counts in hundredths of a second, so delays vary to keep the true rate.
     delays = np.diff(np.round(np.arange(len(rest) + 2) * 100 / fps)) * 10
-    options = {"duration": delays.tolist(), "loop": 0, "comment": comment}
+    options = {"duration": delays.tolist(), "loop": 0}
     first.save(path, "GIF", save_all=True, append_images=rest, **options)
 
 
-def _write_strip(path: Path, pictures: Iterator[Bytes], _: float, comment: str) -> None:
+def _write_strip(path: Path, pictures: Iterator[Bytes], _: float) -> None:
     stack = np.stack(list(pictures))
     is_wide = stack.shape[2] > 1.5 * stack.shape[1]
     rows = np.split(stack, 4 if is_wide else 2)
-    text = PngImagePlugin.PngInfo()
-    text.add_text("Comment", comment)
-    Image.fromarray(np.vstack([np.hstack(list(row)) for row in rows])).save(
-        path, "PNG", pnginfo=text
-    )
+    Image.fromarray(np.vstack([np.hstack(list(row)) for row in rows])).save(path, "PNG")
+
+
+def _mp4_comment(text: bytes) -> bytes:
+    return struct.pack(">I4s", 8 + len(text), b"free") + text
+
+
+def _gif_comment(text: bytes) -> bytes:
+    return b"!\xfe" + bytes([len(text)]) + text + b"\0"
+
+
+def _png_comment(text: bytes) -> bytes:
+    return _png_chunk(b"tEXt", b"Comment\0" + text)
+
+
+def _png_chunk(kind: bytes, data: bytes = b"") -> bytes:
+    return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
 
 
 def _at_most(limit: float, frames: int, fps: float) -> tuple[Sequence[int], float]:
@@ -83,7 +114,7 @@ def _spread(frames: int, fps: float) -> tuple[Sequence[int], float]:
 
 
 WRITERS = {
-    ".mp4": Writer((640, 480), partial(_at_most, 60), _write_mp4),
-    ".gif": Writer((400, 300), partial(_at_most, 25), _write_gif),
-    ".png": Writer((400, 300), _spread, _write_strip),
+    ".mp4": Writer((640, 480), partial(_at_most, 60), _write_mp4, _mp4_comment),
+    ".gif": Writer((400, 300), partial(_at_most, 25), _write_gif, _gif_comment, b";"),
+    ".png": Writer((400, 300), _spread, _write_strip, _png_comment, _png_chunk(b"IEND")),
 }

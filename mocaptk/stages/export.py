@@ -3,7 +3,7 @@
 import io
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -16,10 +16,14 @@ from mocaptk.formats.motion.gltf.writer import write_glb
 from mocaptk.formats.motion.poselib_writer import write_poselib
 from mocaptk.motion.motion import Motion
 from mocaptk.sim.scene import FAST, scene_mjcf
-from mocaptk.stages import courses, progress
-from mocaptk.stages.kinds import StrPath, check_output, is_run
+from mocaptk.stages import courses
+from mocaptk.stages.kinds import StrPath, is_run
+from mocaptk.stages.overwrite import check_output
 from mocaptk.stages.perform import Choices, check_seconds, open_run, perform
 from mocaptk.store.store import Store
+
+if TYPE_CHECKING:
+    from mocaptk.stages.runs import Run
 
 WRITERS: dict[str, Callable[[Motion], bytes]] = {
     ".bvh": write_bvh,
@@ -48,9 +52,9 @@ def export(
     """Write a store's clip, or one evaluation episode of a run, in the format of `out`'s suffix.
 
     That is `.bvh`, `.glb`, `.npy` (poselib, with an `.xml` beside it), `.npz`, `.csv` for muscles'
-    activations, or `.onnx` for a run's policy. A run plays `clip`, which may be from another
-    `store`, follows `path` at `speed`, or plays a `script`. It may get a `push` of so many N s
-    every 3 s. `seconds` is the most that is written.
+    activations, or `.onnx` for a run's policy, with any further networks that it needs beside it.
+    A run plays `clip`, which may be from another `store`, follows `path` at `speed`, or plays a
+    `script`. It may get a `push` of so many N s every 3 s. `seconds` is the most that is written.
     Returns `out`, and `files`: all that were written.
     """
     source, out, choices = (
@@ -62,17 +66,20 @@ def export(
     if suffix not in (known := (*MOTION_SUFFIXES, ".csv", ".onnx")):
         raise InputError.at(out, f"cannot export this format. Use one of: {', '.join(known)}.")
     check_seconds(seconds)
-    check_output(out)
+    if suffix == ".onnx" and (choices != Choices(seed=seed) or seconds):
+        raise UsageError(
+            "An .onnx holds the whole policy. Leave out the options that choose an episode."
+        )
+    run = open_run(source, choices) if from_run else None
+    check_output(out, run=run, store=store if run else source, inputs=[path, script])
     figures = {}
     if suffix == ".onnx":
-        if choices != Choices(seed=seed) or seconds:
-            raise UsageError(
-                "An .onnx holds the whole policy. Leave out the options that choose an episode."
-            )
-        written = _write({out: _policy(source, from_run)})
-    elif from_run:
+        if run is None:
+            raise InputError.at(source, "a store has no policy. Export .onnx from a run.")
+        written = _write_policy(run, out)
+    elif run:
         lengths = seconds or _EPISODE_SECONDS, seconds or 2 * courses.MAX_SECONDS
-        performance = perform(open_run(source, choices), choices, *lengths)
+        performance = perform(run, choices, *lengths)
         written, figures = write_motion(performance, out), performance.figures
     else:
         choices.check_for_store(source)
@@ -98,6 +105,7 @@ def write_motion(performance: Performance, out: Path) -> list[str]:
     contents = {out: WRITERS[suffix](character.motion(performance.qpos, FPS))}
     if suffix == ".npy":
         model = out.with_suffix(".xml")
+        check_output(model)
         if model.exists() and model.read_bytes() != character.mjcf.encode():
             raise InputError.at(
                 model, "the character would replace this file. Choose another --out."
@@ -137,22 +145,18 @@ def _first(clip: _Clip, seconds: float | None) -> _Clip:
     return clip.take(slice(max(round(seconds * clip.fps), 2))) if seconds else clip
 
 
-def _policy(path: Path, from_run: bool) -> bytes:
-    if not from_run:
-        raise InputError.at(path, "a store has no policy. Export .onnx from a run.")
-    from mocaptk.learn.networks import Actor  # torch is slow to import
-    from mocaptk.learn.onnx import to_onnx
-    from mocaptk.stages.runs import Run
+def _write_policy(run: "Run", out: Path) -> list[str]:
+    from mocaptk.learn.onnx import is_exported_model, to_onnx  # torch is slow to import
+    from mocaptk.stages.networks import networks_of
 
-    run = Run(path)
-    env = run.task(1, "evaluation", 0)
-    if not isinstance(actor := run.policy(env), Actor):
-        raise InputError.at(
-            path, "its policy has two networks, and an .onnx holds one. Use mocaptk.load_policy."
-        )
-    if getattr(run.settings, "waypoints", None):
-        progress.say("The model holds no waypoints. Give it each in turn as its desired_goal.")
-    if run.plan.method == "muscle":
-        progress.say("This is the upper level alone. It asks for torques, and excites no muscle.")
-    ranges = run.assignment.spaces.ranges if run.method.is_external else ()
-    return to_onnx(actor, env.observation_layout, env.action_layout, ranges)
+    policy, others = networks_of(run)
+    contents = {out: to_onnx(policy)}
+    for name, network in others.items():
+        file = out.with_suffix(f".{name}{out.suffix}")
+        check_output(file)
+        if file.exists() and not is_exported_model(file.read_bytes()):
+            raise InputError.at(
+                file, "one of the policy's networks would replace this file. Choose another --out."
+            )
+        contents[file] = to_onnx(network)
+    return _write(contents)

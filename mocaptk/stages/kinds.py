@@ -13,6 +13,10 @@ LATEST, BEST, METRICS, CURVES = "checkpoint.pt", "best.pt", "metrics.csv", "curv
 DEMOS, BASE = "demos.npz", "base"
 CONFUSION, LATENTS = "confusion.png", "latents.png"
 ACTIVATIONS, PUSHES = "activations.png", "pushes.png"
+RUN_FILES = (
+    *(PLAN, CHARACTER, CLIPS, DEMOS, LATEST, BEST, METRICS),
+    *(CURVES, CONFUSION, LATENTS, ACTIVATIONS, PUSHES),
+)
 
 
 def run_folder(path: Path) -> Path | None:
@@ -31,9 +35,3 @@ def is_run(path: Path, character: str | None) -> bool:
         return False
     cause = "neither a store nor a run" if path.exists() else "no such store or run"
     raise InputError.at(path, f"{cause}. Make one with `mocaptk ingest` or `mocaptk train`.")
-
-
-def check_output(out: Path) -> None:
-    own = CLIPS, DEMOS, METRICS, CURVES, CONFUSION, LATENTS, ACTIVATIONS, PUSHES
-    if out.name in own and run_folder(out.parent):
-        raise InputError.at(out, "this file is part of a run. Choose another --out.")

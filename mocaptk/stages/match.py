@@ -16,6 +16,7 @@ from mocaptk.stages.clips import choose, fetch
 from mocaptk.stages.index import current_index, weights_of
 from mocaptk.stages.kinds import StrPath
 from mocaptk.stages.outputs import check_suffix, is_video, write_performance
+from mocaptk.stages.overwrite import check_output
 from mocaptk.store.store import Store
 
 
@@ -35,6 +36,7 @@ def match(
     """
     out = Path(out)
     check_suffix(out)
+    check_output(out, store=store, inputs=[path])
     if misplaced := sorted(vars(Weights()).keys() & (settings or {}).keys()):
         raise InputError(
             f"{misplaced[0]} is a weight of the index. Give it to `build-index --set`."

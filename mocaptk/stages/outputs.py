@@ -6,7 +6,6 @@ from mocaptk.character.performance import Performance
 from mocaptk.errors import InputError
 from mocaptk.render.writers import WRITERS
 from mocaptk.stages.export import MOTION_SUFFIXES, write_motion
-from mocaptk.stages.kinds import check_output
 from mocaptk.stages.video import film_of, write_film
 
 
@@ -17,7 +16,6 @@ def is_video(out: Path) -> bool:
 def check_suffix(out: Path) -> None:
     if out.suffix.lower() not in (known := [*MOTION_SUFFIXES, *WRITERS]):
         raise InputError.at(out, f"cannot write this format. Use one of: {', '.join(known)}.")
-    check_output(out)
 
 
 def write_performance(performance: Performance, out: Path) -> list[str]:

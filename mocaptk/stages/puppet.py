@@ -18,6 +18,7 @@ from mocaptk.methods.calm import CalmSettings
 from mocaptk.settings import refuse_unknown
 from mocaptk.stages.kinds import StrPath
 from mocaptk.stages.outputs import check_suffix, write_performance
+from mocaptk.stages.overwrite import check_output
 from mocaptk.stages.perform import stage_of
 from mocaptk.stages.runs import Run
 
@@ -89,6 +90,7 @@ class Puppet:
     def save(self, out: StrPath) -> None:
         """Write or film everything since the last reset, in the format of the file's suffix."""
         check_suffix(Path(out))
+        check_output(Path(out), run=self._calm)
         if not self._stage.recorder.taken:
             raise InputError.at(out, "there is nothing to save yet. Call step first.")
         write_performance(self._stage.performance(), Path(out))

@@ -16,6 +16,7 @@ from mocaptk.formats.demos.minari_writer import write_episodes
 from mocaptk.learn.threads import one_thread
 from mocaptk.stages import progress
 from mocaptk.stages.kinds import StrPath, run_folder
+from mocaptk.stages.overwrite import check_output
 from mocaptk.stages.policy import load_policy, make_env
 from mocaptk.stages.runs import Run, check_seed, stream_seed
 
@@ -37,7 +38,12 @@ def record(
     if not 1 <= episodes <= MAX_EPISODES:
         raise UsageError(f"--episodes must be from 1 to {MAX_EPISODES}, not {episodes}.")
     check_seed(seed)
-    name, world, policy = _players(source, env)
+    is_expert = str(source) == EXPERT and (env or not run_folder(Path(source)))
+    if env is not None and not is_expert:
+        raise UsageError("A run has its own environment. Leave out --env.")
+    run = None if is_expert else Run(Path(source))
+    check_output(out, run=run)
+    world, policy = (make_env(source), load_policy(source)) if run else _expert(env)
     seeds = np.random.default_rng(stream_seed("recording", seed)).integers(2**31, size=episodes)
     kept, fault = [], ""
     with one_thread(), progress.bar("record") as show:
@@ -49,7 +55,7 @@ def record(
             show(done / episodes, f"{done} of {episodes} episodes")
     if not kept:
         raise MocaptkError(f"Nothing was recorded. {fault}")
-    files.write(out, write_episodes(kept, name))
+    files.write(out, write_episodes(kept, (run.plan.env or None) if run else env))
     flags = [each.infos[key][-1] for each in kept for key in SUCCESS_FLAGS if key in each.infos]
     return {
         "out": str(out),
@@ -60,12 +66,8 @@ def record(
     } | ({"success": fmean(map(bool, flags))} if flags else {})
 
 
-def _players(source: StrPath, env: str | None) -> tuple[str | None, Gym, Callable[[Any], Any]]:
-    if str(source) == EXPERT and (env or not run_folder(Path(source))):
-        if env is None:
-            raise UsageError("The expert needs a task. Give --env, such as FetchPickAndPlace-v4.")
-        world = make(env)
-        return env, world, scripted_expert(env, world)
-    if env is not None:
-        raise UsageError("A run has its own environment. Leave out --env.")
-    return Run(Path(source)).plan.env or None, make_env(source), load_policy(source)
+def _expert(env: str | None) -> tuple[Gym, Callable[[Any], Any]]:
+    if env is None:
+        raise UsageError("The expert needs a task. Give --env, such as FetchPickAndPlace-v4.")
+    world = make(env)
+    return world, scripted_expert(env, world)

@@ -17,7 +17,8 @@ from mocaptk.render.props import staged
 from mocaptk.render.views import check_cameras
 from mocaptk.render.writers import WRITERS
 from mocaptk.stages import progress
-from mocaptk.stages.kinds import StrPath, check_output, is_run
+from mocaptk.stages.kinds import StrPath, is_run
+from mocaptk.stages.overwrite import check_output
 from mocaptk.stages.perform import MAX_SECONDS, Choices, check_seconds, open_run, perform
 from mocaptk.stages.takes import Take
 from mocaptk.store.store import Store
@@ -58,12 +59,13 @@ def export_video(
     if out.suffix.lower() not in WRITERS:
         raise InputError.at(out, f"cannot film to this format. Use one of: {', '.join(WRITERS)}.")
     check_seconds(seconds)
-    check_output(out)
     cameras, plots = ([each] if isinstance(each, str) else each for each in (cameras, plots))
-    if not is_run(source, character):
+    run = open_run(source, choices) if is_run(source, character) else None
+    check_output(out, run=run, store=store if run else source, inputs=[path, script])
+    if run is None:
         choices.check_for_store(source)
         take = Take(_of_clip(Store(source, character), clip, seconds, cameras))
-    elif (run := open_run(source, choices)).method.is_external:
+    elif run.method.is_external:
         from mocaptk.stages.external_video import film_external  # torch is slow to import
 
         take = film_external(run, cameras, seed, seconds or MAX_SECONDS)
@@ -78,10 +80,10 @@ def export_video(
 
 
 def write_film(film: Footage, out: Path) -> bool:
-    """Returns whether the file was this film already."""
+    """Returns whether the file was this film already, and undamaged."""
     writer = WRITERS[out.suffix.lower()]
     signature = f"mocaptk {version('mocaptk')} {film.fingerprint.hex()[:24]}"
-    if out.is_file() and signature.encode() in out.read_bytes():
+    if out.is_file() and writer.wrote(out.read_bytes(), signature):
         return True
     frames, fps = writer.choose(len(film), film.fps)
     with files.replacing(out) as partial:

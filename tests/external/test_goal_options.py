@@ -287,9 +287,6 @@ def test_a_run_is_played_recorded_and_exported_or_refused(run, tmp_path):
     assert {"success", "hit"} <= mocaptk.evaluate(run, episodes=2).keys()
     if run.name == "levels":
         assert seen["desired_goal"].tolist() == [0.5, 0]
-        with pytest.raises(InputError, match="two networks"):
-            mocaptk.export(run, tmp_path / "a.onnx")
-        return
     mocaptk.export(run, tmp_path / "a.onnx")
     vector = np.float32([np.concatenate([seen[key] for key in policy.observation_layout])])
     session = onnxruntime.InferenceSession(tmp_path / "a.onnx")

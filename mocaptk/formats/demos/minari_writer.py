@@ -3,10 +3,13 @@
 import io
 import json
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
 from mocaptk.motion.episode import OBSERVATION, Episode
+
+_FIELDS = {"observations", "actions", "rewards", "infos", "terminations", "truncations"}
 
 
 def write_episodes(episodes: Sequence[Episode], env_id: str | None) -> bytes:
@@ -34,3 +37,26 @@ def write_episodes(episodes: Sequence[Episode], env_id: str | None) -> bytes:
             group["terminations"] = is_last & episode.terminated
             group["truncations"] = is_last & episode.truncated
     return stream.getvalue()
+
+
+def is_recorded_file(path: Path) -> bool:
+    """Whether a file has just what `write_episodes` writes, and so holds nobody else's data.
+
+    Minari's own files have other attributes, and do not track the order of their groups.
+    """
+    import h5py
+
+    try:
+        with h5py.File(path, "r") as file:
+            return (
+                set(file.attrs) - {"env_spec"} == {"total_episodes", "total_steps"}
+                and set(json.loads(file.attrs.get("env_spec", "{}"))) <= {"id"}
+                and bool(file["/"].id.get_create_plist().get_link_creation_order())
+                and list(file) == [f"episode_{number}" for number in range(len(file))]
+                and all(
+                    set(episode.attrs) == {"id", "total_steps"} and set(episode) <= _FIELDS
+                    for episode in file.values()
+                )
+            )
+    except (OSError, KeyError, ValueError, TypeError, AttributeError, RuntimeError):
+        return False
