@@ -2,12 +2,28 @@
 
 import io
 import sys
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
+
+from mocaptk.names import printable
 
 from . import exports, runs, stores
 
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Exception as error:
+            if message := vars(error).get("message"):  # a usage error, which may quote an argument
+                vars(error)["message"] = printable(message)
+            raise
+
+
 app = typer.Typer(
+    cls=_Commands,
     help="From motion capture to a physically simulated character.",
     no_args_is_help=True,
     add_completion=False,
@@ -22,6 +38,7 @@ for _command in (
     exports.export,
     runs.run,
     stores.inspect,
+    stores.verify,
     stores.remove,
     stores.search,
     stores.match,

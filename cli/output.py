@@ -10,6 +10,7 @@ from typing import Any
 import typer
 
 from mocaptk.errors import MocaptkError, UsageError
+from mocaptk.names import printable
 
 Result = dict[str, Any]
 
@@ -38,14 +39,27 @@ def reporting(as_json: bool) -> Iterator[None]:
         message = "Interrupted. What was finished is saved: run the same command to go on."
     else:
         return
-    print(f"error: {message}", file=sys.stderr)
+    complain("error", message)
     if as_json and is_first():
         print(json.dumps({"error": message}))
     raise typer.Exit(status)
 
 
+def complain(kind: str, message: str) -> None:
+    print(f"{kind}: {printable(message)}", file=sys.stderr)
+
+
 def emit(result: Result, as_json: bool, describe: Callable[[Result], str]) -> None:
-    print(json.dumps(result) if as_json else describe(result))
+    print(json.dumps(result) if as_json else describe(_printable(result)))
+
+
+def _printable(value: Any) -> Any:
+    """With all the text in it made safe for a terminal."""
+    if isinstance(value, dict):
+        return {_printable(key): _printable(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_printable(each) for each in value]
+    return printable(str(value)) if isinstance(value, str | os.PathLike) else value
 
 
 def facts(result: Mapping[str, Any]) -> str:
@@ -87,6 +101,13 @@ def evaluation(figures: Result) -> str:
     if len(rows) < 2 and all(row["seen"] for row in rows):
         return overall
     return f"{table(rows, [key for key in columns if key in rows[0]])}\n\n{overall}"
+
+
+def verdict(result: Result) -> str:
+    lines = [f"damaged: {each['message']}" for each in result["damaged"]] or ["No damage found."]
+    if unchecked := ", ".join(result["unchecked"]):
+        lines.append(f"These have no checksum, so a changed value would go unnoticed: {unchecked}")
+    return "\n".join(lines)
 
 
 def catalogue(store: Result) -> str:

@@ -1,6 +1,5 @@
 """The commands that make, describe and search a store."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -16,6 +15,7 @@ from .options import (
     Json,
     Rig,
     Scheduler,
+    Source,
     Speed,
     Store,
     Unit,
@@ -23,7 +23,7 @@ from .options import (
     Workers,
     parsed,
 )
-from .output import catalogue, emit, facts, reporting, table
+from .output import catalogue, complain, emit, facts, reporting, table, verdict
 
 
 def ingest(
@@ -63,9 +63,9 @@ def ingest(
             body_map=body_map,
         )
     for warning in result["warnings"]:
-        print(f"warning: {warning['path']}: {warning['message']}", file=sys.stderr)
+        complain("warning", f"{warning['path']}: {warning['message']}")
     for refusal in result["refused"]:
-        print(f"refused: {refusal['message']}", file=sys.stderr)
+        complain("refused", refusal["message"])
     kinds = "stored", "unchanged", "refused"
     emit(result, as_json, lambda r: ", ".join(f"{len(r[kind])} {kind}" for kind in kinds))
     if result["refused"]:
@@ -141,6 +141,17 @@ def match(
             store, path, out, clips=clips or (), speed=speed, settings=settings, character=character
         )
     emit(result, as_json, lambda r: facts({k: v for k, v in r.items() if k != "out"}))
+
+
+def verify(path: Source, as_json: Json = False) -> None:
+    """Read all of a store or a run, and name each damaged part and its cure."""
+    with reporting(as_json):
+        from mocaptk.stages.verify import verify
+
+        result = verify(path)
+    emit(result, as_json, verdict)
+    if result["damaged"]:
+        raise typer.Exit(1)
 
 
 def inspect(

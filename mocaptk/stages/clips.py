@@ -9,6 +9,7 @@ from mocaptk.character.flight import TOO_HEAVY, slowed
 from mocaptk.character.labels import RANGE, first_frame
 from mocaptk.character.reference import FPS, loop_of, phases_of
 from mocaptk.errors import InputError
+from mocaptk.names import spelled
 from mocaptk.stages import progress
 from mocaptk.stages.index import current_index
 from mocaptk.store.store import Store
@@ -33,7 +34,7 @@ def choose(store: Store, patterns: Sequence[str]) -> dict[str, Choice]:
     usable = dict.fromkeys(trainable(store))
     chosen = {} if patterns else {name: Choice(name, slice(None)) for name in usable}
     for pattern in patterns:
-        timed = None if pattern in store.names else RANGE.fullmatch(pattern)
+        timed = None if spelled(pattern, store.names) in store.names else RANGE.fullmatch(pattern)
         glob = timed["name"] if timed else pattern
         names = [name for name in store.matching(glob) if name in usable]
         if not (names or timed) and "@" in pattern:

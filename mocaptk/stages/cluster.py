@@ -24,7 +24,7 @@ from distributed.utils import silence_logging_cmgr
 
 from mocaptk.errors import MocaptkError, UsageError
 from mocaptk.stages import progress
-from mocaptk.store.root import write_mark
+from mocaptk.store.parts import write_mark
 
 _Result = TypeVar("_Result")
 

@@ -1,6 +1,7 @@
 """Builds a store's index."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
 from itertools import chain
@@ -22,7 +23,7 @@ from mocaptk.stages import progress
 from mocaptk.stages.kinds import StrPath
 from mocaptk.stages.workers import Pool, editing_with, grouped, in_order
 from mocaptk.store.index import Index, Indexed, write_index
-from mocaptk.store.root import commit, read_root
+from mocaptk.store.root import DamageError, commit, recover_root
 from mocaptk.store.store import Store
 
 _JOB_FRAMES = 4096
@@ -43,8 +44,16 @@ def build_index(
     `workers` and `scheduler` are as for `ingest`.
     """
     path = Path(store)
-    read_root(path)
+    recover_root(path)
     with editing_with(path, workers, scheduler) as (root, pool):
+        for name, part in list(root.indexes.items()):
+            if not (index := Index(path, part)).damage():
+                continue
+            progress.say(f"The index of the character {name} is damaged, and is built again.")
+            with suppress(DamageError):
+                root.index_settings[name] = index.settings
+            del root.indexes[name]
+            commit(path, root)
         views = [view for name in root.characters if (view := Store(path, name)).versions]
         if not views and root.demonstrations:
             progress.say("Demonstrations need no index, and the store has no retargeted clips.")
@@ -53,15 +62,16 @@ def build_index(
             raise InputError.at(path, "it has no retargeted clips. Ingest a humanoid's motion.")
         changed: dict[str, None] = {}
         for view in views:
-            old = view.index.settings if view.has_index else asdict(Weights())
+            name = view.character.name
+            kept = root.index_settings.get(name, asdict(Weights()))
+            old = view.index.settings if view.has_index else kept
             weights = updated(Weights(), {**old, **(settings or {})})
             stale = view.index.changes(view.versions) if view.has_index else list(view.versions)
             stale += [key for key, value in asdict(weights).items() if value != old.get(key)]
             if stale:
                 clips, arrays = _derive(view, weights, pool)
-                root.indexes[view.character.name] = write_index(
-                    path, clips, asdict(weights), arrays
-                )
+                root.index_settings[name] = asdict(weights)
+                root.indexes[name] = write_index(path, clips, asdict(weights), arrays)
                 commit(path, root)
             changed |= dict.fromkeys(stale)
         clips = Store(path, views[-1].character.name).index.clips

@@ -15,15 +15,15 @@ from mocaptk.errors import InputError
 from mocaptk.formats.demos.hdf5_layouts import dataset_path
 from mocaptk.formats.motion.conventions import ReadOptions
 from mocaptk.formats.motion.rig import read_rig
+from mocaptk.names import canonical, valid_unicode
 from mocaptk.stages import progress
 from mocaptk.stages.convert import Batch, Job, convert
 from mocaptk.stages.intake import Report, find_files, plan_jobs
 from mocaptk.stages.kinds import StrPath
 from mocaptk.stages.workers import editing_with, grouped, in_order
 from mocaptk.store.episodes import EpisodeGroup
-from mocaptk.store.root import Root, commit, is_store, read_root
-from mocaptk.store.segments import Segment
-from mocaptk.store.store import Store
+from mocaptk.store.root import Root, commit, is_store, recover_root
+from mocaptk.store.segments import Origin, Segment, Source
 
 _SEGMENT_BYTES = 16 << 20
 """Of source files. This bounds the memory in use, and the work that a crash can undo."""
@@ -46,7 +46,8 @@ def ingest(
 ) -> dict[str, Any]:
     """Add motion and demonstration files, and those anywhere under folders, to a store.
 
-    Only what is new is read. Returns `stored` and `unchanged` (names), and `refused` and
+    Only what is new, or is damaged in the store, is read.
+    Returns `stored` and `unchanged` (names), and `refused` and
     `warnings` (`path`, `message`).
     With more than one worker, the calling script needs an `if __name__ == "__main__"` guard.
     `scheduler` is the address of a Dask cluster to work on instead.
@@ -64,7 +65,7 @@ def ingest(
         progress.deferred_interrupt() as interrupted,
     ):
         models = _enrolled(root.characters, target)
-        jobs = plan_jobs(found, Store(location), options, list(models)[-1], mirror, report)
+        jobs = plan_jobs(found, location, root, options, list(models)[-1], mirror, report)
         if set(report.unchanged) - root.demonstrations.keys() and _adopt(root, models):
             commit(location, root)
         groups = list(grouped(jobs, lambda job: job.size, _SEGMENT_BYTES, _SEGMENT_FILES))
@@ -92,7 +93,7 @@ def _character(
     store: Path, path: StrPath | None, body_map: StrPath | None, report: Report
 ) -> Character:
     """From a file, or one that the store has by that name, or one of ours."""
-    known = read_root(store).characters if is_store(store) else {}
+    known = recover_root(store).characters if is_store(store) else {}
     if path is None or (str(path) in (DEFAULT, MYOLEGS, *known) and not Path(path).is_file()):
         if body_map:
             raise InputError("--body-map names the bodies of a --character file. Give that too.")
@@ -129,12 +130,16 @@ def _adopt(root: Root, models: dict[str, str]) -> bool:
 
 def _enlist(root: Root, store: Path, batch: Batch, report: Report) -> None:
     """Name what a batch wrote and list it in the root, in place of its older versions."""
-    taken = set(root.names)
+    taken = set(map(canonical, root.names))
 
-    def named(job: Job, source: Path, mirrored: bool, warnings: Sequence[str]) -> str:
+    def named(job: Job, origin: Source, characters: list[str], warnings: Sequence[str]) -> str:
+        mirrored = isinstance(origin, Origin) and origin.mirrored
+        source = Path(origin.source)
+        source = source if isinstance(origin, Origin) else dataset_path(source)
         choices = _names(source, "_mirror" * mirrored)
-        name = job.names[mirrored] or next(name for name in choices if name not in taken)
-        taken.add(name)
+        name = job.names[mirrored] or next(n for n in choices if canonical(n) not in taken)
+        taken.add(canonical(name))
+        root.origins[name] = {"origin": asdict(origin), "characters": characters}
         report.stored += [name] * (not job.only_moved)
         for message in () if mirrored or job.only_moved else warnings:
             report.warn(job.path, message)
@@ -144,18 +149,17 @@ def _enlist(root: Root, store: Path, batch: Batch, report: Report) -> None:
     root.drop({name for job in jobs for name in job.names.values()})
     if batch.segment:
         root.segments[batch.segment] = [
-            named(job, Path(entry.origin.source), entry.origin.mirrored, entry.warnings)
+            named(job, entry.origin, list(entry.references), entry.warnings)
             for job, entry in zip(batch.jobs, Segment(store, batch.segment).entries, strict=True)
         ]
     for part, job in batch.demonstrations.items():
         group = EpisodeGroup(store, part)
-        source = dataset_path(Path(group.origin.source))
-        root.demonstrations[named(job, source, False, group.facts["warnings"])] = part
+        root.demonstrations[named(job, group.origin, [], group.facts["warnings"])] = part
 
 
 def _names(source: Path, suffix: str) -> Iterator[str]:
     """The stem, then with one folder after another in front of it, then with a number."""
-    source = Path(os.fsencode(source).decode(errors="replace"))
+    source = Path(valid_unicode(str(source)))
     name = source.stem + suffix
     yield name
     for folder in reversed(source.parent.parts[1:]):

@@ -10,6 +10,7 @@ from mocaptk.files import read_bytes
 from mocaptk.formats import decode
 from mocaptk.formats.demos.reader import decode_episodes, holds_episodes
 from mocaptk.formats.motion.conventions import ReadOptions
+from mocaptk.names import as_saved
 from mocaptk.retarget.quality import QUALITY_LIMITS
 from mocaptk.stages.kinds import BEST, is_run, run_folder
 from mocaptk.store.store import Store
@@ -17,6 +18,7 @@ from mocaptk.store.store import Store
 
 def inspect(path: Path, options: ReadOptions, character: str | None) -> dict[str, Any]:
     """What a path holds. `kind` is file, demonstration, character, store or run."""
+    path = as_saved(path)
     if path.is_dir() or run_folder(path):
         return _run(path) if is_run(path, character) else _store(Store(path, character))
     return _character(path, options) if path.suffix.lower() == ".xml" else _file(path, options)

@@ -3,16 +3,19 @@
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
+from functools import cache
 from pathlib import Path
 
 from mocaptk.errors import InputError
 from mocaptk.files import read_bytes
 from mocaptk.formats import SUFFIXES
 from mocaptk.formats.motion.conventions import ReadOptions
+from mocaptk.names import as_saved, canonical
 from mocaptk.stages.convert import Job, content_hash, identity
 from mocaptk.stages.kinds import StrPath
+from mocaptk.store.root import Root
 from mocaptk.store.segments import Origin, Source
-from mocaptk.store.store import Store
+from mocaptk.store.store import Store, parts_of
 
 
 @dataclass
@@ -32,7 +35,7 @@ class Report:
 def find_files(paths: Iterable[StrPath], report: Report) -> dict[Path, bool]:
     """Each file once, with whether it was named itself. Hidden files in folders are passed over."""
     found: dict[str, tuple[Path, bool]] = {}
-    for path in map(Path, paths):
+    for path in (as_saved(Path(each)) for each in paths):
         if not os.path.lexists(path):
             report.refuse(path, "no such file or folder. Check the path.")
         elif not path.is_dir():
@@ -68,21 +71,23 @@ def _members(folder: Path, report: Report) -> Iterable[Path]:
 
 def plan_jobs(
     paths: Mapping[Path, bool],
-    store: Store,
+    store: Path,
+    root: Root,
     options: ReadOptions,
     character: str,
     mirror: bool,
     report: Report,
 ) -> list[Job]:
-    """A job for each file that is new, changed or moved, or lacks this character or a mirror."""
-    entries = {name: store.entry(name) for name in store.names}
-    origins = {name: store.episode_group(name).origin for name in store.demonstration_versions}
-    origins |= {name: entry.origin for name, entry in entries.items()}
+    """A job for each file that is new, changed, moved or damaged in the store, or that lacks this
+    character or a mirror."""
+    origins, retargeted = _origins(store, root)
+    homes, parts = root.homes, parts_of(store, root)
+    is_damaged = cache(lambda part: bool(parts[part].damage()))
     stored: dict[str, dict[bool, str]] = {}
     for name, origin in origins.items():
         stored.setdefault(origin.source, {})[isinstance(origin, Origin) and origin.mirrored] = name
     moved = {
-        (Path(origin.source).name, origin.sha256): origin.source
+        (canonical(Path(origin.source).name), origin.sha256): origin.source
         for origin in origins.values()
         if not os.path.lexists(origin.source)
     }
@@ -97,20 +102,20 @@ def plan_jobs(
             except InputError as error:
                 report.refused.append({"path": str(path), "message": str(error)})
                 continue
-            known = known or stored.get(moved.pop((path.name, digest), ""), {})
+            known = known or stored.get(moved.pop((canonical(path.name), digest), ""), {})
         names: dict[bool, str | None] = dict.fromkeys((False, True)[: 1 + mirror])
-        old = [entries[name] for name in known.values() if name in entries]
-        characters = dict.fromkeys([*(c for entry in old for c in entry.references), character])
+        old = [retargeted[name] for name in known.values() if name in retargeted]
+        characters = dict.fromkeys([*(c for each in old for c in each), character])
         changes = _changes(origins[min(known.values())], options, digest) if known else []
         if changes:
             report.warn(
                 path, f"changed since {min(known.values())} was stored: {', '.join(changes)}"
             )
-        lacks_character = any(
-            entry.references and character not in entry.references for entry in old
-        )
+        if damaged := [name for name in known.values() if is_damaged(homes[name])]:
+            report.warn(path, f"read again, since the store's {damaged[0]} is damaged")
+        lacks_character = any(each and character not in each for each in old)
         lacks_mirror = bool(old) and not names.keys() <= known.keys()
-        is_current = bool(known) and not (changes or lacks_character or lacks_mirror)
+        is_current = bool(known) and not (changes or damaged or lacks_character or lacks_mirror)
         if is_current:
             report.unchanged += known.values()
         if not is_current or source not in stored:
@@ -119,6 +124,26 @@ def plan_jobs(
                 Job(path, path.absolute(), source, is_named, is_current, *wanted, _size(path))
             )
     return jobs
+
+
+def _origins(path: Path, root: Root) -> tuple[dict[str, Source], dict[str, list[str]]]:
+    """Where each clip and demonstration came from, and the characters that each clip is on.
+
+    The root has these, so that they outlast a lost part. Format version 1 had them in the parts.
+    """
+    store = Store(path)
+    origins: dict[str, Source] = {}
+    characters = {}
+    for name in root.demonstrations:
+        saved = root.origins.get(name)
+        origins[name] = Source(**saved["origin"]) if saved else store.episode_group(name).origin
+    for name in store.names:
+        if saved := root.origins.get(name):
+            origins[name], characters[name] = Origin(**saved["origin"]), saved["characters"]
+        else:
+            entry = store.entry(name)
+            origins[name], characters[name] = entry.origin, list(entry.references)
+    return origins, characters
 
 
 def _changes(origin: Source, options: ReadOptions, digest: str | None) -> list[str]:

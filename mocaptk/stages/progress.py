@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
+from mocaptk.names import printable
+
 console = Console(stderr=True, quiet=True, markup=False, highlight=False, emoji=False)
 """Quiet unless the command line turns it on."""
 
@@ -16,7 +18,7 @@ _LINE_SECONDS = 5.0  # between plain lines, when stderr is no terminal
 
 
 def say(message: str) -> None:
-    console.print(message, soft_wrap=True)
+    console.print(printable(message), soft_wrap=True)
 
 
 @contextmanager
@@ -32,7 +34,7 @@ def bar(title: str, done: float = 0.0) -> Iterator[Callable[[float, str], None]]
         nonlocal spoken
         now = time.monotonic()
         left = round((now - start) * max(1 - share, 0) / max(share - done, 1e-9))
-        text = f"{min(share, 1):.0%}  {figures}  {left // 60}:{left % 60:02} left"
+        text = f"{min(share, 1):.0%}  {printable(figures)}  {left // 60}:{left % 60:02} left"
         display.update(task, completed=share, description=text)
         if not live and now - spoken > _LINE_SECONDS:
             spoken = now

@@ -4,16 +4,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from mocaptk.names import canonical, matching
 from mocaptk.stages.kinds import StrPath
-from mocaptk.store.root import commit, editing, read_root
+from mocaptk.stages.progress import say
+from mocaptk.store.root import commit, editing, recover_root
 from mocaptk.store.store import Store
 
 
 def remove(store: StrPath, clips: Sequence[str]) -> dict[str, Any]:
     """Take out the clips and demonstrations that match any name or glob. Returns `removed`."""
     path = Path(store)
-    read_root(path)
-    with editing(path) as root:
+    recover_root(path)
+    with editing(path, say) as root:
         opened, known = Store(path), root.names
         names: dict[str, None] = {}
         for pattern in clips:
@@ -22,5 +24,8 @@ def remove(store: StrPath, clips: Sequence[str]) -> dict[str, Any]:
                 raise opened.unknown(kind, pattern, known)
             names |= dict.fromkeys(found)
         root.drop(names)
+        left = root.homes
+        ambiguous = (name for name in names if not name.isascii() or set(name) & set("*?["))
+        root.removed += [canonical(name) for name in ambiguous if matching(name, left)]
         commit(path, root)
     return {"removed": list(names)}

@@ -10,6 +10,7 @@ from mocaptk.arrays import Bytes
 from mocaptk.character.performance import Performance
 from mocaptk.character.reference import FPS
 from mocaptk.errors import InputError
+from mocaptk.names import spelled
 from mocaptk.render.figures import character_figure, skeleton_figure
 from mocaptk.render.film import Film
 from mocaptk.render.footage import Footage
@@ -101,7 +102,7 @@ def film_of(performance: Performance, cameras: Sequence[str] = ()) -> Film:
 
 
 def _of_clip(store: Store, name: str | None, seconds: float | None, cameras: Sequence[str]) -> Film:
-    name = name or store.only_clip()
+    name = spelled(name or store.only_clip(), store.names)
     frames = slice(max(round((seconds or MAX_SECONDS) * FPS), 2))
     recording = skeleton_figure(store.motion(name), FPS, "recorded").take(frames)
     if name not in store.versions:

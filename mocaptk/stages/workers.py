@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Protocol, TypeVar
 
 from mocaptk.errors import MocaptkError, UsageError, require_extra
+from mocaptk.stages.progress import say
 from mocaptk.store.root import Root, editing
 
 _Job = TypeVar("_Job")
@@ -46,7 +47,7 @@ def editing_with(
     require_extra("cluster", "'dask[distributed]'", "distributed")
     from mocaptk.stages.cluster import connected
 
-    with connected(scheduler, store) as cluster, editing(store) as root:
+    with connected(scheduler, store) as cluster, editing(store, say) as root:
         yield root, cluster
 
 
@@ -117,7 +118,7 @@ def _local(workers: int, store: Path) -> Iterator[tuple[Root, Pool]]:
     """The processes end before the lock does, so the sweep finds all that they left."""
     if workers < 1:
         raise UsageError(f"workers must be at least 1, not {workers}.")
-    with editing(store) as root:
+    with editing(store, say) as root:
         if workers == 1:
             yield root, _Here()
             return

@@ -1,6 +1,6 @@
 """A demonstration's group: its episodes end to end, with a table of their lengths."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,8 +10,14 @@ from numpy.typing import NDArray
 
 from mocaptk.formats.demos.episodes import Demonstration
 from mocaptk.motion.episode import Episode
-from mocaptk.store.root import read_array, read_attributes, reading, write_part
+from mocaptk.store.parts import Part, write_part
 from mocaptk.store.segments import Source
+
+_DIMENSIONS = {
+    **dict.fromkeys(("steps", "terminated", "truncated"), ("episode",)),
+    **dict.fromkeys(("actions", "rewards", "infos"), ("step",)),
+    "observation_rows": ("episode", "key"),
+}
 
 
 def write_demonstration(store: Path, origin: Source, demonstration: Demonstration) -> str:
@@ -32,27 +38,23 @@ def write_demonstration(store: Path, origin: Source, demonstration: Demonstratio
             parts = [getattr(episode, name)[key] for episode in episodes]
             arrays[f"{name}/{number}"] = np.concatenate(parts)
     attributes = {"origin": asdict(origin), **demonstration.describe()}
-    return write_part(store, "episodes", attributes, arrays)
+    return write_part(store, "episodes", attributes, arrays, _DIMENSIONS)
 
 
-@dataclass(frozen=True)
-class EpisodeGroup:
-    store: Path
-    name: str
-
+class EpisodeGroup(Part):
     @cached_property
     def facts(self) -> dict[str, Any]:
         """Its `origin`, and all that `Demonstration.describe` gave."""
-        return read_attributes(self.store, self.name)
+        return {key: value for key, value in self.attributes.items() if key != "checksums"}
 
     @cached_property
     def origin(self) -> Source:
-        with reading(self.store):
+        with self.reading():
             return Source(**self.facts["origin"])
 
     def episodes(self) -> list[Episode]:
-        with reading(self.store):
-            steps, rows = self._read("steps"), self._read("observation_rows")
+        with self.reading():
+            steps, rows = self.read_array("steps"), self.read_array("observation_rows")
             observations = {
                 key: self._split(f"observations/{number}", rows[:, number])
                 for number, key in enumerate(self.facts["observations"])
@@ -63,7 +65,7 @@ class EpisodeGroup:
             }
             actions = self._split("actions", steps)
             rewards = None if self.facts["mean_return"] is None else self._split("rewards", steps)
-            terminated, truncated = self._read("terminated"), self._read("truncated")
+            terminated, truncated = self.read_array("terminated"), self.read_array("truncated")
             return [
                 Episode(
                     {key: parts[number] for key, parts in observations.items()},
@@ -76,8 +78,8 @@ class EpisodeGroup:
                 for number in range(len(steps))
             ]
 
-    def _read(self, key: str) -> NDArray[Any]:
-        return read_array(self.store, self.name, key)
+    def decode(self) -> None:
+        _ = self.origin, self.episodes()
 
     def _split(self, key: str, lengths: NDArray[Any]) -> list[NDArray[Any]]:
-        return np.split(self._read(key), np.cumsum(lengths)[:-1])
+        return np.split(self.read_array(key), np.cumsum(lengths)[:-1])

@@ -11,7 +11,17 @@ from numpy.typing import NDArray
 from mocaptk.arrays import Floats
 from mocaptk.errors import InputError
 from mocaptk.motion.loops import Loop
-from mocaptk.store.root import read_array, read_attributes, reading, write_part
+from mocaptk.names import spelled
+from mocaptk.store.parts import Part, write_part
+
+_DIMENSIONS = {
+    "phase": ("frame", "channel", "cos_sin_hz"),
+    "phase_basis": ("body_velocity", "channel"),
+    "pose_features": ("frame", "pose_feature"),
+    "pose_scale": ("pose_feature",),
+    "phase_features": ("frame", "phase_feature"),
+    "phase_scale": ("phase_feature",),
+}
 
 
 @dataclass(frozen=True)
@@ -33,35 +43,37 @@ def write_index(
     arrays: Mapping[str, NDArray[Any]],
 ) -> str:
     table = {name: asdict(clip) for name, clip in clips.items()}
-    return write_part(store, "index", {"clips": table, "settings": dict(settings)}, arrays)
+    attributes = {"clips": table, "settings": dict(settings)}
+    return write_part(store, "index", attributes, arrays, _DIMENSIONS)
 
 
-class Index:
-    def __init__(self, store: Path, name: str) -> None:
-        self._store, self._name = store, name
-        self._arrays: dict[str, NDArray[Any]] = {}
+class Index(Part):
+    @cached_property
+    def _arrays(self) -> dict[str, NDArray[Any]]:
+        return {}
 
     def phase(self, clip: str) -> Floats:
         """(reference frames, channels, 3): A cos t, A sin t, and the frequency in Hz."""
         return self.array("phase")[self.rows(clip)].copy()
 
     def rows(self, clip: str) -> slice:
+        clip = spelled(clip, self.clips)
         if clip not in self.clips:
             raise InputError.at(
-                self._store,
+                self.store,
                 f"{clip!r} is not in the index. Check the name, or run `mocaptk build-index`.",
             )
         return slice(self.clips[clip].start, self.clips[clip].stop)
 
     def array(self, key: str) -> NDArray[Any]:
         if key not in self._arrays:
-            self._arrays[key] = read_array(self._store, self._name, key)
+            self._arrays[key] = self.read_array(key)
         return self._arrays[key]
 
     @cached_property
     def clips(self) -> dict[str, Indexed]:
-        with reading(self._store):
-            table: dict[str, Any] = read_attributes(self._store, self._name)["clips"]
+        with self.reading():
+            table: dict[str, Any] = self.attributes["clips"]
             return {
                 name: Indexed(**row | {"loop": row["loop"] and Loop(**row["loop"])})
                 for name, row in table.items()
@@ -70,8 +82,14 @@ class Index:
     @cached_property
     def settings(self) -> dict[str, Any]:
         """What it was built with."""
-        with reading(self._store):
-            return dict(read_attributes(self._store, self._name)["settings"])
+        with self.reading():
+            return dict(self.attributes["settings"])
+
+    def decode(self) -> None:
+        _ = self.clips, self.settings
+        folders = (folder.name for folder in (self.store / self.name).glob("*_search_*"))
+        for key in (*_DIMENSIONS, *folders):
+            self.read_array(key)
 
     def changes(self, versions: Mapping[str, str]) -> list[str]:
         """The clips that were added, replaced or removed, given the store's versions now."""

@@ -1,28 +1,35 @@
 """A store's root. Replacing its attributes is the one step that commits anything."""
 
 import json
+import re
+import shlex
 import shutil
-import uuid
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+import zlib
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-
-import numpy as np
-import zarr
-from numpy.typing import NDArray
-from zarr.codecs import BloscCodec
 
 from mocaptk import files
 from mocaptk.errors import InputError
 
 FORMAT = "mocaptk store"
-VERSION = 1
+VERSION = 2
 
-_CHUNK_BYTES = 1 << 20
-_COMPRESSOR = BloscCodec(cname="lz4", clevel=5, shuffle="shuffle")
-_PART_PREFIXES = ("segment-", "episodes-", "index-", "mark-")
+METADATA = "zarr.json"
+COPY = "root-copy/zarr.json"
+"""A second root, from which a writer restores a damaged one."""
+PART_NAME = re.compile(r"(?P<stem>[a-z]+-[0-9a-f]{12})(-(?P<checksum>[0-9a-f]{8}))?")
+"""Parts that format version 1 wrote have no checksum."""
+MALFORMED = OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError
+"""What reading a damaged file may raise."""
+
+_PENDING = ".pending-"
+
+
+class DamageError(InputError):
+    """Some of a store is missing, or is not as it was written."""
 
 
 @dataclass
@@ -35,113 +42,152 @@ class Root:
     """The index group of each character."""
     demonstrations: dict[str, str] = field(default_factory=dict)
     """The group of each one's episodes, by its name."""
+    origins: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """By name, the `origin` and `characters` to ingest it again with if its part is lost."""
+    index_settings: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """By character, the settings to build its index again with if that is lost."""
+    removed: list[str] = field(default_factory=list)
+    """Names that were removed and that would now select other clips, as walk[1] does walk1."""
+
+    @property
+    def homes(self) -> dict[str, str]:
+        """The part that holds each clip and demonstration. The two never share a name."""
+        clips = {name: part for part, names in self.segments.items() for name in names if name}
+        return clips | self.demonstrations
 
     @property
     def names(self) -> list[str]:
-        """Of clips and demonstrations, which never share one."""
-        clips = (name for names in self.segments.values() for name in names if name)
-        return [*clips, *self.demonstrations]
+        return list(self.homes)
+
+    @property
+    def parts(self) -> list[str]:
+        return [*self.segments, *self.demonstrations.values(), *self.indexes.values()]
 
     def drop(self, gone: Collection[str | None]) -> None:
         """Unlist clips and demonstrations, and the segments that this leaves empty."""
         kept = {key: [None if n in gone else n for n in old] for key, old in self.segments.items()}
         self.segments = {key: names for key, names in kept.items() if any(names)}
         self.demonstrations = {n: part for n, part in self.demonstrations.items() if n not in gone}
+        self.origins = {n: origin for n, origin in self.origins.items() if n not in gone}
+
+
+def checksum(content: bytes) -> str:
+    """CRC-32, and not CRC-32C, which is the same for every chunk that ends in its own CRC-32C."""
+    return f"{zlib.crc32(content):08x}"
+
+
+def group_metadata(attributes: dict[str, Any]) -> bytes:
+    return json.dumps({"zarr_format": 3, "node_type": "group", "attributes": attributes}).encode()
+
+
+def index_command(path: Path) -> str:
+    return shlex.join(["mocaptk", "build-index", str(path)])
 
 
 def is_store(path: Path) -> bool:
-    return (path / "zarr.json").is_file()
+    return (path / METADATA).is_file() or (path / COPY).is_file()
 
 
 def read_root(path: Path) -> Root:
+    return read_root_file(path, METADATA)[0]
+
+
+def recover_root(path: Path) -> Root:
+    """The root as a writer will find it: from its copy, if it is damaged."""
+    try:
+        return read_root(path)
+    except DamageError:
+        with suppress(DamageError):
+            return read_root_file(path, COPY)[0]
+        raise
+
+
+def read_root_file(path: Path, file: str) -> tuple[Root, bool]:
+    """The root or its copy, and whether it has a checksum, which format version 1 had not."""
     if not is_store(path):
         raise InputError.at(path, "there is no store here. Make one with `mocaptk ingest`.")
-    with reading(path):
-        attributes = json.loads((path / "zarr.json").read_bytes()).get("attributes", {})
-        if attributes.pop("format", None) != FORMAT:
-            raise InputError.at(path, "this zarr store is not mocaptk's. Choose another path.")
-        if (version := attributes.pop("version")) > VERSION:
-            raise InputError.at(path, f"its format version, {version}, is newer. Upgrade mocaptk.")
-        return Root(**attributes)
+    try:
+        return _parse(path, file)
+    except PermissionError as error:
+        raise InputError.at(path / file, f"{error.strerror}. Check its rights.") from None
+    except MALFORMED as error:
+        cure = "Put it back from a backup, or ingest the files into a new store."
+        with suppress(*MALFORMED):
+            _parse(path, COPY if file == METADATA else METADATA)
+            cure = f"The store has a sound copy of it. To restore it, run: {index_command(path)}"
+        raise DamageError.at(path, f"its {file} is damaged ({error}). {cure}") from None
+
+
+def _parse(path: Path, file: str) -> tuple[Root, bool]:
+    document = json.loads((path / file).read_bytes())
+    attributes = document.get("attributes", {})
+    if attributes.get("format") != FORMAT and not (path / COPY).is_file():
+        raise InputError.at(path, "this zarr store is not mocaptk's. Choose another path.")
+    if (version := attributes["version"]) > VERSION:
+        raise InputError.at(
+            path,
+            f"its format version, {version}, is newer. Upgrade mocaptk. If no newer mocaptk wrote "
+            f"it, delete its damaged {file} and run: {index_command(path)}",
+        )
+    is_group = (document["zarr_format"], document["node_type"]) == (3, "group")
+    is_checked = version != 1
+    if is_checked and attributes.pop("checksum") != checksum(group_metadata(attributes)):
+        raise ValueError("it does not match its checksum")
+    if not is_group:
+        raise ValueError("it is not a zarr 3 group")
+    del attributes["format"], attributes["version"]
+    return Root(**attributes), is_checked
 
 
 def commit(path: Path, root: Root) -> None:
-    attributes = {"format": FORMAT, "version": VERSION, **asdict(root)}
-    document = {"zarr_format": 3, "node_type": "group", "attributes": attributes}
-    files.write(path / "zarr.json", json.dumps(document))
+    """Replace the root. The parts that it no longer lists go at the next sweep."""
+    for part in set(recover_root(path).parts if is_store(path) else ()) - set(root.parts):
+        mark_pending(path, part)
+    attributes = {"format": FORMAT, "version": VERSION, **vars(root)}
+    content = group_metadata(attributes | {"checksum": checksum(group_metadata(attributes))})
+    for file in (METADATA, COPY):
+        files.write(path / file, content)
 
 
 @contextmanager
-def editing(path: Path) -> Iterator[Root]:
-    """Lock a store, making it if need be. Parts that no commit lists are swept before and after."""
+def editing(path: Path, say: Callable[[str], None] = lambda _: None) -> Iterator[Root]:
+    """Lock a store, making it or restoring its root if need be, and sweep it before and after."""
     with files.sole_writer(path):
         if not is_store(path):
             if files.finished_files(path):
                 raise InputError.at(path, "this folder holds other files. Choose an empty one.")
             commit(path, Root())
+        root = recover_root(path)
+        if not _copies_agree(path):
+            commit(path, root)
+            say(f"Restored {METADATA} or {COPY}, which was damaged or behind, from the other.")
         _sweep(path)
         try:
-            yield read_root(path)
+            yield root
         finally:
             _sweep(path)
 
 
+def _copies_agree(path: Path) -> bool:
+    with suppress(DamageError):
+        root, is_checked = read_root_file(path, METADATA)
+        return not is_checked or root == read_root_file(path, COPY)[0]
+    return False
+
+
+def mark_pending(path: Path, part: str) -> None:
+    """Allow the sweep to delete a part unless the root lists it. It deletes nothing else."""
+    if name := PART_NAME.fullmatch(part):
+        with files.explained(path):
+            (path / (_PENDING + name["stem"])).touch()
+
+
 def _sweep(path: Path) -> None:
-    root = read_root(path)
-    listed = {*root.segments, *root.demonstrations.values(), *root.indexes.values()}
+    listed = set(read_root(path).parts)
+    marks = set(path.glob(_PENDING + "*"))
     for entry in path.iterdir():
-        if entry.name.startswith(_PART_PREFIXES) and entry.name not in listed:
+        name = PART_NAME.fullmatch(entry.name)
+        if name and entry.name not in listed and path / (_PENDING + name["stem"]) in marks:
             shutil.rmtree(entry, ignore_errors=True)
-
-
-def write_part(
-    path: Path, kind: str, attributes: dict[str, Any], arrays: Mapping[str, NDArray[Any]]
-) -> str:
-    """Write a new, immutable group and return its name. It counts once a commit lists it."""
-    name = f"{kind}-{uuid.uuid4().hex[:12]}"
-    with files.explained(path):
-        group = zarr.create_group(path / name, attributes=attributes)
-        for key, array in arrays.items():
-            rows = np.clip(_CHUNK_BYTES // max(array[:1].nbytes, 1), 1, max(len(array), 1))
-            # Every chunk is written, even one of zeros, so a missing chunk is always damage.
-            group.create_array(
-                key,
-                data=array,
-                chunks=(int(rows), *array.shape[1:]),
-                compressors=_COMPRESSOR,
-                config={"write_empty_chunks": True},
-            )
-        for written in [*(path / name).rglob("*"), path / name]:
-            files.flush(written)
-    return name
-
-
-def write_mark(path: Path) -> Path:
-    """A new file, which lasts until the sweep. A machine that sees it sees this very store."""
-    return path / write_part(path, "mark", {}, {}) / "zarr.json"
-
-
-def read_attributes(path: Path, part: str) -> dict[str, Any]:
-    with reading(path):
-        return dict(json.loads((path / part / "zarr.json").read_bytes())["attributes"])
-
-
-def read_array(path: Path, part: str, key: str, rows: slice = slice(None)) -> NDArray[Any]:
-    with reading(path):
-        array = zarr.open_array(path / part / key, mode="r")
-        # zarr would quietly fill in for a chunk that an interrupted copy left out.
-        if sum(file.is_file() for file in (path / part / key / "c").rglob("*")) < array.nchunks:
-            raise ValueError(f"{part}/{key} has missing chunks")
-        return np.asarray(array[rows])
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, ValueError, KeyError, TypeError, AttributeError, RuntimeError) as error:
-        raise InputError.at(
-            path,
-            f"the store is damaged, or changed while it was read ({error}). Try again; "
-            "if this repeats, restore it or ingest into a new store.",
-        ) from None
+    for mark in marks:
+        mark.unlink()

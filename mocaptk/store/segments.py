@@ -11,9 +11,16 @@ from numpy.typing import NDArray
 
 from mocaptk.character.reference import FPS, Reference
 from mocaptk.motion.motion import Motion, Skeleton
-from mocaptk.store.root import read_array, read_attributes, reading, write_part
+from mocaptk.store.parts import Part, write_part
 
 _REFERENCE_ARRAYS = ("qpos", "qvel", "contacts")
+_DIMENSIONS = {
+    "translations": ("pose", "xyz"),
+    "rotations": ("pose", "wxyz"),
+    "qpos": ("frame", "nq"),
+    "qvel": ("frame", "nv"),
+    "contacts": ("frame", "foot"),
+}
 
 
 @dataclass(frozen=True)
@@ -87,46 +94,48 @@ def write_segment(store: Path, takes: Sequence[Take]) -> str:
         entries.append(Entry(take.origin, motion.fps, motion.frames, list(motion.warnings), *place))
     attributes = {"clips": [asdict(entry) for entry in entries], "skeletons": skeletons}
     arrays = {key: np.concatenate(parts) for key, parts in columns.items()}
-    return write_part(store, "segment", attributes, arrays)
+    return write_part(store, "segment", attributes, arrays, _DIMENSIONS)
 
 
-@dataclass(frozen=True)
-class Segment:
-    store: Path
-    name: str
-
-    @cached_property
-    def _attributes(self) -> dict[str, Any]:
-        return read_attributes(self.store, self.name)
-
+class Segment(Part):
     @cached_property
     def entries(self) -> list[Entry]:
-        with reading(self.store):
-            rows = self._attributes["clips"]
+        with self.reading():
+            rows = self.attributes["clips"]
             return [Entry(**row | {"origin": Origin(**row["origin"])}) for row in rows]
 
     def skeleton(self, entry: Entry) -> Skeleton:
-        saved = self._attributes["skeletons"][entry.skeleton]
-        arrays = {key: np.array(saved[key]) for key in ("parents", "offsets", "tips")}
-        return Skeleton(tuple(saved["names"]), **arrays)
+        with self.reading():
+            saved = self.attributes["skeletons"][entry.skeleton]
+            arrays = {key: np.array(saved[key]) for key in ("parents", "offsets", "tips")}
+            return Skeleton(tuple(saved["names"]), **arrays)
 
     def motion(self, entry: Entry) -> Motion:
         skeleton = self.skeleton(entry)
         shape = (entry.frames, len(skeleton.names))
-        rows = slice(entry.first_pose, entry.first_pose + shape[0] * shape[1])
-        translations, rotations = (
-            read_array(self.store, self.name, key, rows).reshape(*shape, -1)
-            for key in ("translations", "rotations")
-        )
-        return Motion(skeleton, entry.fps, translations, rotations, tuple(entry.warnings))
+        with self.reading():
+            rows = slice(entry.first_pose, entry.first_pose + shape[0] * shape[1])
+            translations, rotations = (
+                self.read_array(key, rows).reshape(*shape, -1)
+                for key in ("translations", "rotations")
+            )
+            return Motion(skeleton, entry.fps, translations, rotations, tuple(entry.warnings))
 
     def references(self, entries: Sequence[Entry], character: str) -> list[Reference]:
         """Several at once, since reading a chunk costs far more than slicing it."""
-        spans = np.array([entry.references[character]["rows"] for entry in entries])
-        rows = slice(int(spans.min()), int(spans.max()))
-        qpos, qvel, contacts = (
-            read_array(self.store, self.name, f"references/{character}/{key}", rows)
-            for key in _REFERENCE_ARRAYS
-        )
-        whole = Reference(FPS, qpos, qvel, contacts)
-        return [whole.take(slice(*span)) for span in spans - rows.start]
+        with self.reading():
+            spans = np.array([entry.references[character]["rows"] for entry in entries])
+            rows = slice(int(spans.min()), int(spans.max()))
+            qpos, qvel, contacts = (
+                self.read_array(f"references/{character}/{key}", rows) for key in _REFERENCE_ARRAYS
+            )
+            whole = Reference(FPS, qpos, qvel, contacts)
+            return [whole.take(slice(*span)) for span in spans - rows.start]
+
+    def decode(self) -> None:
+        for entry in self.entries:
+            self.skeleton(entry)
+        for key in ("translations", "rotations"):
+            self.read_array(key)
+        for character in {name for entry in self.entries for name in entry.references}:
+            self.references([e for e in self.entries if character in e.references], character)

@@ -3,9 +3,7 @@
 import difflib
 import hashlib
 import json
-import shlex
 from collections.abc import Collection, Iterator, Sequence
-from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import groupby
 from os import PathLike
@@ -17,10 +15,12 @@ from mocaptk.character.reference import Reference
 from mocaptk.errors import InputError
 from mocaptk.motion.episode import Episode
 from mocaptk.motion.motion import Motion
+from mocaptk.names import canonical, matching, spelled, valid_unicode
 from mocaptk.retarget.quality import QUALITY_LIMITS
 from mocaptk.store.episodes import EpisodeGroup
 from mocaptk.store.index import Index
-from mocaptk.store.root import read_root
+from mocaptk.store.parts import Part
+from mocaptk.store.root import Root, index_command, read_root
 from mocaptk.store.segments import Entry, Segment
 
 if TYPE_CHECKING:
@@ -35,6 +35,15 @@ def open_store(path: str | PathLike[str], *, character: str | None = None) -> "S
     References and the index are those of `character`: by default, the last one ingested with.
     """
     return Store(Path(path), character)
+
+
+def parts_of(path: Path, root: Root) -> dict[str, Part]:
+    """All that a root lists, by name."""
+    return {
+        **{name: Segment(path, name) for name in root.segments},
+        **{name: EpisodeGroup(path, name) for name in root.demonstrations.values()},
+        **{name: Index(path, name) for name in root.indexes.values()},
+    }
 
 
 class Store:
@@ -60,8 +69,7 @@ class Store:
 
     def motion(self, name: str) -> Motion:
         """The clip as recorded, as `read_motion` gave it."""
-        entry = self.entry(name)
-        return self._places[name][0].motion(entry)
+        return self._place(name)[0].motion(self.entry(name))
 
     def reference(self, name: str) -> Reference:
         """The clip on the character: `fps`, `qpos`, `qvel` and `contacts`."""
@@ -93,7 +101,7 @@ class Store:
 
     @property
     def index_command(self) -> str:
-        return shlex.join(["mocaptk", "build-index", str(self.path)])
+        return index_command(self.path)
 
     @property
     def names(self) -> list[str]:
@@ -104,7 +112,7 @@ class Store:
         known = self._root.characters
         if not known:
             raise InputError.at(self.path, _NO_CLIPS)
-        name = self._character or list(known)[-1]
+        name = spelled(self._character or list(known)[-1], known)
         if name not in known:
             raise InputError.at(
                 self.path, f"it has no character {name!r}. Choose from: {', '.join(known)}."
@@ -134,9 +142,11 @@ class Store:
         """Its row of the catalogue, with the forms of its fields and its warnings."""
         group = self.episode_group(name)
         facts = {key: value for key, value in group.facts.items() if key != "origin"}
-        return {"name": name, **vars(group.origin), **facts}
+        source = valid_unicode(group.origin.source)
+        return {"name": name, **vars(group.origin), "source": source, **facts}
 
     def episode_group(self, name: str) -> EpisodeGroup:
+        name = spelled(name, self._groups)
         if name not in self._groups:
             raise self.unknown("demonstration", name, self._groups)
         return self._groups[name]
@@ -147,15 +157,24 @@ class Store:
         return InputError.at(self.path, f"it has no {kind} named {name!r}. {hint}")
 
     def entry(self, name: str) -> Entry:
+        segment, row = self._place(name)
+        with segment.reading():
+            return segment.entries[row]
+
+    def _place(self, name: str) -> tuple[Segment, int]:
+        name = spelled(name, self._places)
         if name not in self._places:
             raise self.unknown("clip", name, self._places)
-        segment, row = self._places[name]
-        return segment.entries[row]
+        return self._places[name]
 
     def matching(self, pattern: str, among: Collection[str] | None = None) -> list[str]:
-        """Exactly this name, or else all that match it as a glob. By default, among the clips."""
+        """This name, or else all that match it as a glob. By default, among the clips.
+
+        The name of a clip that was removed is still a name, and does not become a glob.
+        """
         names = self._places if among is None else among
-        return [pattern] if pattern in names else [n for n in names if fnmatchcase(n, pattern)]
+        is_removed = pattern not in names and canonical(pattern) in self._root.removed
+        return [] if is_removed else matching(pattern, names)
 
     def only_clip(self) -> str:
         """The clip that is meant when none is named."""
@@ -185,17 +204,18 @@ class Store:
         """In the order given. Neighbours in the store are read together."""
         for name in names:
             self.reference_frames(name)
-        for segment, group in groupby(names, key=lambda name: self._places[name][0]):
+        for segment, group in groupby(names, key=lambda name: self._place(name)[0]):
             yield from segment.references([self.entry(name) for name in group], self.character.name)
 
     def _describe(self, name: str) -> dict[str, object]:
         entry = self.entry(name)
         return vars(entry.origin) | {
             "name": name,
+            "source": valid_unicode(entry.origin.source),
             "frames": entry.frames,
             "fps": entry.fps,
             "seconds": (entry.frames - 1) / entry.fps,
-            "joints": len(self._places[name][0].skeleton(entry).names),
+            "joints": len(self._place(name)[0].skeleton(entry).names),
             "retargeted": self.character.name in entry.references,
             **entry.references.get(self.character.name, {}).get("quality", {}),
         }

@@ -62,7 +62,7 @@ def test_ingest_and_index_finish_after_a_kill_at_any_write(walk, tmp_path, monke
         chosen |= {stores[0], stores[-1]}
         left = [swept(store) for store in stores[:-1]]
         assert all(each == left[0] for each in left)
-    assert len(between_commits) == 4
+    assert len(between_commits) == 5
 
     for store in sorted(chosen):
         committed = mocaptk.open_store(store).names if (store / "zarr.json").exists() else []
@@ -70,7 +70,7 @@ def test_ingest_and_index_finish_after_a_kill_at_any_write(walk, tmp_path, monke
         mocaptk.build_index(store)
         opened = mocaptk.open_store(store)
         assert [opened.motion(name).frames for name in opened.index.clips] == [40, 39]
-        assert len(list(store.iterdir())) == 4
+        assert len(list(store.iterdir())) == 5
 
 
 def latest(run):

@@ -123,9 +123,8 @@ def test_a_store_of_only_demonstrations(tmp_path):
     with pytest.raises(InputError, match="damaged"):
         mocaptk.open_store(store).episodes("expert")
 
-    (store / "episodes-unlisted").mkdir()
     assert remove(store, ["ex*"]) == {"removed": ["expert"]}
-    assert [entry.name for entry in store.iterdir()] == ["zarr.json"]
+    assert sorted(entry.name for entry in store.iterdir()) == ["root-copy", "zarr.json"]
 
 
 def test_clips_and_their_character_are_left_alone(walk, tmp_path):

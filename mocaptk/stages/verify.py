@@ -1,0 +1,41 @@
+"""Reads all of a store or a run, and names what is damaged."""
+
+from pathlib import Path
+from typing import Any
+
+from mocaptk.stages import progress
+from mocaptk.stages.kinds import is_run, run_folder
+from mocaptk.store.root import COPY, METADATA, DamageError, read_root_file
+from mocaptk.store.store import parts_of
+
+
+def verify(path: Path) -> dict[str, Any]:
+    """Returns `damaged` (`part`, and a `message` with the cure) and `unchecked` (no checksum)."""
+    if not is_run(path, None):
+        return verify_store(path)
+    from mocaptk.stages.run_integrity import verify_run  # torch is slow to import
+
+    return verify_run(run_folder(path) or path)
+
+
+def verify_store(path: Path) -> dict[str, Any]:
+    damaged, unchecked, root = [], [], None
+    for file in (METADATA, COPY):
+        try:
+            found, is_checked = read_root_file(path, file)
+        except DamageError as error:
+            damaged.append({"part": file, "message": str(error)})
+        else:
+            root = root or found
+            if not is_checked:
+                unchecked.append(file)
+                break
+    parts = list(parts_of(path, root).values()) if root else []
+    with progress.bar("verify") as show:
+        for done, part in enumerate(parts, 1):
+            if message := part.damage():
+                damaged.append({"part": part.name, "message": message})
+            if not part.checksum:
+                unchecked.append(part.name)
+            show(done / len(parts), f"{done} of {len(parts)} parts")
+    return {"damaged": damaged, "unchecked": unchecked}

@@ -1,0 +1,188 @@
+"""Parts: the immutable groups that a root lists, with every file checked as it is read.
+
+A part's name ends in the checksum of its zarr.json, and that holds the checksum of each of its
+other files. So a chunk is checked for its place as well as for its content.
+"""
+
+import json
+import shlex
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from struct import pack
+from typing import Any
+
+import numpy as np
+import zarr
+from numpy.typing import NDArray
+from zarr.abc.buffer import Buffer
+from zarr.codecs import BloscCodec, Crc32cCodec
+from zarr.core.buffer import default_buffer_prototype
+from zarr.storage import LocalStore
+
+from mocaptk import files
+from mocaptk.errors import InputError
+from mocaptk.store.root import (
+    MALFORMED,
+    METADATA,
+    PART_NAME,
+    DamageError,
+    checksum,
+    group_metadata,
+    index_command,
+    mark_pending,
+    recover_root,
+)
+
+_CHUNK_BYTES = 1 << 20
+_CODECS = BloscCodec(cname="lz4", clevel=5, shuffle="shuffle"), Crc32cCodec()
+_BLOSC_LENGTH = slice(12, 16)
+"""Where the header of a Blosc chunk gives its compressed length."""
+
+
+def write_part(
+    path: Path,
+    kind: str,
+    attributes: dict[str, Any],
+    arrays: Mapping[str, NDArray[Any]],
+    dimensions: Mapping[str, tuple[str, ...]],
+) -> str:
+    """Write a new group and return its name. It counts once a commit lists it.
+
+    `dimensions` names the leading axes of arrays, by the last word of their keys or else the
+    first. The other axes are named after their array.
+    """
+    folder = path / f"{kind}-{uuid.uuid4().hex[:12]}"
+    mark_pending(path, folder.name)
+    with files.explained(path):
+        group = zarr.create_group(folder)
+        for key, array in arrays.items():
+            rows = np.clip(_CHUNK_BYTES // max(array[:1].nbytes, 1), 1, max(len(array), 1))
+            words = key.split("/")
+            named = dimensions.get(words[-1]) or dimensions.get(words[0], ())
+            others = ("_".join([*words, f"axis{n}"]) for n in range(len(named), array.ndim))
+            # Every chunk is written, even one of zeros, so a missing chunk is always damage.
+            group.create_array(
+                key,
+                data=array,
+                chunks=(int(rows), *array.shape[1:]),
+                compressors=_CODECS,
+                dimension_names=[*named, *others],
+                config={"write_empty_chunks": True},
+            )
+        checksums = {
+            file.relative_to(folder).as_posix(): checksum(file.read_bytes())
+            for file in sorted(folder.glob("*/**/[!.]*"))
+            if file.is_file()
+        }
+        metadata = group_metadata(attributes | {"checksums": checksums})
+        (folder / METADATA).write_bytes(metadata)
+        for written in [*folder.rglob("*"), folder]:
+            files.flush(written)
+        folder = folder.rename(f"{folder}-{checksum(metadata)}")
+        files.flush(path)
+    return folder.name
+
+
+def write_mark(path: Path) -> Path:
+    """A new file, which lasts until the sweep. A machine that sees it sees this very store."""
+    return path / write_part(path, "mark", {}, {}, {}) / METADATA
+
+
+@dataclass(frozen=True)
+class Part:
+    store: Path
+    name: str
+
+    @property
+    def checksum(self) -> str | None:
+        """Of its zarr.json. A part that format version 1 wrote has none."""
+        name = PART_NAME.fullmatch(self.name)
+        return name["checksum"] if name else None
+
+    @cached_property
+    def attributes(self) -> dict[str, Any]:
+        with self.reading():
+            return dict(json.loads(self.read_file(METADATA))["attributes"])
+
+    def read_array(self, key: str, rows: slice = slice(None)) -> NDArray[Any]:
+        with self.reading():
+            array = zarr.open_array(_CheckedFiles(self), path=key, mode="r", zarr_format=3)
+            return np.asarray(array[rows])
+
+    def read_file(self, key: str) -> bytes:
+        try:
+            content = (self.store / self.name / key).read_bytes()
+        except FileNotFoundError:  # which zarr would take for a chunk of zeros
+            raise ValueError(f"{key} is missing") from None
+        if self.checksum:
+            due = self.checksum if key == METADATA else self.attributes["checksums"][key]
+            if checksum(content) != due:
+                raise ValueError(f"{key} does not match its checksum")
+        elif not key.endswith(METADATA) and content[_BLOSC_LENGTH] != pack("<I", len(content)):
+            raise ValueError(f"{key} has the wrong length")
+        return content
+
+    def damage(self) -> str | None:
+        """Read all of it. Returns what is wrong with it and the cure, if anything is."""
+        try:
+            with self.reading():
+                if self.checksum:
+                    for key in self.attributes["checksums"]:
+                        self.read_file(key)
+                else:
+                    self.decode()
+        except DamageError as error:
+            return str(error)
+        return None
+
+    def decode(self) -> None:
+        """Read all that it should hold, which is the only check of a part with no checksums."""
+        raise NotImplementedError
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        try:
+            yield
+        except PermissionError as error:
+            raise InputError.at(error.filename, f"{error.strerror}. Check its rights.") from None
+        except MALFORMED as error:
+            message = f"{self.name} is damaged ({error}). {self._cure()}"
+            raise DamageError.at(self.store, message) from None
+
+    def _cure(self) -> str:
+        root = recover_root(self.store)
+        if self.name not in root.parts:
+            raise InputError.at(self.store, "it changed while it was read. Try again.") from None
+        if self.name in root.indexes.values():
+            return f"To rebuild it, run: {index_command(self.store)}"
+        names = [name for name, part in root.homes.items() if part == self.name]
+        remove = ["mocaptk", "remove", str(self.store), *(f"--clips={name}" for name in names)]
+        if not all(name in root.origins for name in names):
+            return (
+                "Put it back from a backup, or take out what it holds and ingest those files "
+                f"again. To take it out, run: {shlex.join(remove)}"
+            )
+        sources = list(dict.fromkeys(root.origins[name]["origin"]["source"] for name in names))
+        return (
+            f"To restore {_some(names)}, run `mocaptk ingest` again, with the same options, on "
+            f"{_some(sources)}. If a file is gone, take its clips out with `mocaptk remove`."
+        )
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:5]) + f" and {len(names) - 5} more" * (len(names) > 5)
+
+
+class _CheckedFiles(LocalStore):
+    """Hands zarr only files that have been checked."""
+
+    def __init__(self, part: Part) -> None:
+        super().__init__(part.store, read_only=True)
+        self._part = part
+
+    async def get(self, key: str, prototype: Any = None, byte_range: Any = None) -> Buffer:
+        return default_buffer_prototype().buffer.from_bytes(self._part.read_file(key))
