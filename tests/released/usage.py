@@ -85,7 +85,11 @@ def option_results(runs, out):
     def filmed(name):
         return result("export-video", runs / name, "--out", out / f"{name}.gif", "--seconds", 0.1)
 
+    limited = set_flags({"hidden": 4, "simulations": 1, "force_limit": {"table0": 100}})
     return {
+        "train her force_limit": result(
+            "train", "her", "--env", "FetchReach-v4", "--run", out / "her", "--samples", 1, *limited
+        ),
         "evaluate --pushes": result("evaluate", runs / "track", "--episodes", 1, "--pushes"),
         "export --push": exported("track", "--push", 10),
         "export steer --path": exported("steer", "--path", out / "waypoints.csv"),
