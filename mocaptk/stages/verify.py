@@ -4,14 +4,15 @@ from pathlib import Path
 from typing import Any
 
 from mocaptk.stages import progress
-from mocaptk.stages.kinds import is_run, run_folder
+from mocaptk.stages.kinds import LATEST, is_run, run_folder
 from mocaptk.store.root import COPY, METADATA, DamageError, read_root_file
 from mocaptk.store.store import parts_of
 
 
 def verify(path: Path) -> dict[str, Any]:
     """Returns `damaged` (`part`, and a `message` with the cure) and `unchecked` (no checksum)."""
-    if not is_run(path, None):
+    has_checkpoint = (path / LATEST).is_file()  # a run, even if its settings are missing
+    if not (has_checkpoint or is_run(path, None)):
         return verify_store(path)
     from mocaptk.stages.run_integrity import verify_run  # torch is slow to import
 

@@ -86,3 +86,7 @@ def test_every_command_prints_an_odd_name_safely(walk, tmp_path, name):
         assert "\nb" not in text.stderr
     assert "\x1b[2J" not in invoke("inspect", store, name).output
     assert invoke("remove", store, "--clips", name).exit_code == 0
+    (run / "settings.toml").unlink()
+    assert (
+        json.loads(invoke("verify", run, "--json").stdout)["damaged"][0]["part"] == "settings.toml"
+    )
