@@ -22,8 +22,8 @@ COPY = "root-copy/zarr.json"
 """A second root, from which a writer restores a damaged one."""
 PART_NAME = re.compile(r"(?P<stem>[a-z]+-[0-9a-f]{12})(-(?P<checksum>[0-9a-f]{8}))?")
 """Parts that format version 1 wrote have no checksum."""
-MALFORMED = OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError
-"""What reading a damaged file may raise."""
+MALFORMED = OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError, SystemError
+"""What reading a damaged file may raise. Blosc raises SystemError for a negative size."""
 
 _PENDING = ".pending-"
 

@@ -17,6 +17,7 @@ import tarfile
 import tempfile
 from contextlib import chdir
 from pathlib import Path
+from unittest import mock
 
 import gymnasium
 import numpy as np
@@ -79,7 +80,9 @@ def record_expert():
     result("record", "expert", "--env", "FetchReach-v4", "--episodes", 2, "--out", "expert.hdf5")
 
 
+@mock.patch.object(Path, "resolve", lambda path, strict=False: path)
 def make_format(out):
+    """Paths stay relative from the start, since changing one later would break a checksum."""
     write_samples()
     record_expert()
     mocaptk.ingest([f"files/{WALK}.bvh", "expert.hdf5"], "store.zarr")

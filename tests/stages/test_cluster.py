@@ -74,7 +74,9 @@ def everything(path):
     root = zarr.open(path, mode="r")
     table = root.attrs.asdict()
     parts = [*table["segments"], *table["demonstrations"].values(), *table["indexes"].values()]
-    assert sorted(entry.name for entry in path.iterdir()) == sorted([*parts, "zarr.json"])
+    assert sorted(entry.name for entry in path.iterdir()) == sorted(
+        [*parts, "root-copy", "zarr.json"]
+    )
     held = [list(table["segments"].values()), list(table["demonstrations"]), table["characters"]]
     for part in parts:
         nodes = root[part].members(max_depth=None)
@@ -109,7 +111,7 @@ def test_a_task_that_kills_its_workers_is_named(library, tmp_path):
         pytest.raises(MocaptkError, match=r"every worker.*in/0\.bvh.*--memory-limit"),
     ):
         mocaptk.ingest(library, "s", scheduler=cluster.scheduler_address)
-    assert [path.name for path in (tmp_path / "s").iterdir()] == ["zarr.json"]
+    assert sorted(path.name for path in (tmp_path / "s").iterdir()) == ["root-copy", "zarr.json"]
 
 
 def test_a_worker_without_mocaptk_is_named(library, tmp_path):

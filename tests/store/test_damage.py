@@ -209,6 +209,15 @@ def test_a_released_store_notices_cut_and_missing_chunks(released, harm):
     assert not verify(released)["damaged"]
 
 
+def test_a_released_chunk_that_claims_a_negative_size_is_refused(released):
+    file = next(released.glob("segment-*/rotations/c/0/0"))
+    content = bytearray(file.read_bytes())
+    content[7] ^= 0x80
+    file.write_bytes(content)
+    with pytest.raises(InputError, match="is damaged"):
+        held(released, "segment")
+
+
 @pytest.mark.parametrize("which", ["copy", "released"])
 def test_a_segment_whose_name_was_changed_in_the_root_is_kept(request, which):
     store = request.getfixturevalue(which)
