@@ -34,9 +34,13 @@ _DOS_FOLDER = 0x10
 class DamageError(InputError):
     """A file of a run is not as it was written."""
 
-    def __init__(self, message: str, path: Path | None = None) -> None:
+    def __init__(self, message: str, path: Path) -> None:
         super().__init__(message)
         self.path = path
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """So that it can leave a worker process."""
+        return DamageError, (str(self), self.path)
 
 
 def damaged(path: Path, cause: str, cure: str | None = None) -> DamageError:

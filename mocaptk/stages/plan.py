@@ -10,7 +10,7 @@ import tomli_w
 
 from mocaptk.errors import InputError, UsageError
 from mocaptk.settings import parse_toml
-from mocaptk.stages.checksums import checksum, damaged, read_checked
+from mocaptk.stages.checksums import DamageError, checksum, damaged, read_checked
 from mocaptk.stages.kinds import PLAN
 
 FORMAT = "mocaptk run"
@@ -60,13 +60,14 @@ def read_plan(folder: Path) -> tuple[Plan, dict[str, str]]:
         raise damaged(path, "it is not valid TOML") from None
     own = document.pop(_OWN_CHECKSUM, None)
     if own is None and document.get("format") != FORMAT:
-        raise InputError.at(
-            folder, f"its {PLAN} is not a mocaptk run's. Choose another path, or restore that file."
-        )
+        cure = "Choose another path, or restore that file."
+        raise DamageError(f"{folder}: its {PLAN} is not a mocaptk run's. {cure}", path)
     changed = own is not None and own != _checksum_of(document)
     if isinstance(version := document.get("version"), int) and version > VERSION:
-        cure = "Upgrade mocaptk." + f" Or {PLAN} is damaged: restore it from a copy." * changed
-        raise InputError.at(folder, f"its format version, {version}, is newer. {cure}")
+        newer = f"{folder}: its format version, {version}, is newer. Upgrade mocaptk."
+        if changed:
+            raise DamageError(f"{newer} Or {PLAN} is damaged: restore it from a copy.", path)
+        raise InputError(newer)
     if changed:
         edited = f"if you edited it, delete its {_OWN_CHECKSUM} line"
         raise damaged(path, f"its checksum does not match ({edited})")

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from mocaptk import files
-from mocaptk.errors import InputError
 from mocaptk.stages import progress
 from mocaptk.stages.checksums import (
     NUMBERED,
@@ -22,7 +21,18 @@ from mocaptk.stages.checksums import (
     opened,
     read_checked,
 )
-from mocaptk.stages.kinds import BASE, BEST, CHARACTER, CLIPS, CURVES, DEMOS, LATEST, METRICS, PLAN
+from mocaptk.stages.kinds import (
+    BASE,
+    BEST,
+    CHARACTER,
+    CLIPS,
+    CURVES,
+    DEMOS,
+    LATEST,
+    METRICS,
+    PLAN,
+    run_folder,
+)
 from mocaptk.stages.runs import Run
 
 _PNG, _PNG_END = b"\x89PNG\r\n\x1a\n", b"IEND\xaeB`\x82"
@@ -37,6 +47,7 @@ def verify_run(folder: Path) -> dict[str, Any]:
 
     Those have no checksum. The `.pt` and `.npz` files of older runs have their zip members' CRCs.
     """
+    folder = (run_folder(folder) or folder).absolute()
     found = _Findings(folder)
     if run := found.settings_and_inputs(folder):
         if run.method.rests_on:
@@ -100,15 +111,15 @@ class _Findings:
         self.unchecked: list[str] = []
 
     @contextmanager
-    def checking(self, path: Path, kind: type[InputError] = DamageError) -> Iterator[None]:
+    def checking(self) -> Iterator[None]:
         try:
             yield
-        except kind as error:
-            self.damaged[self._part(getattr(error, "path", None) or path)] = str(error)
+        except DamageError as error:
+            self.damaged[self._part(error.path)] = str(error)
 
     def settings_and_inputs(self, folder: Path) -> Run | None:
-        with self.checking(folder / PLAN, InputError):
-            read_checked(folder / PLAN, None)
+        with self.checking():
+            read_checked(folder / PLAN, None)  # a run without it is not recognised as one
             run = Run(folder)
             readers: dict[str, Callable[[], object]] = {
                 CHARACTER: lambda: run.character,
@@ -116,7 +127,7 @@ class _Findings:
                 DEMOS: lambda: run.demos,
             }
             for name in run.inputs:
-                with self.checking(folder / name):
+                with self.checking():
                     run.read(name)
                     readers[name]()
             bare = {PLAN, CHARACTER} & {PLAN, *run.inputs} - run.checksums.keys()
@@ -125,7 +136,7 @@ class _Findings:
         return None
 
     def checkpoint(self, path: Path) -> dict[str, Any] | None:
-        with self.checking(path):
+        with self.checking():
             return load_checkpoint(path)
         return None
 
@@ -151,12 +162,12 @@ class _Findings:
         if best and best.get("totals", {}).get("samples", 0) > checkpoint["learner"]["samples"]:
             self.unchecked.append(METRICS)
         else:
-            with self.checking(folder / METRICS):
+            with self.checking():
                 table = read_checked(folder / METRICS, None)
                 if table.splitlines() != metrics_table(rows).splitlines():
                     raise damaged(folder / METRICS, "it differs from the checkpoint's rows")
         if checkpoint["result"] is not None or (folder / CURVES).exists():
-            with self.checking(folder / CURVES):
+            with self.checking():
                 if not _is_sound_png(read_checked(folder / CURVES, None)):
                     raise damaged(folder / CURVES, "a checksum in it does not match")
 

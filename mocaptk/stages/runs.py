@@ -79,7 +79,12 @@ class Run:
         self._chosen = folder / BEST if path.is_dir() else path
         self.plan, self.checksums = read_plan(folder)
         self.method = method_named(self.plan.method)
-        self.settings = updated(self.method.defaults, self.plan.settings)
+        try:
+            self.settings = updated(self.method.defaults, self.plan.settings)
+        except InputError as error:
+            if PLAN in self.checksums:
+                raise
+            raise damaged(folder / PLAN, str(error).rstrip(".")) from None
         self.trials = self.method.trials(self.settings)
 
     @property

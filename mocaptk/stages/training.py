@@ -104,6 +104,7 @@ def _prepare(folder: Path, request: Request, budget: dict[str, float], lock: Exi
     elif not has_learned(folder):
         failed = Run(folder)
         if again := _started_again(failed, request):
+            progress.say(f"{folder} had saved no samples, so it starts afresh.")
             same = again.method == failed.plan.method
             NewRun(again).write(folder, budget or (failed.plan.budget if same else {}), failed)
     run, init = Run(folder), request.init

@@ -209,6 +209,13 @@ def test_only_damage_is_called_damage(runs, monkeypatch, method, error, kind, wo
             work()
 
 
+def test_verify_does_not_call_an_unreadable_file_damaged(run):
+    (run / "clips.npz").unlink()
+    (run / "clips.npz").mkdir()  # unreadable even for root
+    with pytest.raises(InputError, match=r"clips\.npz: cannot read"):
+        verify_run(run)
+
+
 @pytest.mark.parametrize("kept", [slice(0), slice(1, None), slice(-1)])
 def test_init_refuses_missing_weights(run, store, tmp_path, kept):
     best = torch.load(run / "best.pt")
