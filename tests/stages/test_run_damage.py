@@ -38,7 +38,9 @@ def track(run, store, **options):
 def runs(store, tmp_path_factory):
     """New runs that have every kind of file between them, and released ones."""
     folder = tmp_path_factory.mktemp("runs")
-    with tarfile.open(Path(__file__).parents[1] / "fixtures" / "store-1-run-1.tar.xz") as archive:
+    with tarfile.open(
+        Path(__file__).parents[1] / "released/fixtures/store-1-run-1.tar.xz"
+    ) as archive:
         archive.extractall(folder / "released", filter="data")
     with pytest.MonkeyPatch.context() as patch:
         cheapen(patch)
