@@ -46,7 +46,6 @@ from mocaptk.stages.kinds import (
     run_folder,
 )
 from mocaptk.stages.material import load_material
-from mocaptk.stages.plan import VERSION as VERSION
 from mocaptk.stages.plan import read_plan
 from mocaptk.store.store import Store
 
