@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
 from mocaptk.character.labels import recording_of, unmirrored
 from mocaptk.errors import InputError
+from mocaptk.names import matching as names_matching
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def _named(clips: Sequence[str], pattern: str, setting: str) -> list[str]:
 
     def matches(clip: str) -> bool:
         names = clip, clip.rpartition("@")[0]
-        return any(name == pattern or fnmatchcase(name, pattern) for name in names if name)
+        return bool(names_matching(pattern, [name for name in names if name]))
 
     if not (found := list(filter(matches, clips))):
         raise InputError(

@@ -11,6 +11,7 @@ from mocaptk.character.performance import Performance
 from mocaptk.character.reference import FPS
 from mocaptk.errors import InputError, UsageError
 from mocaptk.formats.script import read_script
+from mocaptk.names import spelled
 from mocaptk.stages import progress
 from mocaptk.stages.courses import read_course, warn_if_astray
 from mocaptk.stages.kinds import StrPath
@@ -145,6 +146,7 @@ def _play(run: "Run", choices: Choices, steps: int, most_steps: int) -> Performa
 def _number(run: "Run", clips: Sequence[Clip], name: str) -> int:
     """Of a clip in a run's library. A clip that was varied stands for its nearest gait."""
     names = [each.name for each in clips]
+    name = spelled(name, [*names, *(each.name for each in run.material.clips)])
     if name in names or [name] == [each.name for each in run.material.clips]:
         return names.index(name) if name in names else 0
     nearest = difflib.get_close_matches(name, names, _LISTED, 0)

@@ -18,6 +18,8 @@ VERSION = 1
 
 _OWN_CHECKSUM = "settings_checksum"
 """Of the values and not the bytes, so that comments and line endings do not matter."""
+_ESCAPES = {0xDC00 + byte: 0x10FE00 + byte for byte in range(0x80, 0x100)}
+"""TOML holds only Unicode, so private-use characters stand for a path's bytes that are not."""
 
 
 @dataclass(frozen=True)
@@ -43,9 +45,9 @@ class Plan:
         """None is for a run that was made without checksums."""
         document = {"format": FORMAT, "version": VERSION, **asdict(self)}
         if checksums is None:
-            return tomli_w.dumps(document).encode(errors="replace")
+            return tomli_w.dumps(document).translate(_ESCAPES).encode()
         document["checksums"] = {name: due for name, due in checksums.items() if name != PLAN}
-        content = tomli_w.dumps(document).encode(errors="replace")
+        content = tomli_w.dumps(document).translate(_ESCAPES).encode()
         own = _checksum_of(tomllib.loads(content.decode()))
         return f'{_OWN_CHECKSUM} = "{own}"\n'.encode() + content  # first, where no cut takes it
 
@@ -63,6 +65,10 @@ def read_plan(folder: Path) -> tuple[Plan, dict[str, str]]:
         cure = "Choose another path, or restore that file."
         raise DamageError(f"{folder}: its {PLAN} is not a mocaptk run's. {cure}", path)
     changed = own is not None and own != _checksum_of(document)
+    document = tomllib.loads(
+        content.decode().translate({new: old for old, new in _ESCAPES.items()})
+    )
+    document.pop(_OWN_CHECKSUM, None)
     if isinstance(version := document.get("version"), int) and version > VERSION:
         newer = f"{folder}: its format version, {version}, is newer. Upgrade mocaptk."
         if changed:
