@@ -8,7 +8,7 @@ unexport BVH
 # Pip compiles nothing here, so what is imported must be compiled once and kept.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test lint smoke bench
+.PHONY: install demo test test-slow lint smoke bench
 
 install: .venv/installed
 
@@ -28,7 +28,10 @@ demo: .venv/installed
 	$(BIN)/mocaptk run demo --out "out/$${name%.*}$${sum:+-$$sum}" -- $${DEMO_FILE:+"$$DEMO_FILE"}
 
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder -m 'not slow'
+
+test-slow: .venv/installed-dev
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m slow
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

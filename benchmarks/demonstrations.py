@@ -18,12 +18,12 @@ from stable_baselines3 import SAC, HerReplayBuffer
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 import mocaptk
-from mocaptk.external.assignment import Assignment
-from mocaptk.external.making import make
-from mocaptk.external.recording import record_episode
-from mocaptk.external.spaces import leaves
+from mocaptk.envs.gym.spec import GymSpec
+from mocaptk.envs.gym.registry import make
+from mocaptk.envs.gym.recording import record_episode
+from mocaptk.envs.gym.spaces import leaves
 from mocaptk.methods import METHODS
-from mocaptk.methods.method import Setup
+from mocaptk.methods.base import Setup
 
 REACH, PICK, DEMOS = "FetchReach-v4", "FetchPickAndPlace-v4", "fetch_pick_and_place"
 STRIDE, LIMIT, SOLVED = 400, 8000, 0.95
@@ -37,9 +37,9 @@ def prepare(store: Path) -> None:
 
 
 def ours(seed: int) -> Policies:
-    method, assignment = METHODS["her"], Assignment(REACH)
-    settings, spaces = method.defaults, assignment.spaces
-    task = method.task(Setup(assignment, settings.simulations, seed), settings)
+    method, spec = METHODS["her"], GymSpec(REACH)
+    settings, spaces = method.defaults, spec.spaces
+    task = method.task(Setup(spec, settings.simulations, seed), settings)
     learner = method.learner(task, settings, torch.Generator().manual_seed(seed))
 
     def act(seen: dict) -> object:

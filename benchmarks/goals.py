@@ -13,7 +13,7 @@ from common import SEEDS, run_groups, show
 import mocaptk
 from mocaptk.learn.threads import one_thread
 from mocaptk.settings import updated
-from mocaptk.stages.runs import Run
+from mocaptk.runs.run import Run
 
 FAR = "PointMaze_FarEnd-v0"
 SMALL = {"hidden": [64, 64], "minibatch": 128}

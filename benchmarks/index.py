@@ -18,9 +18,9 @@ from mocaptk.character.flight import slowed
 from mocaptk.character.reference import FPS, Reference
 from mocaptk.matching.features import PATH, Weights, pose_features
 from mocaptk.matching.search import Search
-from mocaptk.stages.index import stored_search
+from mocaptk.stages.build_index import stored_search
 from mocaptk.stages.match import match
-from mocaptk.trials.metrics import gait
+from mocaptk.evaluation.motion_metrics import gait
 
 BATCH = 256
 

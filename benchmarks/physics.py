@@ -13,8 +13,8 @@ import torch
 from common import DATA, SEEDS, run_groups, show
 
 import mocaptk
-from mocaptk.stages.runs import Run
-from mocaptk.trials.episodes import roam
+from mocaptk.runs.run import Run
+from mocaptk.evaluation.rollouts import roam
 
 RANGES = {"stride": (0.6, 1.4), "speed": (0.6, 1.4), "crouch": (0, 0.2), "push": 40}
 

@@ -7,8 +7,8 @@ import gymnasium
 import mujoco
 import numpy as np
 
-from mocaptk.envs.tracking import HOPELESS, OFF_PACE, TrackingEnv
-from mocaptk.sim.scene import FAST, scene_mjcf
+from mocaptk.envs.tasks.tracking import HOPELESS, OFF_PACE, TrackingEnv
+from mocaptk.sim.scene import FAST, Scene
 
 
 class PlainTracking(gymnasium.Env):
@@ -16,7 +16,7 @@ class PlainTracking(gymnasium.Env):
 
     def __init__(self, task: TrackingEnv, scale: np.ndarray) -> None:
         library, character = task.library, task.sim.character
-        spec = mujoco.MjSpec.from_string(scene_mjcf(character, FAST))
+        spec = mujoco.MjSpec.from_string(Scene(character, FAST))
         spec.compiler.discardvisual = True
         self.model = spec.compile()
         self.data = mujoco.MjData(self.model)

@@ -18,7 +18,7 @@ import torch
 from common import DATA, PROGRAM, indexed_store, peak_megabytes, seconds
 
 import mocaptk
-from mocaptk.stages.runs import Run
+from mocaptk.runs.run import Run
 
 CMU = sorted((DATA / "cmu").glob("*.bvh"))
 

@@ -21,10 +21,10 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecNormalize
 
 import mocaptk
-from mocaptk.learn.ppo import CLIP, FIRST_RATE, adapted_rate
-from mocaptk.stages.runs import Run
-from mocaptk.trials.episodes import play
-from mocaptk.trials.metrics import measure
+from mocaptk.learn.algorithms.ppo import CLIP, FIRST_RATE, adapted_rate
+from mocaptk.runs.run import Run
+from mocaptk.evaluation.rollouts import play
+from mocaptk.evaluation.motion_metrics import measure
 
 LIMIT_SECONDS = 300
 STRIDE = 20_000

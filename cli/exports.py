@@ -46,9 +46,9 @@ def export_video(
     character: Character = None,
     as_json: Json = False,
 ) -> None:
-    """Film a policy beside its reference, or a clip beside its recording."""
+    """CharacterVideo a policy beside its reference, or a clip beside its recording."""
     with reporting(as_json):
-        from mocaptk.stages.video import export_video
+        from mocaptk.stages.export_video import export_video
 
         result = export_video(
             source,

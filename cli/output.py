@@ -23,7 +23,7 @@ def is_first() -> bool:
 @contextmanager
 def reporting(as_json: bool) -> Iterator[None]:
     """Show progress, and end with a message and an exit status if the work fails."""
-    from mocaptk.stages import progress
+    from mocaptk import progress
 
     progress.console.quiet = not is_first()
     status = 1
@@ -80,27 +80,10 @@ def table(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> str:
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
 
-def evaluation(figures: Result) -> str:
-    tables = "clips", "styles", "muscles", "pushes"
-    overall = facts({key: value for key, value in figures.items() if key not in tables})
-    if styles := figures.get("styles"):
-        columns = [
-            "style",
-            "success",
-            "reached",
-            "recognised",
-            "survival",
-            "velocity_error",
-            "speed",
-        ]
-        shown = [key for key in [*columns, "reference_speed"] if key in styles[0]]
-        return f"{table(styles, shown)}\n\n{overall}"
-    columns = ["clip", "seen", "episodes", "survival", "completed", "speed", "reference_speed"]
-    columns.append("pose_error_mm")
-    rows = figures.get("clips", [])
-    if len(rows) < 2 and all(row["seen"] for row in rows):
-        return overall
-    return f"{table(rows, [key for key in columns if key in rows[0]])}\n\n{overall}"
+def evaluation(report: Result, columns: Mapping[str, Sequence[str]]) -> str:
+    """The tables that have `columns` to print, and then the totals."""
+    tables = [table(report[name], shown) for name, shown in columns.items() if shown]
+    return "\n\n".join([*tables, facts({key: report[key] for key in report if key not in columns})])
 
 
 def verdict(result: Result) -> str:

@@ -22,10 +22,7 @@ from .output import emit, evaluation, facts, is_first, reporting
 def train(
     method: Annotated[
         str,
-        Argument(
-            help="track, muscle, carry, amp, calm, direct, matching, steer; "
-            "her, bc, gail, ppo, trpo."
-        ),
+        Argument(help="A method of docs/methods.md, or your own as MODULE:NAME."),
     ],
     run: Annotated[Path, Option(help="The run's folder. If it exists, training resumes.")],
     store: Annotated[Path | None, Option(help="Where the clips or demonstrations are.")] = None,
@@ -101,7 +98,7 @@ def evaluate(
             store=store,
             clips=clips or (),
         )
-    emit(result, as_json, evaluation)
+    emit(result, as_json, lambda r: evaluation(r, result.columns))
 
 
 def record(
@@ -130,8 +127,12 @@ def run(
 ) -> None:
     """Run every stage, from motion files to a video."""
     with reporting(as_json):
-        from mocaptk.stages.recipe import run_recipe
+        from mocaptk.stages.run import run_recipe
 
         result = run_recipe(recipe, out, paths=paths or ())
-    reports = [evaluation(value) for key, value in result.items() if key.endswith("evaluation")]
-    emit(result, as_json, lambda r: "\n\n".join([*reports, r["video"]]))
+    keys = [key for key in result if key.endswith("evaluation")]
+    emit(
+        result,
+        as_json,
+        lambda r: "\n\n".join([*(evaluation(r[k], result[k].columns) for k in keys), r["video"]]),
+    )

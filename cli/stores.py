@@ -95,7 +95,7 @@ def build_index(
     """Find a store's loops, phases and motion-matching features."""
     settings = parsed(changes)
     with reporting(as_json):
-        from mocaptk.stages.index import build_index
+        from mocaptk.stages.build_index import build_index
 
         result = build_index(store, workers=workers, scheduler=scheduler, settings=settings)
     state = "built" if result["changed"] else "already up to date"

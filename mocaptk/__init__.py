@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from mocaptk.errors import InputError, MocaptkError
     from mocaptk.formats import read_motion
+    from mocaptk.puppet import load_puppet
+    from mocaptk.runs.policy import load_policy, make_env
+    from mocaptk.stages.build_index import build_index
     from mocaptk.stages.evaluate import evaluate
     from mocaptk.stages.export import export
-    from mocaptk.stages.index import build_index
+    from mocaptk.stages.export_video import export_video
     from mocaptk.stages.ingest import ingest
-    from mocaptk.stages.policy import load_policy, make_env
-    from mocaptk.stages.puppet import load_puppet
     from mocaptk.stages.train import train
-    from mocaptk.stages.video import export_video
     from mocaptk.store.store import open_store
 
 __all__ = [
@@ -39,14 +39,14 @@ __all__ = [
 _HOMES = {
     "InputError": "errors",
     "MocaptkError": "errors",
-    "build_index": "stages.index",
+    "build_index": "stages.build_index",
     "evaluate": "stages.evaluate",
     "export": "stages.export",
-    "export_video": "stages.video",
+    "export_video": "stages.export_video",
     "ingest": "stages.ingest",
-    "load_policy": "stages.policy",
-    "load_puppet": "stages.puppet",
-    "make_env": "stages.policy",
+    "load_policy": "runs.policy",
+    "load_puppet": "puppet",
+    "make_env": "runs.policy",
     "open_store": "store.store",
     "read_motion": "formats",
     "train": "stages.train",

@@ -12,6 +12,8 @@ Complexes = NDArray[np.complexfloating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Bytes = NDArray[np.uint8]
+StateDict = dict[str, Any]
+"""What a checkpoint holds, as in torch: tensors and plain values, in nested dicts and lists."""
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 

@@ -9,20 +9,20 @@ from typing import Any
 
 import gymnasium
 
-from mocaptk.envs.gym import GymEnv, GymVectorEnv
-from mocaptk.envs.material import Material
+from mocaptk.envs.base import EnvConfig
+from mocaptk.envs.dataset import MotionDataset
+from mocaptk.envs.gym.wrappers import GymEnv, GymVectorEnv
 from mocaptk.errors import InputError
 from mocaptk.methods import METHODS
-from mocaptk.methods.method import Setup
+from mocaptk.runs.folder.names import StrPath
+from mocaptk.runs.policy import env_of
+from mocaptk.runs.run import Run
+from mocaptk.runs.sources.clips import choose
+from mocaptk.runs.sources.dataset import gather
 from mocaptk.settings import updated
-from mocaptk.stages.clips import choose
-from mocaptk.stages.index import build_index
+from mocaptk.stages.build_index import build_index
 from mocaptk.stages.ingest import ingest
-from mocaptk.stages.kinds import StrPath
-from mocaptk.stages.material import gather
-from mocaptk.stages.policy import rewarded_task
-from mocaptk.stages.runs import Run
-from mocaptk.stages.samples import write_samples
+from mocaptk.stages.ingest.samples import write_samples
 from mocaptk.store.store import Store
 
 __all__: list[str] = []
@@ -49,25 +49,27 @@ def _task(
 ) -> tuple[Any, ...]:
     """The task and, for a run, its reward."""
     if render_mode is not None:
-        raise InputError("These environments draw nothing. Film a run with mocaptk.export_video.")
+        raise InputError(
+            "These environments draw nothing. CharacterVideo a run with mocaptk.export_video."
+        )
     if (name == "Run") != (run is not None) or (run and (store or clips or character or settings)):
         raise InputError("mocaptk/Run-v0 takes run= and nothing else, and no other task takes it.")
     if run is not None:
-        return rewarded_task(Run(Path(run)), count)
+        return env_of(Run(Path(run)), count)
     if store is None:
-        material = _synthetic_walk()
+        dataset = _synthetic_walk()
     else:
         opened = Store(Path(store), character)
-        material = gather(opened, choose(opened, [clips] if isinstance(clips, str) else clips))
+        dataset = gather(opened, choose(opened, [clips] if isinstance(clips, str) else clips))
     method, changes = METHODS[_TASKS[name][0]], {**(settings or {}), **_TASKS[name][1]}
-    preset = method.preset_for(material, updated(method.defaults, changes))
+    preset = method.preset_for(dataset, updated(method.defaults, changes))
     if "episode_seconds" in asdict(preset.settings):  # training's own are cut short
         changes = {"episode_seconds": 10, "rehearsal": 0} | changes
-    return (method.task(Setup(material, count, 0), updated(preset.settings, changes)),)
+    return (method.task(dataset, updated(preset.settings, changes)).make(EnvConfig(count, 0)),)
 
 
 @cache
-def _synthetic_walk() -> Material:
+def _synthetic_walk() -> MotionDataset:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "store"
         ingest(write_samples(Path(folder), "walk"), path)

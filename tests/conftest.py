@@ -10,7 +10,7 @@ from hypothesis import settings
 
 import mocaptk
 from mocaptk.character.character import default_character
-from mocaptk.stages.samples import write_samples
+from mocaptk.stages.ingest.samples import write_samples
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")

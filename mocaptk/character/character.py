@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib import resources
 from itertools import product
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -18,6 +19,8 @@ from mocaptk.motion.rotations import length, to_matrix, to_quaternions, unit, un
 DEFAULT = "default"
 PARTS_KEY = "mocaptk_parts"
 """The custom text in a character's MJCF that names its parts, as JSON."""
+CONTROL_KEY = "mocaptk_control"
+"""The optional custom text with its `fps`, `contact_bodies` and `key_bodies`, as JSON."""
 MUSCLE_LAG = 0.05
 """Seconds: the damping over the gain, in the PD law that says what is wanted of muscles."""
 
@@ -119,17 +122,38 @@ class Character:
 
     @cached_property
     def anatomy(self) -> Anatomy:
-        text = mujoco.mj_name2id(self.model, mujoco.mjtObj.mjOBJ_TEXT, PARTS_KEY)
-        parts = self.model.text_data[self.model.text_adr[text] :].partition(b"\0")[0]
-        return find_anatomy(self.motion(self.model.qpos0[None], 1), json.loads(parts))
+        """A humanoid's limbs."""
+        return find_anatomy(self.motion(self.model.qpos0[None], 1), self._custom(PARTS_KEY))
 
-    @property
+    @cached_property
+    def fps(self) -> int:
+        """The control rate in Hz, which is also the frame rate of its references."""
+        return int(self._custom(CONTROL_KEY).get("fps", 30))
+
+    @cached_property
     def feet(self) -> list[int]:
-        return [leg.end for leg in self.anatomy.legs]
+        """The contact bodies, which may always touch the floor. A humanoid's left comes first."""
+        return self._bodies("contact_bodies") or [leg.end for leg in self.anatomy.legs]
 
-    @property
+    @cached_property
     def hands(self) -> list[int]:
+        """The key bodies other than the feet."""
+        if self._bodies("contact_bodies"):
+            return [body for body in self._bodies("key_bodies") if body not in self.feet]
         return [arm.end for arm in self.anatomy.arms]
+
+    @cached_property
+    def trunk(self) -> int:
+        """The body that a push acts on: a humanoid's chest, or else the root."""
+        return self.anatomy.chest if self._custom(PARTS_KEY) else 0
+
+    def _bodies(self, key: str) -> list[int]:
+        return [self.body_names.index(name) for name in self._custom(CONTROL_KEY).get(key, ())]
+
+    def _custom(self, key: str) -> dict[str, Any]:
+        if (text := mujoco.mj_name2id(self.model, mujoco.mjtObj.mjOBJ_TEXT, key)) < 0:
+            return {}
+        return dict(json.loads(self.model.text_data[self.model.text_adr[text] :].split(b"\0")[0]))
 
     @property
     def on_arms(self) -> Bools:
@@ -188,10 +212,10 @@ def silence_mujoco() -> None:
 
 
 def colour_of(model: mujoco.MjModel, geom: int) -> Floats:
-    """RGBA: the geom's own if it has one, or else its material's."""
-    own, material = model.geom_rgba[geom], model.geom_matid[geom]
+    """RGBA: the geom's own if it has one, or else its dataset's."""
+    own, dataset = model.geom_rgba[geom], model.geom_matid[geom]
     is_unset = np.array_equal(own, (0.5, 0.5, 0.5, 1))
-    return np.asarray(model.mat_rgba[material] if is_unset and material >= 0 else own)
+    return np.asarray(model.mat_rgba[dataset] if is_unset and dataset >= 0 else own)
 
 
 def _hull(model: mujoco.MjModel, geom: int) -> list[tuple[Floats, float]]:

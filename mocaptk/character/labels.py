@@ -2,8 +2,6 @@
 
 import re
 
-from mocaptk.character.reference import FPS
-
 RANGE = re.compile(r"(?P<name>.+)@(?P<start>\d*\.?\d*):(?P<stop>\d*\.?\d*)")
 
 
@@ -13,12 +11,17 @@ def recording_of(label: str) -> str:
     return (timed["name"] if timed else label).removesuffix("_mirror")
 
 
+def unvaried(label: str) -> str:
+    """The label of the clip that a variation was made from."""
+    return label.partition(" stride=")[0]
+
+
 def unmirrored(label: str) -> str:
     timed = RANGE.fullmatch(label)
     return recording_of(label) + (label[timed.end("name") :] if timed else "")
 
 
-def first_frame(label: str) -> int:
+def first_frame(label: str, fps: float) -> int:
     """Where in its recording the clip starts."""
     timed = RANGE.fullmatch(label)
-    return round(float(timed["start"].rstrip(".") or 0) * FPS) if timed else 0
+    return round(float(timed["start"].rstrip(".") or 0) * fps) if timed else 0

@@ -19,9 +19,6 @@ from mocaptk.motion.rotations import (
     unrotate,
 )
 
-FPS = 30
-"""Of references, and of the controllers that follow them."""
-
 
 @dataclass(frozen=True, eq=False)
 class Reference:
@@ -33,14 +30,14 @@ class Reference:
     qvel: Floats
     """(frames, 6 + hinges): the root's velocity in the world and spin in its own frame first."""
     contacts: Bools
-    """(frames, 2): whether the left and the right foot are planted."""
+    """(frames, feet): whether each of the character's feet is planted."""
     quality: dict[str, float] = field(default_factory=dict)
     """How well the whole clip was retargeted."""
 
     def __post_init__(self) -> None:
         frames, size = self.qpos.shape
-        if self.qvel.shape != (frames, size - 1) or self.contacts.shape != (frames, 2):
-            raise ValueError("a reference needs a velocity and two contacts for every pose")
+        if self.qvel.shape != (frames, size - 1) or self.contacts.shape[:-1] != (frames,):
+            raise ValueError("a reference needs a velocity and contacts for every pose")
         if not (np.isfinite(self.qpos).all() and np.isfinite(self.qvel).all()):
             raise ValueError("a reference must be finite")
 

@@ -1,5 +1,6 @@
 """File formats. A reader gives a file's own unit and axes, and `read_motion` converts them."""
 
+import hashlib
 import re
 from collections.abc import Callable
 from os import PathLike
@@ -115,3 +116,11 @@ def _reader(path: Path, content: bytes) -> Reader:
     if suffix not in READERS:
         raise FormatError(*_UNKNOWN)
     return READERS[suffix]
+
+
+def content_hash(path: Path, content: bytes) -> str:
+    """SHA-256 of a file's content, followed by that of any files that it needs."""
+    digest = hashlib.sha256(content)
+    for companion in companions(path):
+        digest.update(read_bytes(companion))
+    return digest.hexdigest()

@@ -14,7 +14,7 @@ from typing import TypeVar
 
 import torch
 
-from mocaptk import ranks
+from mocaptk.parallel.distributed import SINGLE, ProcessGroup
 
 _First = TypeVar("_First")
 _Second = TypeVar("_Second")
@@ -31,10 +31,10 @@ def one_thread() -> Iterator[None]:
 
 
 def side_by_side(
-    first: Callable[[], _First], second: Callable[[], _Second]
+    first: Callable[[], _First], second: Callable[[], _Second], group: ProcessGroup = SINGLE
 ) -> tuple[_First, _Second]:
     """Run two functions that share nothing which they change, generators included."""
-    if ranks.are_together() or torch.get_default_device().type != "cpu":
+    if group.size > 1 or torch.get_default_device().type != "cpu":
         return first(), second()  # exchanges must keep their order, and a thread has no GPU set
     pending = _helper(os.getpid()).submit(second)
     try:

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mocaptk.arrays import Complexes, Floats, Ints
-from mocaptk.character.reference import FPS
 from mocaptk.matching.database import FORWARD, HEIGHT, HINGES, LEFTWARD, TILT, TURN, Database
 from mocaptk.matching.features import KINDS, LOOKAHEAD, PATH
 from mocaptk.motion.rotations import length
@@ -37,7 +36,7 @@ class MatcherSettings:
 
 class Matcher:
     def __init__(self, database: Database, count: int, assist: float) -> None:
-        self.database, self.assist = database, assist
+        self.database, self.assist, self.fps = database, assist, database.character.fps
         self.row, self.wait = np.zeros(count, int), np.zeros(count, int)
         self.place = np.zeros(count, complex)
         self.heading = np.zeros(count)
@@ -80,8 +79,8 @@ class Matcher:
         self.row += 1
         self.wait -= 1
 
-        pull = (self.offset_rate + _DECAY * self.offset) / FPS
-        kept = np.exp(-_DECAY / FPS)
+        pull = (self.offset_rate + _DECAY * self.offset) / self.fps
+        kept = np.exp(-_DECAY / self.fps)
         self.offset = kept * (self.offset + pull)
         self.offset_rate = kept * (self.offset_rate - _DECAY * pull)
         moves = database.poses[self.row, :HEIGHT] + self.offset[:, :HEIGHT]
@@ -90,7 +89,7 @@ class Matcher:
         self.place += self.stretch * move * np.exp(1j * self.heading)
         self.heading += turn
         missing = np.abs(command) - self.stretch * database.speeds[self.row]
-        self.shortfall += (missing - self.shortfall) / (_PATIENCE * FPS)
+        self.shortfall += (missing - self.shortfall) / (_PATIENCE * self.fps)
 
     def wanted_path(self, command: Complexes) -> Floats:
         """The path of a plain query, for commands in each character's heading."""
@@ -117,7 +116,7 @@ class Matcher:
 
     def _local_velocity(self) -> Complexes:
         extra = self.offset[:, FORWARD] + 1j * self.offset[:, LEFTWARD]
-        return np.asarray(self.database.velocities[self.row] + FPS * extra)
+        return np.asarray(self.database.velocities[self.row] + self.fps * extra)
 
     def _search(self, ids: Ints, queries: Floats) -> None:
         database, old = self.database, self.row[ids]
@@ -135,10 +134,12 @@ class Matcher:
         """Updates `stretch`, and returns the radians to turn by."""
         database, limit = self.database, self.assist
         wanted = np.abs(command) / np.maximum(database.speeds[self.row], _STILL)
-        self.stretch += (np.clip(wanted, 1 - limit, 1 + limit) - self.stretch) * _STEERING / FPS
+        self.stretch += (
+            (np.clip(wanted, 1 - limit, 1 + limit) - self.stretch) * _STEERING / self.fps
+        )
         soon = database.soon[self.row]
         error = np.angle(command * soon.conj()) * (np.abs(command) > _STILL)
-        return np.clip(error * _STEERING / FPS, -limit * travelled, limit * travelled)
+        return np.clip(error * _STEERING / self.fps, -limit * travelled, limit * travelled)
 
     def state_dict(self) -> dict[str, NDArray[Any]]:
         return {key: value for key, value in vars(self).items() if isinstance(value, np.ndarray)}

@@ -36,7 +36,7 @@ class Course(ABC):
         """The velocity to aim for. It is asked once a frame, and may keep track of progress."""
 
     @abstractmethod
-    def figures(self, places: Complexes, fps: float) -> dict[str, float]:
+    def metrics(self, places: Complexes, fps: float) -> dict[str, float]:
         """How well a journey kept to it."""
 
 
@@ -59,7 +59,7 @@ class Route(Course):
         speed = min(self._speeds[self._reached], np.sqrt(2 * _BRAKING * max(left, abs(offset))))
         return 0j if self._has_stopped else complex(speed * np.sign(offset))
 
-    def figures(self, places: Complexes, fps: float) -> dict[str, float]:
+    def metrics(self, places: Complexes, fps: float) -> dict[str, float]:
         reached, misses, arrived = 0, [], False
         for place in places:
             reached = self._progress(reached, place)
@@ -94,7 +94,7 @@ class Timetable(Course):
         speed = min(abs(offset) / PURSUIT, self._top_speed) * (abs(offset) > _CLOSE)
         return complex(speed * np.sign(offset))
 
-    def figures(self, places: Complexes, fps: float) -> dict[str, float]:
+    def metrics(self, places: Complexes, fps: float) -> dict[str, float]:
         due = np.interp(np.arange(len(places)) / fps, self._times, self._waypoints)
         arrived = abs(places[-1] - self._waypoints[-1]) < ARRIVED
         return {"arrived": bool(arrived), "path_error": float(np.abs(places - due).mean())}
@@ -112,7 +112,7 @@ class Schedule(Course):
     def command(self, time: float, place: complex) -> complex:
         return complex(self._velocities[np.searchsorted(self._times, time, side="right")])
 
-    def figures(self, places: Complexes, fps: float) -> dict[str, float]:
+    def metrics(self, places: Complexes, fps: float) -> dict[str, float]:
         wanted = [self.command(frame / fps, 0j) for frame in range(len(places) - 1)]
         return {"velocity_error": float(np.abs(np.diff(places) * fps - wanted).mean())}
 

@@ -8,14 +8,13 @@ from scipy.spatial.transform import Rotation
 from mocaptk.arrays import Complexes, Floats, Ints, spans
 from mocaptk.character.character import Character
 from mocaptk.character.clip import Clip
-from mocaptk.character.reference import FPS
 from mocaptk.errors import InputError
 from mocaptk.matching.courses import Course
 from mocaptk.matching.features import (
-    GROUPS,
     LOOKAHEAD,
     PATH,
     Weights,
+    groups,
     phase_features,
     pose_features,
 )
@@ -45,12 +44,12 @@ class Database:
         self.character = character
         poses = [_poses(clip.reference.qpos) for clip in clips]
         self.poses = np.concatenate(poses)
-        self.rates = np.concatenate([rate(each, FPS) for each in poses])
+        self.rates = np.concatenate([rate(each, character.fps) for each in poses])
         self.rates[:, :HEIGHT] = 0
 
         features = np.concatenate([pose_features(character, c.reference, c.loop) for c in clips])
         scale = weights.scale("pose", features)
-        parts = {name: features[:, span] for name, span in spans(GROUPS["pose"]).items()}
+        parts = {name: features[:, span] for name, span in spans(groups("pose", features)).items()}
         self.velocities: Complexes = parts["root_velocity"] @ (1, 1j, 0)
         """The root's, in its own heading."""
         self.soon: Complexes = parts["future_positions"].copy().view(complex)[:, 1] / LOOKAHEAD[1]
@@ -69,13 +68,13 @@ class Database:
         """How many frames can be played after each: up to its clip's end, or a somersault."""
         self.entries = np.flatnonzero(self.left >= LEAST_LEFT)
         """The rows that `search` covers."""
-        self.repertoire = self.speeds[self.entries]
+        self.entry_speeds = self.speeds[self.entries]
         """The speeds that it can play."""
-        moving = self.repertoire[self.repertoire > STANDING]
+        moving = self.entry_speeds[self.entry_speeds > STANDING]
         if len(moving) < _LEAST_TRAVEL:
             raise InputError(
                 f"Motion matching needs a clip that travels, at over {STANDING} m/s and for at "
-                f"least {(LEAST_LEFT + _LEAST_TRAVEL) / FPS:.1f} s. "
+                f"least {(LEAST_LEFT + _LEAST_TRAVEL) / character.fps:.1f} s. "
                 "Choose walks or runs with --clips."
             )
         self.pace = float(np.median(moving))
@@ -84,7 +83,7 @@ class Database:
         self.search = Search.over(searched)
         self.path_limits = searched[:, -PATH:].min(axis=0), searched[:, -PATH:].max(axis=0)
 
-    def setting_out(self, course: Course) -> tuple[Ints, complex, float]:
+    def departure(self, course: Course) -> tuple[Ints, complex, float]:
         """The one row, the place and the heading at which to start, already going its way."""
         path = np.append(abs(course.departure) * np.array(LOOKAHEAD) + 0j, np.ones(3)).view(float)
         misses = length(self.features[self.entries, -PATH:] - path * self.path_scale)

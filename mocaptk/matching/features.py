@@ -18,17 +18,6 @@ LOOKAHEAD = (1 / 3, 2 / 3, 1.0)
 KINDS = ("pose", "phase")
 PATH = 12
 """The last so many pose features are the future positions and directions."""
-GROUPS = {
-    "pose": {
-        "foot_positions": 6,
-        "foot_velocities": 6,
-        "root_velocity": 3,
-        "future_positions": 6,
-        "future_directions": 6,
-    },
-    "phase": {"phase_now": 6, "phase_next": 6},
-}
-"""The parts of each kind of features, and their sizes."""
 
 _LEAST_DEVIATION = 0.1
 """In a library of straight walks, a degree of wobble must not count as a sharp turn would."""
@@ -48,14 +37,23 @@ class Weights:
 
     def scale(self, kind: str, features: Floats) -> Floats:
         """(columns,) what to multiply a library's features by."""
-        names, sizes = zip(*GROUPS[kind].items(), strict=True)
-        groups = np.split(features.var(axis=0, dtype=float), np.cumsum(sizes)[:-1])
-        deviations = np.maximum([np.sqrt(group.mean()) for group in groups], _LEAST_DEVIATION)
+        names, sizes = zip(*groups(kind, features).items(), strict=True)
+        parts = np.split(features.var(axis=0, dtype=float), np.cumsum(sizes)[:-1])
+        deviations = np.maximum([np.sqrt(group.mean()) for group in parts], _LEAST_DEVIATION)
         return np.repeat([getattr(self, name) for name in names] / deviations, sizes)
 
 
+def groups(kind: str, features: Floats) -> dict[str, int]:
+    """The parts of these features, and their sizes."""
+    if kind == "phase":
+        return {"phase_now": 6, "phase_next": 6}
+    feet = (features.shape[1] - 3 - PATH) // 2
+    path = {"future_positions": PATH // 2, "future_directions": PATH // 2}
+    return {"foot_positions": feet, "foot_velocities": feet, "root_velocity": 3} | path
+
+
 def pose_features(character: Character, reference: Reference, loop: Loop | None) -> Floats:
-    """(frames, 27) in metres and seconds."""
+    """(frames, 15 + 6 x feet) in metres and seconds."""
     qpos, fps = reference.qpos, reference.fps
     headings = steady_heading(qpos[:, 3:7])
     facing = about_z(headings)

@@ -1,46 +1,50 @@
-"""AMP: PPO, plus a reward from a discriminator."""
+"""AMP (Peng et al., 2021): PPO, plus a style reward from a discriminator."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Any
 
 import torch
 
-from mocaptk.envs.errands import ErrandEnv, ErrandSettings
-from mocaptk.envs.latent import LatentEnv
-from mocaptk.envs.material import Material
-from mocaptk.envs.protocol import Env
-from mocaptk.envs.style import StyleEnv
-from mocaptk.envs.styles import clip_weights
-from mocaptk.learn.adversarial import AdversarialSettings, Discriminator
-from mocaptk.learn.on_policy import OnPolicy
-from mocaptk.methods.characters import ClipSettings, ppo_for, simulator
-from mocaptk.methods.method import Method, Network, Preset, Setup
+from mocaptk.envs.base import EnvConfig
+from mocaptk.envs.dataset import MotionDataset
+from mocaptk.envs.tasks.amp import AmpTask, AmpTaskSettings, amp_task
+from mocaptk.evaluation.base import Evaluator
+from mocaptk.evaluation.commands import CommandEvaluator
+from mocaptk.evaluation.imitation import ImitationEvaluator
+from mocaptk.learn.modules.discriminator import AdversarialSettings, Discriminator
+from mocaptk.learn.runners.on_policy import OnPolicyRunner
+from mocaptk.matching.database import STANDING
+from mocaptk.methods.base import Architecture, Logs, Method, Preset
+from mocaptk.methods.character import ClipSettings, ppo_agent, ppo_policy, with_servos
 from mocaptk.settings import within
-from mocaptk.trials.commands import ERRANDS
-from mocaptk.trials.imitation import IMITATION
+
+_ITERATIONS = 100
+_STARVED = 0.05
+"""A mean style reward below this, over so many iterations, gives the policy nothing to climb."""
+_STILL = 0.25
+"""A character stands still if it has less than this share of the speed that is due."""
 
 
 @dataclass(frozen=True)
-class MoverSettings(AdversarialSettings, ClipSettings):
+class MotionPriorSettings(AdversarialSettings, ClipSettings):
     warm_start: int = within(1000, 0, 1e6)
     """Steps of fitting the policy to aim at the reference's next frame, before any simulation."""
-    retries: float = within(0.85, 0, 0.99)
-    """The share of falls that are wound back and played again, from `anneal_samples` on."""
 
 
 @dataclass(frozen=True)
-class AmpSettings(ErrandSettings, MoverSettings):
+class AmpSettings(AmpTaskSettings, MotionPriorSettings):
     pass
 
 
-_PLAIN = Preset(AmpSettings(noise=0.15, anneal_samples=1_500_000), 1_500_000)
-MOVING: dict[str, Any] = {
+COMMANDED: dict[str, Any] = {
     "noise": 0.15,
     "discount": 0.97,
     "style_reward": 0.5,
     "gradient_penalty": 5.0,
 }
+"""The settings for a policy that has more to do than to imitate."""
+_PLAIN = Preset(AmpSettings(noise=0.15, anneal_samples=1_500_000), 1_500_000)
 _WITH_TASK = Preset(
     AmpSettings(
         loop=False,
@@ -50,45 +54,60 @@ _WITH_TASK = Preset(
         anneal=0.3,
         anneal_samples=4_000_000,
         grip_reward=0.6,
-        **MOVING,
+        **COMMANDED,
     ),
     6_000_000,
 )
 
 
-def _suited(material: Material, asked: AmpSettings) -> Preset:
-    return _PLAIN if asked.task == "none" else _WITH_TASK
+def _task(dataset: MotionDataset, settings: AmpSettings) -> AmpTask:
+    motions = with_servos(dataset).motion_lib(settings.loop)
+    return amp_task(motions, settings, rewind_after=settings.anneal_samples)
 
 
-def _task(setup: Setup[Material], settings: AmpSettings) -> Env:
-    library = setup.material.library(settings.loop)
-    weights = torch.tensor(clip_weights([clip.name for clip in library.clips], settings.weights))
-    if settings.task == "none":
-        return StyleEnv(simulator(setup), library, weights, settings, setup.seed)
-    return ErrandEnv(simulator(setup), library, weights, settings, setup.seed)
+def _learner(
+    task: AmpTask, settings: AmpSettings, config: EnvConfig, generator: torch.Generator
+) -> OnPolicyRunner:
+    env = task.make(config)
+    style = Discriminator(settings, task.reference_observations, generator, config.group)
+    agent = ppo_agent(env, settings, config, generator)
+    return OnPolicyRunner(env, agent, {"style": style}, (task.expert_batch, settings.warm_start))
 
 
-def _learner(env: StyleEnv, settings: AmpSettings, generator: torch.Generator) -> OnPolicy:
-    judges = {"style": Discriminator(settings, env.examples, generator)}
-    aids = (env.lessons, settings.warm_start), schedule(env, settings)
-    return OnPolicy(env, ppo_for(env, settings, generator), judges, *aids)
+def _evaluator(task: AmpTask) -> Evaluator:
+    return CommandEvaluator(task, task.velocities) if task.velocities else ImitationEvaluator(task)
 
 
-def schedule(env: StyleEnv, settings: MoverSettings) -> Callable[[int], None]:
-    def follow(samples: int) -> None:
-        env.retries.share = settings.retries * (samples >= settings.anneal_samples)
-        if isinstance(env, LatentEnv):
-            env.ease(samples)
-
-    return follow
+def diagnose(logs: Logs, cure: str = "warm_start") -> list[str]:
+    """Spot the two ways in which learning from a discriminator usually goes wrong."""
+    rewards, warnings = [row["style_reward"] for row in logs if "style_reward" in row], []
+    if len(rewards) >= _ITERATIONS and fmean(rewards[-_ITERATIONS:]) < _STARVED:
+        warnings.append(
+            "The discriminator has saturated: it rejects all that the policy does, so there is "
+            "little to learn from. Start again with a larger gradient_penalty, or a smaller "
+            "discriminator_rate."
+        )
+    still, evaluations = 0, [row for row in logs if "speed" in row][-2:]
+    for row in evaluations:
+        due = row.get("commanded_speed") or row.get("reference_speed", 0)
+        still += row["survival"] > 0.5 and due > STANDING and row["speed"] < _STILL * due
+    if still == 2:
+        cure = "task_reward" if "commanded_speed" in evaluations[-1] else cure
+        warnings.append(
+            f"The character stands still where it should move. Start again with a larger {cure}, "
+            "or more noise."
+        )
+    return warnings
 
 
 AMP = Method(
-    _PLAIN,
-    _task,
-    _learner,
-    lambda settings: IMITATION if settings.task == "none" else ERRANDS,
-    Network("mover", ("hidden", "task", "discriminator_hidden")),
-    _suited,
+    preset=_PLAIN,
+    choose_preset=lambda dataset, asked: _PLAIN if asked.task == "none" else _WITH_TASK,
+    task=_task,
+    learner=_learner,
+    policy=ppo_policy,
+    evaluator=_evaluator,
+    architecture=Architecture("amp", ("hidden", "task", "discriminator_hidden")),
+    diagnose=diagnose,
     runs_on_warp=True,
 )

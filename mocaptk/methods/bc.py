@@ -1,27 +1,44 @@
 """Behaviour cloning."""
 
+from dataclasses import replace
+from functools import partial
+
 import torch
 
-from mocaptk.external.arena import Arena
-from mocaptk.external.trials import IMITATED
-from mocaptk.learn.cloning import Cloning, CloningSettings
-from mocaptk.learn.networks import Actor
-from mocaptk.methods.method import Method, Network, Preset
-from mocaptk.methods.rewarded import distribution_for
+from mocaptk.envs.base import EnvConfig
+from mocaptk.envs.gym.spec import GymSpec
+from mocaptk.envs.gym.task import GymTask
+from mocaptk.evaluation.gym import GymEvaluator
+from mocaptk.learn.algorithms.bc import BehaviourCloning, CloningSettings
+from mocaptk.learn.base import Weights
+from mocaptk.learn.modules.networks import Actor
+from mocaptk.learn.policy import ActorPolicy, actor_policy
+from mocaptk.methods.base import Architecture, Method, Preset
+from mocaptk.methods.ppo import distribution_for
 
 
-def _learner(arena: Arena, settings: CloningSettings, generator: torch.Generator) -> Cloning:
-    size = sum(arena.observation_layout.values())
-    actor = Actor(size, settings.hidden, arena.action_scale, generator)
-    return Cloning(actor, arena.lessons, distribution_for(arena), settings, generator)
+def _learner(
+    task: GymTask, settings: CloningSettings, config: EnvConfig, generator: torch.Generator
+) -> BehaviourCloning:
+    size, unit = sum(task.observation_layout.values()), torch.ones(sum(task.action_layout.values()))
+    actor, expert = Actor(size, settings.hidden, unit, generator), task.spec.expert_batch
+    return BehaviourCloning(
+        actor, expert, distribution_for(task), settings, generator, config.group
+    )
 
 
-BC = Method(
-    Preset(CloningSettings(), 1_000_000),
-    lambda setup, _: Arena(setup.material, setup.count, setup.seed),
-    _learner,
-    lambda _: IMITATED,
-    Network("clone", ("hidden",)),
+def _policy(task: GymTask, settings: CloningSettings, weights: Weights) -> ActorPolicy:
+    policy = actor_policy(task, settings.hidden, weights, "actor")
+    return replace(policy, ranges=task.spec.spaces.ranges)
+
+
+BC = Method[GymSpec, CloningSettings, GymTask](
+    preset=Preset(CloningSettings(), 1_000_000),
+    task=lambda spec, settings: GymTask(spec),
+    learner=_learner,
+    policy=_policy,
+    evaluator=partial(GymEvaluator, ranks=False),
+    architecture=Architecture("cloned actor", ("hidden",)),
     demonstrations="needed",
-    cheapness=50,
+    samples_a_step=50,
 )

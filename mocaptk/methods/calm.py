@@ -1,36 +1,38 @@
-"""Many styles in one policy: AMP, plus an encoder."""
+"""CALM (Tessler et al., 2023): AMP, plus an encoder whose latent conditions all the networks."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import torch
 
-from mocaptk.envs.latent import LatentEnv, LatentSettings
-from mocaptk.envs.material import Material
-from mocaptk.envs.protocol import Env
-from mocaptk.envs.repertoire import Repertoire
-from mocaptk.envs.styles import Styles, clip_weights
-from mocaptk.learn.adversarial import Discriminator
-from mocaptk.learn.calm import Calm
-from mocaptk.learn.encoder import Encoder, EncoderSettings
-from mocaptk.learn.on_policy import OnPolicy
-from mocaptk.methods.amp import MOVING, MoverSettings, schedule
-from mocaptk.methods.characters import ppo_for, simulator
-from mocaptk.methods.method import Method, Network, Preset, Setup
+from mocaptk.envs.base import EnvConfig
+from mocaptk.envs.dataset import MotionDataset
+from mocaptk.envs.tasks.calm import CalmTask, CalmTaskSettings, LatentCommand, calm_task
+from mocaptk.evaluation.calm import CalmEvaluator
+from mocaptk.learn.base import Extension, Weights, load_weights
+from mocaptk.learn.modules.discriminator import Discriminator
+from mocaptk.learn.modules.encoder import Encoder, EncoderSettings, EncoderTraining
+from mocaptk.learn.onnx import Network, to_onnx
+from mocaptk.learn.policy import ActorPolicy, any_generator
+from mocaptk.learn.runners.on_policy import OnPolicyRunner
+from mocaptk.methods.amp import COMMANDED, MotionPriorSettings, diagnose
+from mocaptk.methods.base import Architecture, Method, Preset
+from mocaptk.methods.character import ppo_agent, ppo_policy, with_servos
 from mocaptk.settings import within
-from mocaptk.trials.calm import LATENTS
 
 
 @dataclass(frozen=True)
-class CalmSettings(EncoderSettings, LatentSettings, MoverSettings):
+class CalmSettings(EncoderSettings, CalmTaskSettings, MotionPriorSettings):
     plain_reward: float = within(0.0, 0, 10)
     """The weight of a second discriminator, which is not told the latent."""
 
 
 _PRESET = Preset(
-    CalmSettings(hidden=(192, 96), anneal_samples=8_000_000, grip_reward=0.15, **MOVING),
+    CalmSettings(hidden=(192, 96), anneal_samples=8_000_000, grip_reward=0.15, **COMMANDED),
     11_500_000,
 )
-_POLISH = Preset(
+_POLISH = Preset[Mapping[str, object]](
     {
         "steps": 16,
         "minibatch": 1000,
@@ -49,33 +51,52 @@ _POLISH = Preset(
 """The falls that are left need bolder steps, and follow their cause by a second or two."""
 
 
-def _task(setup: Setup[Material], settings: CalmSettings) -> Env:
-    library = setup.material.library(settings.loop, settings.turning)
-    names = [clip.name for clip in library.clips]
-    styles = Styles.of(names, settings.styles)
-    weights = torch.tensor(clip_weights(names, settings.weights))
-    repertoire = Repertoire(setup.material.character, library, settings.window, styles, weights)
-    return LatentEnv(simulator(setup), repertoire, settings, setup.seed)
+def _task(dataset: MotionDataset, settings: CalmSettings) -> CalmTask:
+    return calm_task(with_servos(dataset), settings, settings.loop, settings.anneal_samples)
 
 
-def _learner(env: LatentEnv, settings: CalmSettings, generator: torch.Generator) -> OnPolicy:
-    size, ppo = settings.latent_size, ppo_for(env, settings, generator)
-    judges = {"style": Discriminator(settings, env.examples, generator, size, conditional=True)}
+def _learner(
+    task: CalmTask, settings: CalmSettings, config: EnvConfig, generator: torch.Generator
+) -> OnPolicyRunner:
+    env, size, group = task.make(config), settings.latent_size, config.group
+    agent, command = ppo_agent(env, settings, config, generator), env.part(LatentCommand)
+    reference, extensions = command.reference_observations, dict[str, Extension]()
+    extensions["style"] = Discriminator(settings, reference, generator, group, "style", size, True)
     if settings.plain_reward:
         plain = replace(settings, style_reward=settings.plain_reward)
-        judges["plain"] = Discriminator(plain, env.examples, generator, size)
-    encoder = Encoder(settings, env.windows, size, generator)
-    return Calm(
-        env, ppo, judges, (env.lessons, settings.warm_start), schedule(env, settings), encoder
-    )
+        extensions["plain"] = Discriminator(plain, reference, generator, group, "plain", size)
+    extensions["encoder"] = EncoderTraining(settings, task.skills, size, agent)
+    return OnPolicyRunner(env, agent, extensions, (command.expert_batch, settings.warm_start))
+
+
+def _policy(task: CalmTask, settings: CalmSettings, weights: Weights) -> ActorPolicy:
+    layout = task.motions.sensors.layout | {"turn": 1}
+    encoder = Encoder(sum(layout.values()), settings.latent_size, any_generator())
+    load_weights(encoder, weights, "encoder")
+
+    def export_encoder() -> dict[str, bytes]:
+        skills = task.skills.encoded(encoder)
+        latents = skills.latents[skills.typicals()].tolist()
+        model = Network(
+            encoder.encode,
+            {"frames": ("window", sum(layout.values()))},
+            ("latent", (settings.latent_size,)),
+            {"frames": layout, "styles": dict(zip(skills.styles.names, latents, strict=True))},
+        )
+        return {"encoder": to_onnx(model)}
+
+    policy = ppo_policy(task, settings, weights)
+    return replace(policy, networks={"encoder": encoder}, export_others=export_encoder)
 
 
 CALM = Method(
-    _PRESET,
-    _task,
-    _learner,
-    lambda _: LATENTS,
-    Network("encoded", ("hidden", "latent_size", "discriminator_hidden")),
+    preset=_PRESET,
+    task=_task,
+    learner=_learner,
+    policy=_policy,
+    evaluator=CalmEvaluator,
+    architecture=Architecture("calm", ("hidden", "latent_size", "discriminator_hidden")),
+    diagnose=partial(diagnose, cure="pace_reward"),
     polish=_POLISH,
     runs_on_warp=True,
 )

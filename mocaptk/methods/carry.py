@@ -1,19 +1,17 @@
-"""Carrying a box: PPO, tracking a haul."""
+"""Carrying a box: PPO, tracking a reference that is spliced from three clips."""
 
 from dataclasses import dataclass
 
-from mocaptk.envs.carrying import CarryingEnv, CarryingSettings
-from mocaptk.envs.material import Material
-from mocaptk.envs.protocol import Env
-from mocaptk.learn.actor_critic import OnPolicySettings
-from mocaptk.methods.characters import plain_ppo, with_servos
-from mocaptk.methods.method import Method, Network, Preset, Setup
-from mocaptk.sim.boxes import BoxSimulator
-from mocaptk.trials.carry import CARRYING
+from mocaptk.envs.dataset import MotionDataset
+from mocaptk.envs.tasks.carry import CarryTask, CarryTaskSettings, carry_task
+from mocaptk.evaluation.carry import CarryEvaluator
+from mocaptk.learn.algorithms.actor_critic import OnPolicySettings
+from mocaptk.methods.base import Architecture, Method, Preset
+from mocaptk.methods.character import ppo_learner, ppo_policy, with_servos
 
 
 @dataclass(frozen=True)
-class CarrySettings(CarryingSettings, OnPolicySettings):
+class CarrySettings(CarryTaskSettings, OnPolicySettings):
     pass
 
 
@@ -34,12 +32,15 @@ _PRESET = Preset(
 )
 
 
-def _task(setup: Setup[Material], settings: CarrySettings) -> Env:
-    character, job = with_servos(setup), setup.material.job(settings)
-    sim = BoxSimulator(character, setup.count, setup.physics, job.furniture)
-    return CarryingEnv(sim, job, settings, setup.seed)
+def _task(dataset: MotionDataset, settings: CarrySettings) -> CarryTask:
+    return carry_task(with_servos(dataset).character, dataset.clips, settings)
 
 
 CARRY = Method(
-    _PRESET, _task, plain_ppo, lambda _: CARRYING, Network("carrier", ("hidden", "lookahead"))
+    preset=_PRESET,
+    task=_task,
+    learner=ppo_learner,
+    policy=ppo_policy,
+    evaluator=CarryEvaluator,
+    architecture=Architecture("carrier", ("hidden", "lookahead")),
 )

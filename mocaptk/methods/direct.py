@@ -1,58 +1,67 @@
-"""A director: PPO that chooses the latents of a frozen `calm` run."""
+"""CALM's high-level controller: PPO that chooses the latents of a frozen `calm` run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
-from mocaptk.envs.directing import INTERVAL, DirectingEnv, DirectingSettings
-from mocaptk.envs.held import Held
-from mocaptk.envs.material import Material
-from mocaptk.envs.protocol import Env
-from mocaptk.learn.actor_critic import OnPolicySettings
-from mocaptk.learn.on_policy import OnPolicy
-from mocaptk.learn.ppo import Ppo
-from mocaptk.methods.characters import simulator
-from mocaptk.methods.method import Method, Network, Preset, Setup
-from mocaptk.trials.calm import DIRECTION
+from mocaptk.envs.base import EnvConfig
+from mocaptk.envs.tasks.calm import CalmTask
+from mocaptk.envs.tasks.high_level import (
+    HighLevelSettings,
+    LatentTask,
+    high_level_task,
+    latent_task,
+)
+from mocaptk.evaluation.calm import HighLevelEvaluator
+from mocaptk.learn.algorithms.actor_critic import OnPolicySettings
+from mocaptk.learn.base import Weights
+from mocaptk.learn.policy import ActorPolicy
+from mocaptk.learn.runners.on_policy import OnPolicyRunner
+from mocaptk.methods.base import Architecture, FrozenRun, Method, Preset
+from mocaptk.methods.character import ppo_agent, ppo_policy
+from mocaptk.settings import within
 
 
 @dataclass(frozen=True)
-class DirectSettings(DirectingSettings, OnPolicySettings):
-    pass
+class DirectSettings(HighLevelSettings, OnPolicySettings):
+    warm_start: int = within(300, 0, 1e6)
+    """Steps of fitting the policy to choose latents that turn its way, before any simulation."""
 
 
-_PRESET = Preset(
-    DirectSettings(
-        simulations=125,
-        minibatch=250,
-        noise=0.08,
-        kl=0.05,
-        discount=0.92,
-        gae_lambda=0.8,
-    ),
-    2_000_000,
-)
-
-
-def _task(setup: Setup[Material], settings: DirectSettings) -> Env:
-    assert setup.base
-    calm, mover = setup.base
-    return Held(DirectingEnv(simulator(setup), calm.windows, mover, settings, setup.seed), INTERVAL)
+def _task(calm: FrozenRun, settings: DirectSettings) -> LatentTask:
+    assert isinstance(calm.task, CalmTask)
+    skills = calm.task.skills.encoded(calm.policy.networks["encoder"])
+    return high_level_task(latent_task(skills, calm.policy), settings)
 
 
 def _learner(
-    env: Held[DirectingEnv], settings: DirectSettings, random: torch.Generator
-) -> OnPolicy:
-    ppo = Ppo(settings, sum(env.observation_layout.values()), env.action_scale, random, unit=0.3)
-    return OnPolicy(env, ppo, warm_start=(env.task.lessons, settings.warm_start))
+    task: LatentTask, settings: DirectSettings, config: EnvConfig, generator: torch.Generator
+) -> OnPolicyRunner:
+    env = task.make(config)
+    agent = ppo_agent(env, settings, config, generator, unit=0.3)
+    return OnPolicyRunner(env, agent, cloning=(task.expert_batch, settings.warm_start))
+
+
+def _policy(task: LatentTask, settings: DirectSettings, weights: Weights) -> ActorPolicy:
+    return replace(
+        ppo_policy(task, settings, weights),
+        networks={"low_level": task.low_level.act, **task.low_level.networks},
+        export_others=lambda: {k or "low_level": v for k, v in task.low_level.export().items()},
+    )
 
 
 DIRECT = Method(
-    _PRESET,
-    _task,
-    _learner,
-    lambda _: DIRECTION,
-    Network("director", ("hidden",)),
+    preset=Preset(
+        DirectSettings(
+            simulations=125, minibatch=250, noise=0.08, kl=0.05, discount=0.92, gae_lambda=0.8
+        ),
+        2_000_000,
+    ),
+    task=_task,
+    learner=_learner,
+    policy=_policy,
+    evaluator=HighLevelEvaluator,
+    architecture=Architecture("high-level controller", ("hidden",)),
     rests_on="calm",
     runs_on_warp=True,
 )

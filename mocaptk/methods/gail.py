@@ -1,21 +1,30 @@
-"""GAIL: PPO or TRPO, with a discriminator in place of the reward."""
+"""GAIL (Ho and Ermon, 2016): PPO or TRPO, with a discriminator in place of the reward."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 
-from mocaptk.external.assignment import Assignment
-from mocaptk.external.stepped import SteppedEnv
-from mocaptk.external.trials import IMITATED
-from mocaptk.learn.adversarial import AdversarialSettings, Discriminator
-from mocaptk.learn.on_policy import OnPolicy
-from mocaptk.methods.method import Method, Network, Preset, Setup
-from mocaptk.methods.rewarded import AGENTS, STEPPED, SteppedSettings, agent_for, whole_episodes
+from mocaptk.envs.base import EnvConfig
+from mocaptk.envs.gym.task import GymTask
+from mocaptk.evaluation.gym import GymEvaluator
+from mocaptk.learn.modules.discriminator import AdversarialSettings, Discriminator
+from mocaptk.learn.runners.on_policy import OnPolicyRunner
+from mocaptk.methods.amp import diagnose
+from mocaptk.methods.base import Architecture, Method, Preset
+from mocaptk.methods.ppo import (
+    AGENTS,
+    GYM_DEFAULTS,
+    GymSettings,
+    gym_agent,
+    gym_policy,
+    whole_episodes,
+)
 from mocaptk.settings import one_of, within
 
 
 @dataclass(frozen=True)
-class GailSettings(AdversarialSettings, SteppedSettings):
+class GailSettings(AdversarialSettings, GymSettings):
     algorithm: str = one_of(*AGENTS)
     history: int = within(1, 1, 1000)
     """How many steps the discriminator sees. It is recurrent if that is more than one."""
@@ -25,30 +34,31 @@ class GailSettings(AdversarialSettings, SteppedSettings):
 
 _PRESET = Preset(
     GailSettings(
-        gradient_penalty=1.0, discriminator_rate=2e-3, discriminator_hidden=(64, 64), **STEPPED
+        gradient_penalty=1.0, discriminator_rate=2e-3, discriminator_hidden=(64, 64), **GYM_DEFAULTS
     ),
     300_000,
 )
 
 
-def _task(setup: Setup[Assignment], settings: GailSettings) -> SteppedEnv:
-    return SteppedEnv(
-        setup.material, setup.count, setup.seed, settings.fixed_horizon, settings.history
+def _learner(
+    task: GymTask, settings: GailSettings, config: EnvConfig, generator: torch.Generator
+) -> OnPolicyRunner:
+    env = task.make(config)
+    style = Discriminator(
+        settings, env.reference_observations, generator, config.group, history=settings.history
     )
-
-
-def _learner(env: SteppedEnv, settings: GailSettings, generator: torch.Generator) -> OnPolicy:
-    judges = {"style": Discriminator(settings, env.examples, generator, history=settings.history)}
-    agent = agent_for(settings.algorithm, env, settings, generator)
-    return OnPolicy(env, agent, judges, (env.lessons, settings.warm_start))
+    agent = gym_agent(settings.algorithm, task, settings, config, generator)
+    return OnPolicyRunner(env, agent, {"style": style}, (env.expert_batch, settings.warm_start))
 
 
 GAIL = Method(
-    _PRESET,
-    _task,
-    _learner,
-    lambda _: IMITATED,
-    Network("imitator", ("hidden", "history", "discriminator_hidden")),
-    whole_episodes(_PRESET),
+    preset=_PRESET,
+    choose_preset=partial(whole_episodes, _PRESET),
+    task=lambda spec, settings: GymTask(spec, settings.fixed_horizon, settings.history),
+    learner=_learner,
+    policy=gym_policy,
+    evaluator=partial(GymEvaluator, ranks=False),
+    architecture=Architecture("gail", ("hidden", "history", "discriminator_hidden")),
+    diagnose=diagnose,
     demonstrations="needed",
 )

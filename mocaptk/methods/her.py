@@ -1,34 +1,41 @@
-"""HER's settings, and the task and the parts that they switch on."""
+"""HER (Andrychowicz et al., 2017): DDPG with relabelled goals, demonstrations and options."""
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 
+from mocaptk import progress
 from mocaptk.arrays import spans
-from mocaptk.envs.protocol import GoalTask
+from mocaptk.envs.base import EnvConfig, Layout
+from mocaptk.envs.goal_env import ACHIEVED, GoalEnv
+from mocaptk.envs.gym.experts import expert_policy
+from mocaptk.envs.gym.forces import ForceLimits, check_at_rest
+from mocaptk.envs.gym.goal_runner import GoalFunctions, GoalRunner
+from mocaptk.envs.gym.mirrors import mirrors_of
+from mocaptk.envs.gym.registry import Gym
+from mocaptk.envs.gym.spec import GymSpec
+from mocaptk.envs.gym.task import GymTask
+from mocaptk.envs.gym.waypoints import Waypoints
 from mocaptk.errors import InputError
-from mocaptk.external.assignment import Assignment
-from mocaptk.external.experts import expert_policy
-from mocaptk.external.forces import ForceLimits, check_at_rest
-from mocaptk.external.goals import ACHIEVED, GoalArena
-from mocaptk.external.mirrors import mirrors_of
-from mocaptk.external.trials import REWARDED
-from mocaptk.external.waypoints import Waypoints
-from mocaptk.learn.ddpg import Ddpg
-from mocaptk.learn.off_policy import OffPolicy
-from mocaptk.learn.parts.curriculum import OWN, Curriculum, Flagged
-from mocaptk.learn.parts.expert import ExpertMixing
-from mocaptk.learn.parts.kaleidoscope import Kaleidoscope
-from mocaptk.learn.parts.part import Part
-from mocaptk.learn.parts.rare_goals import RareGoals
-from mocaptk.learn.parts.subgoals import Subgoals, SubgoalSettings
-from mocaptk.learn.parts.then_explore import ThenExplore
-from mocaptk.methods.method import Method, Network, Preset, Setup
+from mocaptk.evaluation.gym import GymEvaluator
+from mocaptk.learn.algorithms.ddpg import Ddpg
+from mocaptk.learn.base import Weights
+from mocaptk.learn.her.curriculum import OWN, Curriculum, Flagged, remove_flags
+from mocaptk.learn.her.expert import ExpertMixing
+from mocaptk.learn.her.kaleidoscope import Kaleidoscope
+from mocaptk.learn.her.option import HerOption
+from mocaptk.learn.her.rare_goals import RareGoals
+from mocaptk.learn.her.subgoals import Subgoals, SubgoalSettings, hierarchical
+from mocaptk.learn.her.then_explore import ThenExplore
+from mocaptk.learn.policy import ActorPolicy, any_generator, load_actor
+from mocaptk.learn.runners.off_policy import OffPolicyRunner
+from mocaptk.methods.base import Architecture, Method, Preset
+from mocaptk.parallel.distributed import SINGLE, ProcessGroup
 from mocaptk.settings import refuse_unknown, table, within
 
 _SUBSPACE = re.compile(r"(?P<field>.+)\[(?P<start>\d+):(?P<stop>\d+)\]")
@@ -54,53 +61,73 @@ class HerSettings(SubgoalSettings):
 
 
 _PRESET = Preset(HerSettings(), 300_000)
-_SHOWN = Preset(
+_WITH_DEMOS = Preset(
     HerSettings(noise=0.1, random_actions=0.1, tether=1.0, discount=0.98, action_penalty=0.0),
     60_000,
 )
 """Demonstrations do most of the exploring."""
 
 
-def _task(setup: Setup[Assignment], settings: HerSettings) -> GoalArena:
-    """Raises InputError for any option that the environment cannot support."""
-    arena = GoalArena(setup.material, setup.count, setup.seed)
-    _check(arena, settings)
-    if settings.waypoints:
-        points = np.array(list(settings.waypoints.values()))
-        arena.wrappers.append(partial(Waypoints, points=points, reached=arena.reached))
+def _task(spec: GymSpec, settings: HerSettings) -> GymTask:
+    points, wrappers = list(settings.waypoints.values()), list[Callable[[Gym], Gym]]()
+    if points:
+        wrappers.append(lambda env: Waypoints(env, np.array(points), GoalFunctions(spec).reached))
     if settings.force_limit:
-        check_at_rest(setup.material, settings.force_limit)
-        arena.wrappers.append(partial(ForceLimits, limits=settings.force_limit))
-    _parts(arena, arena, settings, torch.Generator())  # they may refuse it
-    return arena
+        wrappers.append(partial(ForceLimits, limits=settings.force_limit))
+    return GymTask(spec, wrappers=wrappers)
 
 
-def _learner(arena: GoalArena, settings: HerSettings, generator: torch.Generator) -> OffPolicy:
-    task: GoalTask = Flagged(arena, len(settings.curriculum)) if settings.curriculum else arena
-    agent = Ddpg(settings, sum(task.observation_layout.values()), len(task.action_scale), generator)
-    return OffPolicy(task, settings, agent, generator, _parts(arena, task, settings, generator))
+def _learner(
+    task: GymTask, settings: HerSettings, config: EnvConfig, generator: torch.Generator
+) -> OffPolicyRunner:
+    env: GoalEnv = GoalRunner(task.spec, config, task.copy)
+    env = Flagged(env, len(settings.curriculum)) if settings.curriculum else env
+    size, actions = sum(env.observation_layout.values()), len(env.action_scale)
+    agent = Ddpg(settings, size, actions, generator, config.group)
+    options = _options(task.spec, env, settings, generator, config.group)
+    return OffPolicyRunner(env, settings, agent, generator, options)
 
 
-def _parts(
-    arena: GoalArena, task: GoalTask, settings: HerSettings, random: torch.Generator
-) -> dict[str, Part]:
-    """By the setting that switches each on, from the environment to the agent."""
-    assignment = arena.assignment
-    makers: dict[str, Callable[[Any], Part]] = {
-        "count_cell": lambda cell: RareGoals(task, cell, random),
-        "expert_samples": lambda samples: ExpertMixing(expert_policy(assignment), samples, random),
-        "curriculum": lambda tasks: Curriculum(task, _subspaces(arena, tasks), random),
-        "kaleidoscope": lambda _: Kaleidoscope(task, mirrors_of(assignment)),
-        "explore_steps": lambda steps: ThenExplore(task, steps, random),
-        "subgoal_steps": lambda _: Subgoals(task, settings, random),
+def _options(
+    spec: GymSpec, env: GoalEnv, settings: HerSettings, random: torch.Generator, group: ProcessGroup
+) -> dict[str, HerOption]:
+    """By the setting that switches each on, in order from the environment to the agent."""
+    layout = spec.spaces.observation_layout
+    makers: dict[str, Callable[[Any], HerOption]] = {
+        "count_cell": lambda cell: RareGoals(env, cell, random, group),
+        "expert_samples": lambda samples: ExpertMixing(expert_policy(spec), samples, random),
+        "curriculum": lambda tasks: Curriculum(env, _subspaces(layout, tasks), random, group),
+        "kaleidoscope": lambda _: Kaleidoscope(env, mirrors_of(spec)),
+        "explore_steps": lambda steps: ThenExplore(env, steps, random),
+        "subgoal_steps": lambda _: Subgoals(env, settings, random, group),
     }
     return {key: make(value) for key, make in makers.items() if (value := getattr(settings, key))}
 
 
-def _check(arena: GoalArena, settings: HerSettings) -> None:
-    name, size = arena.assignment.name, arena.observation_layout[ACHIEVED]
+def _policy(task: GymTask, settings: HerSettings, weights: Weights) -> ActorPolicy:
+    layout, hidden, flags = task.observation_layout, settings.hidden, len(settings.curriculum)
+    size, actions = sum(layout.values()), sum(task.action_layout.values())
+    actor = load_actor(weights, "ddpg.policy", [size + flags, *hidden, actions], bounded=True)
+    if flags:
+        remove_flags(actor, flags)
+    policy = ActorPolicy(actor, layout, task.action_layout, ranges=task.spec.spaces.ranges)
+    if settings.subgoal_steps:
+        upper = load_actor(weights, "upper.policy", [size, *hidden, layout[ACHIEVED]], bounded=True)
+        policy = replace(policy, actor=hierarchical(upper, actor, layout, settings.subgoal_reach))
+
+    def note_waypoints() -> dict[str, bytes]:
+        progress.say("The model holds no waypoints. Give it each in turn as its desired_goal.")
+        return {}
+
+    return replace(policy, export_others=note_waypoints) if settings.waypoints else policy
+
+
+def _check(task: GymTask, settings: HerSettings) -> None:
+    """Refuse any option that the environment cannot support."""
+    spec, goals = task.spec, GoalFunctions(task.spec)
+    name, size = spec.name, task.observation_layout[ACHIEVED]
     for key in _NEED_A_THRESHOLD:
-        if getattr(settings, key) and not arena.is_sparse():
+        if getattr(settings, key) and not goals.is_sparse():
             raise InputError(
                 f"{key} must know when a goal is reached, and the reward of {name} has no "
                 "threshold. Use its sparse version, or leave that out."
@@ -108,18 +135,21 @@ def _check(arena: GoalArena, settings: HerSettings) -> None:
     for key in ("waypoints", "subgoal_steps"):
         if settings.curriculum and getattr(settings, key):
             raise InputError(f"curriculum and {key} both set the goal. Leave one of them out.")
-    if settings.subgoal_steps >= arena.horizon:
+    if settings.subgoal_steps >= spec.horizon:
         raise InputError(
-            f"An episode of {name} has only {arena.horizon} steps. Give fewer subgoal_steps."
+            f"An episode of {name} has only {spec.horizon} steps. Give fewer subgoal_steps."
         )
     for label, point in settings.waypoints.items():
         if len(point) != size:
             raise InputError(f"Give waypoints.{label} {size} numbers, as a goal of {name} has.")
+    if settings.force_limit:
+        check_at_rest(spec, settings.force_limit)
+    _options(spec, GoalRunner(spec, EnvConfig(1, 0), task.copy), settings, any_generator(), SINGLE)
 
 
-def _subspaces(arena: GoalArena, tasks: dict[str, tuple[str, ...]]) -> dict[str, range]:
+def _subspaces(layout: Layout, tasks: dict[str, tuple[str, ...]]) -> dict[str, range]:
     """The columns of the observation that each task names."""
-    layout, columns = arena.observation_layout, {}
+    columns = {}
     if OWN in tasks:
         raise InputError(f"curriculum.{OWN} is the environment's own task. Choose another name.")
     for name, words in tasks.items():
@@ -141,11 +171,13 @@ def _subspaces(arena: GoalArena, tasks: dict[str, tuple[str, ...]]) -> dict[str,
 
 
 HER = Method(
-    _PRESET,
-    _task,
-    _learner,
-    lambda _: REWARDED,
-    Network("goal seeker", ("hidden", "curriculum", "subgoal_steps", "subgoal_reach")),
-    lambda assignment, _: _SHOWN if assignment.demos else _PRESET,
+    preset=_PRESET,
+    choose_preset=lambda spec, asked: _WITH_DEMOS if spec.demos else _PRESET,
+    task=_task,
+    check=_check,
+    learner=_learner,
+    policy=_policy,
+    evaluator=GymEvaluator,
+    architecture=Architecture("her", ("hidden", "curriculum", "subgoal_steps", "subgoal_reach")),
     demonstrations="optional",
 )

@@ -1,18 +1,18 @@
-"""Steering motion matching: by its query, or as a simulated character that tracks it."""
+"""Steering motion matching: by its query, or as a simulated character that tracks it (DReCon)."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from mocaptk.envs.material import Material
-from mocaptk.envs.protocol import Env
-from mocaptk.envs.reaching import ReachingEnv
-from mocaptk.envs.steering import SteeringEnv, SteeringSettings
-from mocaptk.learn.actor_critic import OnPolicySettings
-from mocaptk.matching.controller import Matcher, MatcherSettings
-from mocaptk.methods.characters import plain_ppo, simulator
-from mocaptk.methods.method import Method, Network, Preset, Setup
+from mocaptk.envs.dataset import MotionDataset
+from mocaptk.envs.tasks.matching import MatchingTask
+from mocaptk.envs.tasks.steering import SteeringSettings, SteeringTask, steering_task
+from mocaptk.evaluation.commands import CommandEvaluator
+from mocaptk.evaluation.matching import MatchingEvaluator
+from mocaptk.learn.algorithms.actor_critic import OnPolicySettings
+from mocaptk.matching.controller import MatcherSettings
+from mocaptk.methods.base import Architecture, Method, Preset
+from mocaptk.methods.character import ppo_learner, ppo_policy, with_servos
 from mocaptk.methods.track import BROAD, TRACKER
-from mocaptk.trials.commands import STEERING
-from mocaptk.trials.reaching import REACHING
 
 
 @dataclass(frozen=True)
@@ -41,25 +41,34 @@ _STEER = Preset(
     ),
     12_000_000,
 )
-_STEER_POLISH = Preset(
+_STEER_POLISH = Preset[Mapping[str, object]](
     {"adaptive_starts": 0.7, "episode_seconds": 5, "noise": 0.07, "kl": 0.04}, 7_000_000
 )
 
 
-def _matcher(setup: Setup[Material], settings: MatcherSettings) -> Matcher:
-    return Matcher(setup.material.database(settings.features), setup.count, settings.assist)
+def _matching_task(dataset: MotionDataset, settings: MatchingSettings) -> MatchingTask:
+    return MatchingTask(dataset.database(settings.features), settings.assist)
 
 
-def _reaching(setup: Setup[Material], settings: MatchingSettings) -> Env:
-    return ReachingEnv(_matcher(setup, settings), setup.seed)
-
-
-def _steering(setup: Setup[Material], settings: SteerSettings) -> Env:
-    library = setup.material.library(loop=False)
-    return SteeringEnv(simulator(setup), library, _matcher(setup, settings), settings, setup.seed)
+def _steering_task(dataset: MotionDataset, settings: SteerSettings) -> SteeringTask:
+    motions = with_servos(dataset).motion_lib(loop=False)
+    return steering_task(motions, dataset.database(settings.features), settings.assist, settings)
 
 
 MATCHING = Method(
-    _MATCHING, _reaching, plain_ppo, lambda _: REACHING, Network("nudger", ("hidden", "features"))
+    preset=_MATCHING,
+    task=_matching_task,
+    learner=ppo_learner,
+    policy=ppo_policy,
+    evaluator=MatchingEvaluator,
+    architecture=Architecture("query policy", ("hidden", "features")),
 )
-STEER = Method(_STEER, _steering, plain_ppo, lambda _: STEERING, TRACKER, polish=_STEER_POLISH)
+STEER = Method(
+    preset=_STEER,
+    task=_steering_task,
+    learner=ppo_learner,
+    policy=ppo_policy,
+    evaluator=lambda task: CommandEvaluator(task, task.database),
+    architecture=TRACKER,
+    polish=_STEER_POLISH,
+)

@@ -1,51 +1,75 @@
-"""Two levels: a tracker that asks for torques, and a muscle network that meets them."""
+"""MASS (Lee et al., 2019): a tracker asks for torques, and a muscle network meets them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
-from mocaptk.envs.material import Material
-from mocaptk.envs.muscle import EffortSettings, MuscleEnv
-from mocaptk.envs.protocol import Env
+from mocaptk.envs.base import EnvConfig
+from mocaptk.envs.dataset import MotionDataset
+from mocaptk.envs.task import CharacterTask
+from mocaptk.envs.tasks.muscle import muscle_task
+from mocaptk.envs.tasks.tracking import varied_task
 from mocaptk.errors import InputError
-from mocaptk.learn.coordinator import Coordinator
-from mocaptk.learn.on_policy import OnPolicy
-from mocaptk.methods.method import Method, Network, Preset, Setup
-from mocaptk.methods.track import TrackSettings, gaits_of, tracker, tracking_trials
-from mocaptk.sim.muscles import MuscleSimulator
-from mocaptk.trials.muscle import with_muscles
+from mocaptk.evaluation.muscle import MuscleEvaluator
+from mocaptk.learn.base import Learner, Weights, load_weights
+from mocaptk.learn.modules.muscle_network import MuscleNetwork, MuscleRegression
+from mocaptk.learn.onnx import Network, to_onnx
+from mocaptk.learn.policy import ActorPolicy, any_generator
+from mocaptk.methods.base import Architecture, Method, Preset
+from mocaptk.methods.character import ppo_policy
+from mocaptk.methods.track import TrackSettings, tracking_learner
+from mocaptk.settings import within
 
 
 @dataclass(frozen=True)
-class MuscleSettings(EffortSettings, TrackSettings):
-    pass
+class MuscleSettings(TrackSettings):
+    effort_reward: float = within(0.2, 0, 10)
+    """The weight of a reward for keeping activations low."""
 
 
-_PRESET = Preset(
-    MuscleSettings(simulations=125, steps=16, tolerance=1.5, noise=0.1, anneal_samples=1_200_000),
-    1_200_000,
-)
-
-
-def _task(setup: Setup[Material], settings: MuscleSettings) -> Env:
-    character = setup.material.character
-    if not character.muscle_names:
+def _task(dataset: MotionDataset, settings: MuscleSettings) -> CharacterTask:
+    if not dataset.character.muscle_names:
         raise InputError(
-            f"The character {character.name} has no muscles. Give --character myolegs, both to "
-            "`ingest` and here, or use `track`."
+            f"The character {dataset.character.name} has no muscles. Give --character myolegs, "
+            "both to `ingest` and here, or use `track`."
         )
-    sim = MuscleSimulator(character, setup.count, setup.physics)
-    return MuscleEnv(sim, gaits_of(setup.material, settings), settings, setup.seed)
+    return muscle_task(varied_task(dataset, settings, settings.loop), settings.effort_reward)
 
 
-def _learner(env: MuscleEnv, settings: MuscleSettings, generator: torch.Generator) -> OnPolicy:
-    return tracker(env, settings, generator, muscles=Coordinator(len(env.action_layout), generator))
+def _learner(
+    task: CharacterTask, settings: MuscleSettings, config: EnvConfig, generator: torch.Generator
+) -> Learner:
+    muscles = MuscleRegression(len(task.action_layout), generator, config.group)
+    return tracking_learner(task, settings, config, generator, muscles=muscles)
+
+
+def _policy(task: CharacterTask, settings: MuscleSettings, weights: Weights) -> ActorPolicy:
+    muscles, joints = task.motions.character.muscle_names, list(task.action_layout)
+    network = MuscleNetwork(len(joints), any_generator())
+    load_weights(network, weights, "muscles")
+    model = Network(
+        network,
+        {"muscle_torques": (len(muscles), len(joints)), "torques": (len(joints),)},
+        ("activations", (len(muscles),)),
+        {"muscles": muscles, "joints": joints},
+    )
+    return replace(
+        ppo_policy(task, settings, weights),
+        networks={"muscles": network},
+        export_others=lambda: {"muscles": to_onnx(model)},
+    )
 
 
 MUSCLE = Method(
-    _PRESET,
-    _task,
-    _learner,
-    lambda settings: with_muscles(tracking_trials(settings)),
-    Network("muscled", ("hidden", "lookahead"), sees_reference=True),
+    preset=Preset(
+        MuscleSettings(
+            simulations=125, steps=16, tolerance=1.5, noise=0.1, anneal_samples=1_200_000
+        ),
+        1_200_000,
+    ),
+    task=_task,
+    learner=_learner,
+    policy=_policy,
+    evaluator=MuscleEvaluator,
+    architecture=Architecture("muscle tracker", ("hidden", "lookahead"), sees_reference=True),
 )

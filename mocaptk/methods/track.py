@@ -1,23 +1,22 @@
-"""Tracking: PPO, with defaults that suit the clips."""
+"""Tracking (DeepMimic, Peng et al., 2018): PPO, with defaults that suit the clips."""
 
 from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 
-from mocaptk.envs.library import Library
-from mocaptk.envs.material import Material
-from mocaptk.envs.protocol import Env
-from mocaptk.envs.tracking import TrackingEnv
-from mocaptk.envs.varied import VariedEnv, VariedSettings
+from mocaptk.envs.base import EnvConfig
+from mocaptk.envs.dataset import MotionDataset
+from mocaptk.envs.task import CharacterTask
+from mocaptk.envs.tasks.tracking import VariedSettings, varied_task
 from mocaptk.errors import InputError
-from mocaptk.learn.on_policy import Aid, OnPolicy
-from mocaptk.learn.sampler import Sampler, SamplerSettings
-from mocaptk.methods.characters import ClipSettings, ppo_for, simulator
-from mocaptk.methods.method import Method, Network, Preset, Setup
+from mocaptk.evaluation.imitation import ImitationEvaluator
+from mocaptk.learn.base import Extension
+from mocaptk.learn.modules.sampler import AdaptiveSampler, SamplerSettings
+from mocaptk.learn.runners.on_policy import OnPolicyRunner
+from mocaptk.methods.base import Architecture, Method, Preset
+from mocaptk.methods.character import ClipSettings, ppo_agent, ppo_policy, with_servos
 from mocaptk.motion.rotations import turns_over
-from mocaptk.trials.imitation import IMITATION, PUSHED
-from mocaptk.trials.protocol import Trials
 
 
 @dataclass(frozen=True)
@@ -83,40 +82,45 @@ _VARIED = Preset(
 _ALOFT = 0.3  # metres: in a retargeted cartwheel, the hands may miss the floor by a little
 
 
-def _suited(material: Material, asked: TrackSettings) -> Preset:
-    clips = material.clips
+def _preset(dataset: MotionDataset, asked: TrackSettings) -> Preset[TrackSettings]:
+    clips = dataset.clips
     if len(clips) != 1:
         return _LIBRARY
     if asked.varies:
         return _VARIED
     qpos = clips[0].reference.qpos
-    if turns_over(qpos[material.character.place(qpos).clearance.min(axis=1) > _ALOFT, 3:7]):
+    if turns_over(qpos[dataset.character.place(qpos).clearance.min(axis=1) > _ALOFT, 3:7]):
         return _STUNT
     return _GAIT if clips[0].loop else _SKILL
 
 
-def _task(setup: Setup[Material], settings: TrackSettings) -> Env:
-    task = VariedEnv if settings.varies else TrackingEnv
-    return task(simulator(setup), gaits_of(setup.material, settings), settings, setup.seed)
+def _task(dataset: MotionDataset, settings: TrackSettings) -> CharacterTask:
+    return varied_task(with_servos(dataset), settings, settings.loop)
 
 
-def gaits_of(material: Material, settings: TrackSettings) -> Library:
-    return (
-        material.variations(gaits) if (gaits := settings.gaits) else material.library(settings.loop)
-    )
-
-
-def tracker(env: Any, settings: TrackSettings, generator: torch.Generator, **aids: Aid) -> OnPolicy:
-    ppo = ppo_for(env, settings, generator)
+def tracking_learner(
+    task: CharacterTask,
+    settings: TrackSettings,
+    config: EnvConfig,
+    generator: torch.Generator,
+    **extensions: Extension,
+) -> OnPolicyRunner:
+    env = task.make(config)
+    agent = ppo_agent(env, settings, config, generator)
     if settings.adaptive_sampling:
-        aids["sampler"] = Sampler(settings, int(env.ranging.sum()), generator)
-    return OnPolicy(env, ppo, aids=aids)
+        size = sum(settings.ranging)
+        extensions["sampler"] = AdaptiveSampler(settings, size, generator, config.group)
+    return OnPolicyRunner(env, agent, extensions)
 
 
-def tracking_trials(settings: TrackSettings) -> Trials:
-    return PUSHED if settings.push else IMITATION
-
-
-TRACKER = Network("tracker", ("hidden", "lookahead"), sees_reference=True)
-
-TRACK = Method(_GAIT, _task, tracker, tracking_trials, TRACKER, _suited, runs_on_warp=True)
+TRACKER = Architecture("tracker", ("hidden", "lookahead"), sees_reference=True)
+TRACK = Method(
+    preset=_GAIT,
+    choose_preset=_preset,
+    task=_task,
+    learner=tracking_learner,
+    policy=ppo_policy,
+    evaluator=ImitationEvaluator,
+    architecture=TRACKER,
+    runs_on_warp=True,
+)

@@ -59,7 +59,7 @@ def _to_footfalls(wave: Complexes, contacts: Bools, fps: float) -> Complexes:
     A landing that is nowhere near its phase, as in a hop, has no say.
     """
     landings = np.diff(contacts.astype(int), axis=0, prepend=contacts[:1]) > 0
-    misses = (landings @ (1j, -1j)) * wave.conj()
+    misses = (landings[:, :2] @ (1j, -1j)[: landings.shape[1]]) * wave.conj()
     misses *= np.cos(np.angle(misses)).clip(min=0)
     smooth = gaussian_filter1d(misses * fps, _FOOTFALL_WINDOW * fps, mode="constant")
     return np.asarray(np.exp(1j * np.angle(smooth + _FAINT)))

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from mocaptk.arrays import Floats
 from mocaptk.character.character import Character
-from mocaptk.character.reference import FPS, Reference
+from mocaptk.character.reference import Reference
 from mocaptk.motion.anatomy import Anatomy
 from mocaptk.motion.motion import Motion
 from mocaptk.motion.resample import resampler
 from mocaptk.motion.rotations import frame
-from mocaptk.retarget.editing import targets_of
+from mocaptk.retarget.edit.replant import targets_of
 from mocaptk.retarget.ground import lift_clear, plant_feet
 from mocaptk.retarget.quality import assess
 from mocaptk.retarget.solve import solve
@@ -18,24 +18,24 @@ from mocaptk.retarget.targets import Targets, aim
 
 
 def retarget(motion: Motion, anatomy: Anatomy, character: Character) -> Reference:
-    """The motion at the character's size and at FPS, with its quality figures."""
-    source = Source(_settled(motion).with_tips(), anatomy, FPS)
-    targets, contacts = plant_feet(character, aim(character, source), FPS)
+    """The motion at the character's size and control rate, with its quality figures."""
+    source = Source(_settled(motion).with_tips(), anatomy, character.fps)
+    targets, contacts = plant_feet(character, aim(character, source), character.fps)
     qpos = lift_clear(character, solve(character, targets))
-    reference = Reference.from_poses(FPS, qpos, contacts)
+    reference = Reference.from_poses(character.fps, qpos, contacts)
     return replace(reference, quality=assess(character, source, reference))
 
 
 def regrounded(character: Character, qpos: Floats) -> Reference:
     """The character's own poses (frames, 7 + hinges) smoothed, with their feet planted."""
-    smooth = resampler(len(qpos), FPS, FPS)
+    smooth = resampler(len(qpos), character.fps, character.fps)
     targets = targets_of(character, qpos)
     turns = {b: frame(smooth(m[..., 2]), smooth(m[..., 1])) for b, m in targets.turns.items()}
     targets, contacts = plant_feet(
-        character, Targets(smooth(targets.pelvis), smooth(targets.ankles), turns), FPS
+        character, Targets(smooth(targets.pelvis), smooth(targets.ankles), turns), character.fps
     )
     return Reference.from_poses(
-        FPS, lift_clear(character, solve(character, targets, qpos[0])), contacts
+        character.fps, lift_clear(character, solve(character, targets, qpos[0])), contacts
     )
 
 

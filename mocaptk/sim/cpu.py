@@ -7,10 +7,10 @@ import torch
 from mujoco.batch import Batch, SimulationError
 from torch import Tensor
 
-from mocaptk.arrays import Bools
-from mocaptk.character.character import Character, silence_mujoco
-from mocaptk.sim.protocol import TOP_SPEED, State
-from mocaptk.sim.scene import FAST, Physics, compiled_scene, scene_mjcf
+from mocaptk.arrays import Bools, Floats
+from mocaptk.character.character import silence_mujoco
+from mocaptk.sim.base import TOP_SPEED, State
+from mocaptk.sim.scene import Scene
 
 
 def cores() -> int:
@@ -21,33 +21,29 @@ def cores() -> int:
 
 
 class CpuSimulator:
-    def __init__(self, character: Character, count: int, physics: Physics = FAST) -> None:
-        self.character, self.count, self.physics = character, count, physics
-        self.mjcf = self._scene()
-        threads = cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))  # torchrun's share them
-        self.batch = batch = Batch(compiled_scene(self.mjcf), count, min(max(threads, 1), count))
-        own, self.sizes = character.model, (batch.model.nq, batch.model.nv)
+    def __init__(self, scene: Scene, num_envs: int) -> None:
+        self.scene, self.num_envs, own = scene, num_envs, scene.character.model
+        threads = cores() // int(
+            os.environ.get("LOCAL_WORLD_SIZE", 1)
+        )  # torchrun's ranks share them
+        self.batch = batch = Batch(scene.compile(), num_envs, min(max(threads, 1), num_envs))
         self._qpos, self._qvel = batch.qpos[:, : own.nq], batch.qvel[:, : own.nv]
         self._fresh = batch.state[0].copy()
         silence_mujoco()
 
-    def _scene(self) -> str:
-        """The character comes first in it."""
-        return scene_mjcf(self.character, self.physics)
-
     def step(self, targets: Tensor) -> Tensor:
         self.batch.ctrl[:] = targets.numpy()
-        return self._restart(self._advance(self.physics.substeps))
+        return self._restart(self._advance(self.scene.substeps))
 
     def _advance(self, substeps: int) -> Bools:
         """Returns which simulations MuJoCo gave up on."""
-        diverged = np.zeros(self.count, bool)
+        diverged = np.zeros(self.num_envs, bool)
         try:
             self.batch.step(nstep=substeps)
         except SimulationError as error:
             diverged[error.ids] = True
         if self.batch.warning.any():  # MuJoCo has put some back to rest, which looks healthy
-            diverged |= self.batch.warning.reshape(self.count, -1).any(axis=1)
+            diverged |= self.batch.warning.reshape(self.num_envs, -1).any(axis=1)
         return diverged
 
     def _restart(self, diverged: Bools) -> Tensor:
@@ -57,11 +53,11 @@ class CpuSimulator:
         return torch.from_numpy(diverged)
 
     def push(self, forces: Tensor) -> None:
-        chest = 1 + self.character.anatomy.chest
-        self.batch.xfrc_applied[:, chest, :2] = torch.view_as_real(forces).numpy()
+        trunk = 1 + self.scene.character.trunk
+        self.batch.xfrc_applied[:, trunk, :2] = torch.view_as_real(forces).numpy()
 
     def controls(self) -> Tensor:
-        return torch.from_numpy(np.tile(self.batch.ctrl[0], (self.physics.substeps, 1)))
+        return torch.from_numpy(np.tile(self.batch.ctrl[0], (self.scene.substeps, 1)))
 
     def reset(self, ids: Tensor, qpos: Tensor, qvel: Tensor) -> None:
         rows = ids.numpy()
@@ -69,7 +65,7 @@ class CpuSimulator:
         self._qpos[rows], self._qvel[rows] = qpos.numpy(), qvel.numpy()
 
     def state(self) -> State:
-        return State.of(self.character, self._qpos, self._qvel)
+        return State.of(self.scene.character, self._qpos, self._qvel)
 
     def snapshot(self) -> Tensor:
         """Each simulation's mjSTATE_INTEGRATION."""
@@ -77,3 +73,27 @@ class CpuSimulator:
 
     def restore(self, snapshot: Tensor) -> None:
         self.batch.state[:] = snapshot.numpy()
+
+    def object_state(self, name: str) -> tuple[Floats, Floats]:
+        """Writable views of a free object's pose (num_envs, 7) and velocity (num_envs, 6)."""
+        model = self.batch.model
+        joint = model.joint(model.body(name).jntadr[0])
+        pose, velocity = (
+            self.batch.qpos[:, joint.qposadr[0] :],
+            self.batch.qvel[:, joint.dofadr[0] :],
+        )
+        return pose[:, :7], velocity[:, :6]
+
+    def scale_object(self, name: str, sizes: Floats, masses: Floats) -> None:
+        """Give each simulation's copy of an object so many times its size and mass in the scene."""
+        batch, model = self.batch, self.batch.model
+        geom, body, sizes = model.geom(name).id, model.body(name).id, sizes[:, None]
+        batch.expand("geom_size")[:, geom] = sizes * model.geom_size[geom]
+        batch.expand("geom_aabb")[:, geom] = sizes * model.geom_aabb[geom]
+        batch.expand("geom_rbound")[:, geom] = sizes[:, 0] * model.geom_rbound[geom]
+        batch.expand("body_mass")[:, body] = masses * model.body_mass[body]
+        inertia = masses[:, None] * sizes**2 * model.body_inertia[body]
+        batch.expand("body_inertia")[:, body] = inertia
+        state = batch.state.copy()
+        batch.set_const()
+        batch.state[:] = state

@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 from mocaptk.arrays import Floats, Ints, compiled
 
+TORQUE_SCALE, EFFORT_WEIGHT = 100.0, 0.01
+"""Activations minimise mean((torque error / TORQUE_SCALE)^2) + EFFORT_WEIGHT mean(activation^2)."""
+
 
 class Muscles(NamedTuple):
     parameters: Floats
@@ -19,7 +22,7 @@ class Muscles(NamedTuple):
 def linearise(
     anatomy: Muscles,
     slopes: Floats,
-    levers: Floats,
+    peak_torques: Floats,
     torques: Floats,
     lengths: Floats,
     velocities: Floats,
@@ -27,7 +30,7 @@ def linearise(
     counts: Ints,
     dofs: Ints,
 ) -> None:
-    """Fill in the levers, and take the slack muscles' share off the torques."""
+    """Fill in each muscle's peak torques, and take the passive torques off the wanted ones."""
     for n in range(len(lengths)):
         entry = 0
         for m in range(lengths.shape[1]):
@@ -42,13 +45,13 @@ def linearise(
                 hinge = dofs[n, entry] - 6
                 if hinge >= 0:
                     arm = -moments[n, entry] * slopes[n, hinge]
-                    levers[n, m, anatomy.columns[hinge]] += active * arm
+                    peak_torques[n, m, anatomy.columns[hinge]] += active * arm
                     torques[n, anatomy.columns[hinge]] -= slack * arm
                 entry += 1
 
 
 @compiled
-def temper(lags: Floats, step: float, activations: Floats, excitations: Floats) -> None:
+def limit_excitations(lags: Floats, step: float, activations: Floats, excitations: Floats) -> None:
     """MuJoCo moves an activation on by one Euler step, which at a coarse step overshoots. So give
     it the excitation that ends where four fine steps would have."""
     for n in range(len(activations)):

@@ -1,52 +1,107 @@
-"""A character on a floor, with the physics options that it is simulated with."""
+"""What is simulated: a character on a floor, any objects beside it, and the physics options."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from xml.etree.ElementTree import SubElement, fromstring, tostring
+from functools import cached_property
+from xml.etree.ElementTree import Element, SubElement, fromstring, tostring
 
 import mujoco
 
+from mocaptk.arrays import Floats
 from mocaptk.character.character import Character
-from mocaptk.character.reference import FPS
+from mocaptk.character.rebuild import text
+
+_NO_CONTACTS = {"contype": "0", "conaffinity": "0"}
+_PALM = 0.02
+"""A hand's torsional friction in metres, which is that of a palm rather than a point."""
+_FIRM = "0.99 0.99 0.001"
+"""The impedance of a grasp. Softer contacts creep by centimetres a second under a steady load."""
 
 
 @dataclass(frozen=True)
 class Physics:
-    substeps: int
-    """Per control step."""
+    rate: int
+    """The least number of physics steps a second. A control step takes a whole number of them."""
     solver: str
     iterations: int
     self_collision: bool
 
 
-FAST = Physics(substeps=2, solver="PGS", iterations=10, self_collision=False)
-STRICT = Physics(substeps=16, solver="Newton", iterations=100, self_collision=True)
+FAST = Physics(rate=60, solver="PGS", iterations=10, self_collision=False)
+FINE = Physics(rate=120, solver="PGS", iterations=10, self_collision=True)
+STRICT = Physics(rate=480, solver="Newton", iterations=100, self_collision=True)
 
 
-def scene_mjcf(character: Character, physics: Physics) -> str:
-    """As text, so that an export holds the very model that was simulated, to the last digit."""
-    document = fromstring(character.mjcf)
-    geoms = document.findall("worldbody//geom")
-    options = {"integrator": "discrete", "cone": "elliptic", "solver": physics.solver}
-    options |= {
-        "timestep": repr(1 / (FPS * physics.substeps)),
-        "iterations": str(physics.iterations),
-    }
-    SubElement(SubElement(document, "option", options), "flag", island="disable")
-    apart = {"contype": "0", "conaffinity": "0"}
-    floor = {"name": "floor", "type": "plane", "size": "0 0 1"}
-    SubElement(SubElement(document, "worldbody"), "geom", floor | apart)
+@dataclass(frozen=True, eq=False)
+class Box:
+    """A free box or, with no mass, a fixed one. Only contact and friction hold a free box."""
 
-    # Listing the floor's contacts as pairs spares the broad phase, a tenth of a step.
-    contact = SubElement(document, "contact")
-    for number in character.solids:
-        name = f"solid_{number}"
-        geoms[number].attrib |= {"name": name} | ({} if physics.self_collision else apart)
-        SubElement(contact, "pair", geom1="floor", geom2=name, condim="3")
-    return tostring(document, "unicode")
+    name: str
+    size: Floats
+    """Depth, width and height in metres."""
+    pose: Floats
+    """The position and the quaternion of its centre."""
+    mass: float = 0.0
+    friction: float = 1.0
 
 
-def compiled_scene(mjcf: str) -> mujoco.MjModel:
-    """Without what is only there to be seen."""
-    spec = mujoco.MjSpec.from_string(mjcf)
-    spec.compiler.discardvisual = True
-    return spec.compile()
+@dataclass(frozen=True, eq=False)
+class Scene:
+    character: Character
+    physics: Physics = FAST
+    objects: Sequence[Box] = ()
+
+    @property
+    def substeps(self) -> int:
+        """Physics steps in a control step."""
+        return math.ceil(self.physics.rate / self.character.fps)
+
+    @cached_property
+    def mjcf(self) -> str:
+        """The model as text, so that an export holds what was simulated, to the last digit.
+
+        The character comes first in `qpos` and `qvel`, and the free objects follow in order.
+        """
+        document, physics = fromstring(self.character.mjcf), self.physics
+        geoms = document.findall("worldbody//geom")
+        options = {"integrator": "discrete", "cone": "elliptic", "solver": physics.solver}
+        options["timestep"] = repr(1 / (self.character.fps * self.substeps))
+        options["iterations"] = str(physics.iterations)
+        SubElement(SubElement(document, "option", options), "flag", island="disable")
+        world, contact = SubElement(document, "worldbody"), SubElement(document, "contact")
+        SubElement(world, "geom", _NO_CONTACTS, name="floor", type="plane", size="0 0 1")
+        solids = {f"solid_{geom}": body for geom, body in self.character.solids.items()}
+        for geom, name in zip(self.character.solids, solids, strict=True):
+            geoms[geom].attrib |= {"name": name} | ({} if physics.self_collision else _NO_CONTACTS)
+
+        # Listing these contacts as pairs spares the broad phase, which is a tenth of a step.
+        fixed = ["floor", *(box.name for box in self.objects if not box.mass)]
+        for name in fixed:
+            for solid in solids:
+                SubElement(contact, "pair", geom1=name, geom2=solid, condim="3")
+        for box in self.objects:
+            _add_box(world, box)
+            friction = text([box.friction] * 2 + [_PALM * box.friction, 1e-4, 1e-4])
+            for other in (*solids, *fixed) if box.mass else ():
+                is_hand = solids.get(other) in self.character.hands
+                grasp = {"condim": "4", "solimp": _FIRM} if is_hand else {"condim": "3"}
+                SubElement(contact, "pair", grasp, geom1=box.name, geom2=other, friction=friction)
+        return tostring(document, "unicode")
+
+    def compile(self) -> mujoco.MjModel:
+        """The model, without its visual geoms."""
+        spec = mujoco.MjSpec.from_string(self.mjcf)
+        spec.compiler.discardvisual = True
+        return spec.compile()
+
+
+def _add_box(world: Element, box: Box) -> None:
+    geom = _NO_CONTACTS | {"type": "box", "name": box.name, "size": text(box.size / 2)}
+    pose = {"pos": text(box.pose[:3]), "quat": text(box.pose[3:])}
+    if not box.mass:
+        SubElement(world, "geom", geom | pose)
+        return
+    body = SubElement(world, "body", pose, name=box.name)
+    SubElement(body, "freejoint")
+    SubElement(body, "geom", geom, mass=text(box.mass))

@@ -8,9 +8,8 @@ import torch
 import warp
 from torch import Tensor
 
-from mocaptk.character.character import Character
-from mocaptk.sim.protocol import TOP_SPEED, State, matrices
-from mocaptk.sim.scene import FAST, Physics, compiled_scene, scene_mjcf
+from mocaptk.sim.base import TOP_SPEED, State, matrices
+from mocaptk.sim.scene import Scene
 
 _CONTACTS = 48
 """Room for so many for each simulation. One that finds none left counts as diverged."""
@@ -19,13 +18,10 @@ _LACKS_ROOM = sum(int(mujoco_warp.OverflowType[name]) for name in _ROOMS)
 
 
 class WarpSimulator:
-    def __init__(self, character: Character, count: int, physics: Physics = FAST) -> None:
+    def __init__(self, scene: Scene, num_envs: int) -> None:
         """Warp has no PGS solver, so it always uses Newton's."""
-        self.character, self.count = character, count
-        self.physics = physics = replace(physics, solver="Newton")
-        self.mjcf = scene_mjcf(character, physics)
-        model = compiled_scene(self.mjcf)
-        self.sizes = model.nq, model.nv
+        self.scene = replace(scene, physics=replace(scene.physics, solver="Newton"))
+        self.num_envs, model = num_envs, self.scene.compile()
         warp.config.log_level = warp.LOG_WARNING
         warp.init()
         self._device = warp.device_from_torch(torch.get_default_device())
@@ -33,21 +29,21 @@ class WarpSimulator:
             self._model = mujoco_warp.put_model(model)
             self._model.opt.warn_overflow = False
             rows = 3 * _CONTACTS + 2 * model.nv
-            self._data = data = mujoco_warp.make_data(model, count, _CONTACTS, njmax=rows)
+            self._data = data = mujoco_warp.make_data(model, num_envs, _CONTACTS, njmax=rows)
             self._graph = self._captured() if self._device.is_cuda else None
         names = "time", "qpos", "qvel", "qacc_warmstart", "ctrl", "xfrc_applied"
         self._fields: list[Tensor] = [warp.to_torch(getattr(data, name)) for name in names]
         _, self._qpos, self._qvel, _, self._ctrl, self._forces = self._fields
         self._fresh = torch.tensor(model.qpos0).float()
         self._positions, self._orientations = warp.to_torch(data.xpos), warp.to_torch(data.xquat)
-        self._overflow, tree = warp.to_torch(data.overflow), character.tree
+        self._overflow, tree = warp.to_torch(data.overflow), scene.character.tree
         self._owners = torch.tensor(tree.hull_bodies)
         self._centres, self._radii = (
             torch.tensor(each).float() for each in (tree.hull_centres, tree.hull_radii)
         )
 
     def _advance(self) -> None:
-        for _ in range(self.physics.substeps):
+        for _ in range(self.scene.substeps):
             mujoco_warp.step(self._model, self._data)
 
     def _captured(self) -> warp.Graph:
@@ -73,10 +69,10 @@ class WarpSimulator:
         return diverged
 
     def push(self, forces: Tensor) -> None:
-        self._forces[:, 1 + self.character.anatomy.chest, :2] = torch.view_as_real(forces)
+        self._forces[:, 1 + self.scene.character.trunk, :2] = torch.view_as_real(forces)
 
     def controls(self) -> Tensor:
-        return self._ctrl[0].repeat(self.physics.substeps, 1)
+        return self._ctrl[0].repeat(self.scene.substeps, 1)
 
     def reset(self, ids: Tensor, qpos: Tensor, qvel: Tensor) -> None:
         for field in self._fields:
@@ -93,12 +89,12 @@ class WarpSimulator:
         )
         heights = at[:, owners, 2] + (turns[:, owners, 2] * self._centres).sum(2) - self._radii
         clearance = torch.full(at.shape[:2], torch.inf)
-        clearance.scatter_reduce_(1, owners.expand(self.count, -1), heights, "amin")
+        clearance.scatter_reduce_(1, owners.expand(self.num_envs, -1), heights, "amin")
         around = at.transpose(1, 2) - self._qpos[:, :3, None]
         return State(self._qpos.clone(), self._qvel.clone(), around, turns[:, 0], clearance)
 
     def snapshot(self) -> Tensor:
-        return torch.cat([field.reshape(self.count, -1) for field in self._fields], dim=1)
+        return torch.cat([field.reshape(self.num_envs, -1) for field in self._fields], dim=1)
 
     def restore(self, snapshot: Tensor) -> None:
         parts = torch.split(snapshot, [field[0].numel() for field in self._fields], dim=1)

@@ -1,22 +1,28 @@
-"""Measures a run's policy."""
+"""The `evaluate` command: measures a run's policy."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mocaptk.character.labels import recording_of
-from mocaptk.errors import InputError, MocaptkError, UsageError
+from mocaptk import files, progress
+from mocaptk.character.labels import recording_of, unvaried
+from mocaptk.errors import MocaptkError, UsageError
+from mocaptk.evaluation.base import Evaluation, Row
 from mocaptk.learn.threads import one_thread
-from mocaptk.sim.scene import FAST, STRICT
-from mocaptk.stages import progress
-from mocaptk.stages.devices import CPU, on_device
-from mocaptk.stages.kinds import StrPath
-from mocaptk.stages.pictures import draw
-from mocaptk.stages.runs import Run
-from mocaptk.trials.pushes import CASES, sweep
+from mocaptk.runs.devices import CPU, on_device
+from mocaptk.runs.folder.names import StrPath
+from mocaptk.runs.run import Run
 
 EPISODES = 64
 MAX_EPISODES = 2048
+
+
+class Report(dict[str, Any]):
+    """What `evaluate` returns."""
+
+    columns: dict[str, list[str]]
+    """For each of its tables, the columns that the command line prints."""
 
 
 def evaluate(
@@ -29,7 +35,7 @@ def evaluate(
     store: StrPath | None = None,
     clips: str | Sequence[str] = (),
     device: str = CPU,
-) -> dict[str, Any]:
+) -> Report:
     """Play the run's best policy without noise. docs/evaluation.md defines what is returned.
 
     There are 64 `episodes` by default, or one for each clip if that is more. `strict` uses 480 Hz
@@ -43,40 +49,48 @@ def evaluate(
     if store is not None or clips:
         patterns = [clips] if isinstance(clips, str) else clips
         opened.use_clips(Path(opened.plan.store if store is None else store), patterns)
-    with on_device(device, opened.plan.method):
-        return _measure(opened, episodes, seed, strict, pushes)
-
-
-def _measure(
-    opened: Run, episodes: int | None, seed: int, strict: bool, pushes: bool
-) -> dict[str, Any]:
-    trials, run = opened.trials, opened.folder
-    if strict and not trials.has_physics:
-        raise InputError.at(run, "it has no physics of ours to make strict. Leave out --strict.")
-    if pushes and not trials.plays_clips:
-        raise InputError.at(run, "--pushes is for `track`, `muscle` and plain `amp`. Leave it out.")
-    needed = trials.cases(opened.task(1, "evaluation", seed))
-    episodes = episodes or min(max(EPISODES, needed), MAX_EPISODES)
-    if episodes < needed:
-        what = "clips" if trials.plays_clips else "styles"
-        progress.say(f"Only {episodes} of the {needed} {what} are played. Give more --episodes.")
-    physics = STRICT if strict else FAST
-    env = opened.task(episodes, "evaluation", seed, physics)
-    with one_thread():
-        policy = opened.policy(env)
-        figures = trials.assess(env, policy) | (trials.study(env, policy) if trials.study else {})
-        if pushes:
-            count = CASES * min(max(episodes // 8, 1), MAX_EPISODES // CASES)
-            pushed = opened.task(count, "evaluation", seed, physics)
-            figures |= sweep(pushed, opened.policy(pushed))
-    if fault := figures.pop("faults", None):
-        if len(fault) == episodes:
-            raise MocaptkError(f"Every episode broke down, the first with {fault[0]} Correct that.")
-        progress.say(f"warning: {len(fault)} episodes broke down, the first with {fault[0]}")
-    seen = set(map(recording_of, opened.plan.clips))
-    for row in figures.get("clips", ()):
-        row["seen"] = recording_of(row["clip"].partition(" stride=")[0]) in seen
+    with on_device(device, opened.plan.method, opened.method), one_thread():
+        opened.check_options({"--strict": strict, "--pushes": pushes})
+        cases = opened.evaluator.cases
+        episodes = episodes or min(max(EPISODES, cases), MAX_EPISODES)
+        if episodes < cases:
+            progress.say(
+                f"Only {episodes} of the {cases} clips or styles are played. Give more --episodes."
+            )
+        config = replace(opened.config(episodes, "evaluation", seed), strict=strict)
+        result = opened.evaluator.evaluate(opened.policy, config, diagnostics=True, pushes=pushes)
+    if faults := result.faults:
+        if len(faults) == episodes:
+            raise MocaptkError(
+                f"Every episode broke down, the first with {faults[0]} Correct that."
+            )
+        progress.say(f"warning: {len(faults)} episodes broke down, the first with {faults[0]}")
     about = {"checkpoint_samples": opened.chosen["samples"], "episodes": episodes, "strict": strict}
-    if pictures := draw(opened.folder, env, figures):
-        figures["pictures"] = pictures
-    return opened.totals() | about | figures
+    return _report(opened, about, result)
+
+
+def _report(run: Run, about: Mapping[str, object], result: Evaluation) -> Report:
+    trained = set(map(recording_of, run.plan.clips))
+    shown = [metric.name for metric in run.evaluator.metrics if metric.shown != "report"]
+    report = Report({**run.totals(), **about, **result.metrics, **result.tables})
+    report.columns = {}
+    for name, rows in result.tables.items():
+        for row in rows if isinstance(rows, list) else ():
+            if "clip" in row:
+                row["seen"] = recording_of(unvaried(str(row["clip"]))) in trained
+        report.columns[name] = _columns(rows, shown) if isinstance(rows, list) else []
+    try:
+        for name, picture in result.pictures.items():
+            files.write(run.folder / name, picture)
+            report.setdefault("pictures", []).append(str(run.folder / name))
+    except MocaptkError as error:
+        progress.say(f"warning: a picture was not written. {error}")
+    return report
+
+
+def _columns(rows: list[Row], shown: Sequence[str]) -> list[str]:
+    """There are none for a table that would only repeat the totals, or has no metric to show."""
+    first, metrics = rows[0], [name for name in shown if name in rows[0]]
+    if not metrics or (len(rows) == 1 and first.get("seen")):
+        return []
+    return [next(iter(first)), *(key for key in ("seen", "episodes") if key in first), *metrics]

@@ -12,7 +12,7 @@ from mocaptk.formats.demos.reader import decode_episodes, holds_episodes
 from mocaptk.formats.motion.conventions import ReadOptions
 from mocaptk.names import as_saved
 from mocaptk.retarget.quality import QUALITY_LIMITS
-from mocaptk.stages.kinds import BEST, is_run, run_folder
+from mocaptk.runs.folder.names import BEST, is_run, run_folder
 from mocaptk.store.store import Store
 
 
@@ -88,7 +88,7 @@ def _store(store: Store) -> dict[str, Any]:
 
 
 def _run(path: Path) -> dict[str, Any]:
-    from mocaptk.stages.runs import Run  # torch is slow to import
+    from mocaptk.runs.run import Run  # torch is slow to import
 
     run = Run(path)
     facts = {"kind": "run", **asdict(run.plan), "clips": list(run.plan.clips)}

@@ -4,19 +4,17 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from mocaptk.character.reference import FPS
 from mocaptk.errors import InputError
+from mocaptk.exports import courses, episodes
+from mocaptk.exports.animation import check_suffix, is_video, write_animation
+from mocaptk.exports.overwrite import check_output
 from mocaptk.matching.controller import Matcher, MatcherSettings
 from mocaptk.matching.database import Database
 from mocaptk.matching.features import Weights
-from mocaptk.matching.journey import travel
+from mocaptk.matching.playback import follow
+from mocaptk.runs.folder.names import StrPath
+from mocaptk.runs.sources.clips import choose, current_index, fetch, weights_of
 from mocaptk.settings import updated
-from mocaptk.stages import courses, perform
-from mocaptk.stages.clips import choose, fetch
-from mocaptk.stages.index import current_index, weights_of
-from mocaptk.stages.kinds import StrPath
-from mocaptk.stages.outputs import check_suffix, is_video, write_performance
-from mocaptk.stages.overwrite import check_output
 from mocaptk.store.store import Store
 
 
@@ -49,9 +47,13 @@ def match(
     played = fetch(opened, choose(opened, clips))
     database = Database(opened.character, played, weights, chosen.features)
     course = courses.read_course(str(path), speed, database.pace)
-    seconds = perform.MAX_SECONDS if is_video(out) else 2 * courses.MAX_SECONDS
-    performance = travel(Matcher(database, 1, chosen.assist), course, seconds * FPS)
-    courses.warn_if_astray(performance.figures)
-    written = write_performance(performance, out)
-    about = {"out": str(out), "files": written, "seconds": len(performance.qpos) / FPS}
-    return about | performance.figures
+    seconds = episodes.MAX_SECONDS if is_video(out) else 2 * courses.MAX_SECONDS
+    animation = follow(Matcher(database, 1, chosen.assist), course, seconds)
+    courses.warn_if_astray(animation.metrics)
+    written = write_animation(animation, out)
+    about = {
+        "out": str(out),
+        "files": written,
+        "seconds": len(animation.qpos) / opened.character.fps,
+    }
+    return about | animation.metrics

@@ -7,18 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from mocaptk import files
+from mocaptk import files, progress
+from mocaptk.envs.gym.experts import scripted_expert
+from mocaptk.envs.gym.recording import BreakdownError, record_episode
+from mocaptk.envs.gym.registry import SUCCESS_FLAGS, Gym, make
 from mocaptk.errors import InputError, MocaptkError, UsageError
-from mocaptk.external.experts import scripted_expert
-from mocaptk.external.making import SUCCESS_FLAGS, Gym, make
-from mocaptk.external.recording import Breakdown, record_episode
+from mocaptk.exports.overwrite import check_output
 from mocaptk.formats.demos.minari_writer import write_episodes
 from mocaptk.learn.threads import one_thread
-from mocaptk.stages import progress
-from mocaptk.stages.kinds import StrPath, run_folder
-from mocaptk.stages.overwrite import check_output
-from mocaptk.stages.policy import load_policy, make_env
-from mocaptk.stages.runs import Run, check_seed, stream_seed
+from mocaptk.runs.folder.names import StrPath, run_folder
+from mocaptk.runs.policy import load_policy, make_env
+from mocaptk.runs.run import Run, check_seed, stream_seed
 
 EXPERT = "expert"
 MAX_EPISODES = 100_000
@@ -50,7 +49,7 @@ def record(
         for done, each in enumerate(seeds.tolist(), 1):
             try:
                 kept.append(record_episode(world, policy, each))
-            except Breakdown as error:
+            except BreakdownError as error:
                 fault = str(error)
             show(done / episodes, f"{done} of {episodes} episodes")
     if not kept:

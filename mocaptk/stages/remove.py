@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from mocaptk.names import canonical, matching
-from mocaptk.stages.kinds import StrPath
-from mocaptk.stages.progress import say
+from mocaptk.progress import say
+from mocaptk.runs.folder.names import StrPath
 from mocaptk.store.root import commit, editing, recover_root
 from mocaptk.store.store import Store
 

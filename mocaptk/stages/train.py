@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from mocaptk.stages.kinds import BEST, StrPath
-from mocaptk.stages.memory import check_given
+from mocaptk.runs.folder.names import BEST, StrPath
+from mocaptk.runs.memory import check_given
 
 
 def train(
@@ -34,9 +34,9 @@ def train(
     if not (folder / BEST).exists():
         check_given(method, settings, device)
     # These import torch, which takes seconds that a refusal need not wait for.
-    from mocaptk.stages.plan import check_budget
-    from mocaptk.stages.request import Request
-    from mocaptk.stages.training import start_or_resume
+    from mocaptk.runs.folder.plan import check_budget
+    from mocaptk.runs.request import Request
+    from mocaptk.runs.resume import start_or_resume
 
     patterns = [clips] if isinstance(clips, str) else list(clips)
     store_path, init_path = (None if path is None else Path(path) for path in (store, init))

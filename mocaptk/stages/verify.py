@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from mocaptk.stages import progress
-from mocaptk.stages.kinds import LATEST, is_run, run_folder
+from mocaptk import progress
+from mocaptk.runs.folder.names import LATEST, is_run, run_folder
 from mocaptk.store.root import COPY, METADATA, DamageError, read_root_file
 from mocaptk.store.store import parts_of
 
@@ -14,7 +14,7 @@ def verify(path: Path) -> dict[str, Any]:
     has_checkpoint = (path / LATEST).is_file()  # a run, even if its settings are missing
     if not (has_checkpoint or is_run(path, None)):
         return verify_store(path)
-    from mocaptk.stages.run_integrity import verify_run  # torch is slow to import
+    from mocaptk.runs.integrity import verify_run  # torch is slow to import
 
     return verify_run(run_folder(path) or path)
 

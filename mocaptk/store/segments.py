@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mocaptk.character.reference import FPS, Reference
+from mocaptk.character.reference import Reference
 from mocaptk.motion.motion import Motion, Skeleton
 from mocaptk.store.parts import Part, write_part
 
@@ -121,7 +121,7 @@ class Segment(Part):
             )
             return Motion(skeleton, entry.fps, translations, rotations, tuple(entry.warnings))
 
-    def references(self, entries: Sequence[Entry], character: str) -> list[Reference]:
+    def references(self, entries: Sequence[Entry], character: str, fps: int) -> list[Reference]:
         """Several at once, since reading a chunk costs far more than slicing it."""
         with self.reading():
             spans = np.array([entry.references[character]["rows"] for entry in entries])
@@ -129,7 +129,7 @@ class Segment(Part):
             qpos, qvel, contacts = (
                 self.read_array(f"references/{character}/{key}", rows) for key in _REFERENCE_ARRAYS
             )
-            whole = Reference(FPS, qpos, qvel, contacts)
+            whole = Reference(fps, qpos, qvel, contacts)
             return [whole.take(slice(*span)) for span in spans - rows.start]
 
     def decode(self) -> None:
@@ -138,4 +138,4 @@ class Segment(Part):
         for key in ("translations", "rotations"):
             self.read_array(key)
         for character in {name for entry in self.entries for name in entry.references}:
-            self.references([e for e in self.entries if character in e.references], character)
+            self.references([e for e in self.entries if character in e.references], character, 1)

@@ -128,7 +128,7 @@ class Store:
         """For each retargeted clip, a hash that changes with its file or its settings."""
         entries = {name: self.entry(name) for name in self.names}
         return {
-            name: _hash([entry.origin.sha256, entry.origin.settings, entry.origin.mirrored])
+            name: version_hash([entry.origin.sha256, entry.origin.settings, entry.origin.mirrored])
             for name, entry in entries.items()
             if self.character.name in entry.references
         }
@@ -136,7 +136,7 @@ class Store:
     @cached_property
     def demonstration_versions(self) -> dict[str, str]:
         """For each demonstration, a hash that changes with its file."""
-        return {name: _hash(group.origin.sha256) for name, group in self._groups.items()}
+        return {name: version_hash(group.origin.sha256) for name, group in self._groups.items()}
 
     def demonstration(self, name: str) -> dict[str, Any]:
         """Its row of the catalogue, with the forms of its fields and its warnings."""
@@ -205,7 +205,9 @@ class Store:
         for name in names:
             self.reference_frames(name)
         for segment, group in groupby(names, key=lambda name: self._place(name)[0]):
-            yield from segment.references([self.entry(name) for name in group], self.character.name)
+            yield from segment.references(
+                [self.entry(name) for name in group], self.character.name, self.character.fps
+            )
 
     def _describe(self, name: str) -> dict[str, object]:
         entry = self.entry(name)
@@ -221,5 +223,5 @@ class Store:
         }
 
 
-def _hash(value: object) -> str:
+def version_hash(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]

@@ -15,7 +15,7 @@ import torch
 
 import mocaptk
 from helpers import MOCAPTK, TINY, command, contents, saved
-from mocaptk.stages.run_integrity import verify_run
+from mocaptk.runs.integrity import verify_run
 from mocaptk.store.root import editing
 
 
@@ -78,7 +78,7 @@ def latest(run):
 
 
 def test_training_finishes_the_same_after_a_kill_at_any_write(store, tmp_path, monkeypatch):
-    monkeypatch.setattr("mocaptk.stages.trainer._SAVE_SECONDS", 0)
+    monkeypatch.setattr("mocaptk.runs.trainer._SAVE_SECONDS", 0)
 
     def work(run):
         mocaptk.train("track", run, store=store, samples=320, settings=TINY)

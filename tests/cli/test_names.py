@@ -12,7 +12,7 @@ import mocaptk
 from helpers import ROBOT, TINY, saved
 from mocaptk import InputError
 from mocaptk.cli.main import app
-from mocaptk.stages.clips import choose
+from mocaptk.runs.sources.clips import choose
 from mocaptk.stages.remove import remove
 from mocaptk.stages.search import search
 

@@ -7,26 +7,26 @@ import torch
 import mocaptk
 from helpers import standing
 from mocaptk import InputError
-from mocaptk.character.bending import bent
+from mocaptk.retarget.edit.bend import bent
 from mocaptk.character.clip import Clip
 from mocaptk.character.reference import Reference
-from mocaptk.envs.library import Library
-from mocaptk.envs.recognition import Recogniser
-from mocaptk.envs.styles import Styles, clip_weights
-from mocaptk.envs.windows import NEAR, Windows
+from mocaptk.envs.motion_lib import MotionLib
+from mocaptk.envs.skills.classifier import StyleClassifier
+from mocaptk.envs.skills.styles import Styles, clip_weights
+from mocaptk.envs.skills.windows import NEAR, Windows
 from mocaptk.methods import METHODS
-from mocaptk.methods.method import Setup
+from mocaptk.methods.base import Setup
 from mocaptk.motion.rotations import steady_heading
 from mocaptk.settings import updated
 from mocaptk.sim.cpu import CpuSimulator
-from mocaptk.stages.clips import choose
-from mocaptk.stages.material import gather
+from mocaptk.runs.sources.clips import choose
+from mocaptk.runs.sources.dataset import gather
 
 NAMES = ["a@1:2", "a_mirror@1:2", "b", "b_mirror", "c[1]"]
 
 
 @pytest.fixture(scope="module")
-def material(store):
+def dataset(store):
     opened = mocaptk.open_store(store)
     return gather(opened, choose(opened, []))
 
@@ -56,8 +56,8 @@ def test_tables_are_set_whole_or_an_entry_at_a_time():
 
 
 @pytest.mark.parametrize("share", [-1, 0.5])
-def test_a_bent_walk_goes_round_a_circle_and_leans_into_it(character, material, share):
-    walk = material.clips[1]
+def test_a_bent_walk_goes_round_a_circle_and_leans_into_it(character, dataset, share):
+    walk = dataset.clips[1]
     played = bent(character, walk, share, 1.2).play(0, 331)
     rate, places = share * 1.2, played.qpos[:, :2] @ (1, 1j)
     turned = np.unwrap(steady_heading(played.qpos[:, 3:7]))
@@ -68,15 +68,15 @@ def test_a_bent_walk_goes_round_a_circle_and_leans_into_it(character, material, 
     assert left == pytest.approx(-np.sin(np.arctan(walk.speed * rate / 9.81)), abs=0.01)
 
 
-def test_windows_go_round_loops_and_stay_inside_other_clips(character, material):
+def test_windows_go_round_loops_and_stay_inside_other_clips(character, dataset):
     qpos, times = standing(character, 100)
     qpos[:, 0] = times**2
     speeding = Clip(
         "s", Reference.from_poses(30, qpos, np.zeros((100, 2), bool)), None, np.zeros((100, 3, 3))
     )
-    library = Library(character, [material.clips[1], speeding])
+    library = MotionLib(character, [dataset.clips[1], speeding])
     windows, random = Windows(library, 2, torch.ones(2)), torch.Generator().manual_seed(0)
-    assert windows.velocity[:33].real.numpy() == pytest.approx(material.clips[1].speed, abs=0.02)
+    assert windows.velocity[:33].real.numpy() == pytest.approx(dataset.clips[1].speed, abs=0.02)
     starts = np.minimum(np.arange(100), 40)
     assert windows.velocity[33:].real.numpy() == pytest.approx((2 * starts + 59) / 30, abs=0.01)
     drawn = windows.draw(2000, random)
@@ -87,9 +87,9 @@ def test_windows_go_round_loops_and_stay_inside_other_clips(character, material)
     assert (windows.rows[near, 0] - windows.rows[drawn, 0])[drawn > 32].abs().max() == NEAR
 
 
-def test_the_classifier_knows_a_gait_wherever_it_faces(character, material):
-    run, walk = material.clips
-    recogniser = Recogniser(character, [run, walk], [0, 1])
+def test_the_classifier_knows_a_gait_wherever_it_faces(character, dataset):
+    run, walk = dataset.clips
+    recogniser = StyleClassifier(character, [run, walk], [0, 1])
     for style, clip in enumerate((run, walk)):
         assert (recogniser(bent(character, clip, 0.5, 1).play(5, 90).qpos) == style).all()
     assert recogniser.accuracy() == 1
@@ -104,7 +104,7 @@ def test_its_accuracy_owes_nothing_to_overlapping_windows(character):
         reference = Reference.from_poses(30, qpos, np.zeros((300, 2), bool))
         clips.append(Clip(name, reference, None, None))
         clips.append(Clip(f"{name}_mirror@2:", reference.take(slice(60, None)), None, None))
-    assert Recogniser(character, clips, [0, 0, 1, 1]).accuracy() == pytest.approx(0.5, abs=0.15)
+    assert StyleClassifier(character, clips, [0, 0, 1, 1]).accuracy() == pytest.approx(0.5, abs=0.15)
 
 
 class Cart(CpuSimulator):
@@ -131,7 +131,7 @@ def learn(name, setup, settings, iterations):
     )
 
     def figures():
-        env = method.task(Setup(setup.material, 12, 1, base=setup.base), settings)
+        env = method.task(Setup(setup.dataset, 12, 1, base=setup.base), settings)
         return method.trials(settings).assess(env, learner.policy_for(env))
 
     before = figures()

@@ -8,20 +8,20 @@ import mocaptk
 from helpers import rotation, somersault, standing
 from mocaptk.character.clip import Clip
 from mocaptk.character.reference import Reference
-from mocaptk.envs.library import Library
-from mocaptk.envs.starts import Starts
-from mocaptk.envs.style import StyleEnv, StyleSettings
-from mocaptk.envs.tracking import TrackingEnv, TrackingSettings
+from mocaptk.envs.motion_lib import MotionLib
+from mocaptk.envs.resets import Starts
+from mocaptk.envs.tasks.amp import StyleEnv, StyleSettings
+from mocaptk.envs.tasks.tracking import TrackingEnv, TrackingSettings
 from mocaptk.sim.cpu import CpuSimulator
-from mocaptk.sim.protocol import State
-from mocaptk.stages.clips import choose, fetch
-from mocaptk.trials.episodes import Episodes, play
-from mocaptk.trials.metrics import measure
+from mocaptk.sim.base import State
+from mocaptk.runs.sources.clips import choose, fetch
+from mocaptk.evaluation.rollouts import Episodes, play
+from mocaptk.evaluation.motion_metrics import measure
 
 
 def library_of(store, pattern):
     opened = mocaptk.open_store(store)
-    return Library(opened.character, fetch(opened, choose(opened, [pattern])))
+    return MotionLib(opened.character, fetch(opened, choose(opened, [pattern])))
 
 
 class Playback(CpuSimulator):
@@ -94,7 +94,7 @@ def test_the_grip_reward_falls_with_the_speed_of_planted_feet(character):
 
 def test_a_library_is_the_same_when_sensed_in_blocks(store, monkeypatch):
     whole = library_of(store, "*")
-    monkeypatch.setattr("mocaptk.envs.library._BLOCK_ROWS", 7)
+    monkeypatch.setattr("mocaptk.envs.motion_lib._BLOCK_ROWS", 7)
     blocks = library_of(store, "*")
     torch.testing.assert_close(vars(blocks.sensed), vars(whole.sensed))
     torch.testing.assert_close(blocks.floor, whole.floor)
@@ -152,7 +152,7 @@ def test_foot_slide_is_the_speed_of_mujoco_s_contact_points(character, store, wa
 
 def library_from(character, qpos):
     reference = Reference.from_poses(30, qpos, np.zeros((len(qpos), 2), bool))
-    return Library(character, [Clip("made", reference, None, np.zeros((len(qpos), 3, 3)))])
+    return MotionLib(character, [Clip("made", reference, None, np.zeros((len(qpos), 3, 3)))])
 
 
 def test_a_slightly_crooked_somersault_is_still_a_good_one(character):

@@ -7,20 +7,20 @@ import toys
 
 import mocaptk
 from mocaptk import InputError
-from mocaptk.envs.protocol import Moment, Trajectory
-from mocaptk.external.assignment import Assignment
-from mocaptk.external.experts import expert_policy
-from mocaptk.external.forces import ForceLimits
-from mocaptk.external.making import UNSAFE, make, physics_of
-from mocaptk.external.players import Player
-from mocaptk.external.recording import record_episode
-from mocaptk.external.trials import REWARDED
-from mocaptk.learn.replay import Replay
+from mocaptk.envs.base import Timestep, Trajectory
+from mocaptk.envs.gym.spec import GymSpec
+from mocaptk.envs.gym.experts import expert_policy
+from mocaptk.envs.gym.forces import ForceLimits
+from mocaptk.envs.gym.registry import UNSAFE, make, physics_of
+from mocaptk.envs.gym.vector import EnvCopy
+from mocaptk.envs.gym.recording import record_episode
+from mocaptk.evaluation.gym import REWARDED
+from mocaptk.learn.storage.replay import ReplayBuffer
 from mocaptk.methods.her import HER, HerSettings
-from mocaptk.methods.method import Setup
+from mocaptk.methods.base import Setup
 from mocaptk.settings import updated
 from mocaptk.stages.record import record
-from mocaptk.stages.runs import Run
+from mocaptk.runs.run import Run
 
 POINT, TAUGHT, MAZE = "toys:Point-v0", "toys:Taught-v0", "PointMaze_UMaze-v3"
 SMALL = {"hidden": [32, 32], "minibatch": 64, "learning_rate": 3e-3, "replay": 20_000}
@@ -34,7 +34,7 @@ RUNS = {
 def made(env, count=4, **options):
     """A task, and an untrained learner of it."""
     settings = updated(HerSettings(), SMALL | options)
-    task = HER.task(Setup(Assignment(env), count, 0), settings)
+    task = HER.task(Setup(GymSpec(env), count, 0), settings)
     return task, HER.learner(task, settings, torch.Generator().manual_seed(0))
 
 
@@ -60,7 +60,7 @@ def direct(observations):
 def replayed(task, episode, put):
     """What the simulator makes of its actions, once `put` has set its start."""
     env = task.make()
-    player = Player(env, task.spaces)
+    player = EnvCopy(env, task.spaces)
     player.start(0)
     model, data = physics_of(env)
     put(data, episode.observations[0, task.achieved].numpy())
@@ -72,8 +72,8 @@ def replayed(task, episode, put):
 
 def test_every_image_of_a_fetch_episode_replays_in_the_simulator():
     task, learner = made("FetchPickAndPlace-v4", 1, kaleidoscope=True)
-    (episode,) = played(task, expert_policy(task.assignment))
-    images = learner.parts["kaleidoscope"].retell(episode)
+    (episode,) = played(task, expert_policy(task.spec))
+    images = learner.parts["kaleidoscope"].augment(episode)
     assert len({tuple(image.observations[0, task.achieved].tolist()) for image in images}) == 4
 
     def put(data, place):
@@ -91,21 +91,21 @@ def test_a_block_s_turn_is_mirrored_and_an_idle_episode_has_one_image():
     from gymnasium_robotics.utils.rotations import euler2mat
 
     task, learner = made("FetchPush-v4", 1, kaleidoscope=True)
-    seen, retell = (
+    seen, augment = (
         torch.rand(2, 31, generator=task.generator),
-        learner.parts["kaleidoscope"].retell,
+        learner.parts["kaleidoscope"].augment,
     )
-    images = retell(Trajectory(seen, torch.zeros(1, 4)))
+    images = augment(Trajectory(seen, torch.zeros(1, 4)))
     for image, signs in zip(images[1:3], [(1, -1, 1), (-1, 1, 1)], strict=True):
         turn, theirs = (euler2mat(each[0, 17:20].numpy()) for each in (seen, image.observations))
         assert theirs == pytest.approx(np.diag(signs) @ turn @ np.diag(signs), abs=1e-6)
-    assert len(retell(Trajectory(seen[[0, 0]], torch.zeros(1, 4)))) == 2
+    assert len(augment(Trajectory(seen[[0, 0]], torch.zeros(1, 4)))) == 2
 
 
 def test_a_maze_is_mirrored_only_where_its_walls_are():
     task, learner = made(MAZE, 1, kaleidoscope=True)
     (episode,) = played(task, lambda seen: torch.tensor([[0.6, 0.3]]))
-    _, image = learner.parts["kaleidoscope"].retell(episode)
+    _, image = learner.parts["kaleidoscope"].augment(episode)
 
     def put(data, place):
         data.qpos[:], data.qvel[:] = place, 0
@@ -136,7 +136,7 @@ def test_the_curriculum_practises_what_changes_and_not_what_is_mastered_or_hopel
 def test_a_subspace_is_rewarded_for_its_own_coordinates_and_the_result_has_no_flags():
     task, learner = made(POINT, **{"curriculum.up": "achieved_goal[1:2]"})
     seen = torch.tensor([[0, 0, 0, 0, 1, 0.5, 0], [0, 0.5, 0, 0.5, 1, 0.5, 0]])
-    views = learner.parts["curriculum"].retell(Trajectory(seen, torch.zeros(1, 2)))
+    views = learner.parts["curriculum"].augment(Trajectory(seen, torch.zeros(1, 2)))
     ends = torch.stack([view.observations[-1] for view in views])
     assert task.rewards(ends[:, task.achieved], ends[:, task.desired]).tolist() == [-1, 0]
     assert ends[:, -1].tolist() == [0, 1]
@@ -149,7 +149,7 @@ def test_the_expert_s_share_falls_to_nothing(samples, share):
     task, learner = made(TAUGHT, expert_samples=1000)
     part, seen = learner.parts["expert_samples"], torch.rand(2000, 6, generator=task.generator)
     part.begin(samples, torch.zeros(2000, dtype=torch.bool))
-    actions = part.act(Moment(seen, torch.arange(2000), 0), lambda _: still(seen))
+    actions = part.act(Timestep(seen, torch.arange(2000), 0), lambda _: still(seen))
     taken = actions.any(1)
     assert taken.float().mean() == pytest.approx(share, abs=0.05 * (0 < share < 1))
     torch.testing.assert_close(actions[taken], direct(seen)[taken])
@@ -161,7 +161,7 @@ def test_half_of_the_episodes_aim_for_cells_in_inverse_proportion_to_their_visit
     places = torch.tensor([[0.1, 0.1], [0.4, 0.2], [0.3, 0.3], [-0.1, 0.1]])
     assert part.review([Trajectory(places.repeat(1, 3), places[1:])]) == {"cells": 2}
     part.begin(0, torch.zeros(4000, dtype=torch.bool))
-    moment = Moment(torch.ones(4000, 6), torch.arange(4000), 0)
+    moment = Timestep(torch.ones(4000, 6), torch.arange(4000), 0)
     goals = part.act(moment, lambda shown: shown.observations[:, task.desired])
     shares = [(goals[:, 0] == x).float().mean() for x in (1, -0.1, 0.3)]
     assert shares == pytest.approx([1 / 2, 3 / 8, 1 / 8], abs=0.03)
@@ -179,7 +179,7 @@ def test_an_episode_goes_to_its_goal_then_explores_then_returns():
 @pytest.mark.parametrize("env", [POINT, "FetchReach-v4"])
 def test_hit_time_is_the_first_step_with_the_goal_s_reward(env):
     task, twin = (made(env, 3)[0] for _ in range(2))
-    policy = direct if env == POINT else expert_policy(task.assignment)
+    policy = direct if env == POINT else expert_policy(task.spec)
     games = twin.games(lambda moment: policy(moment.observations))
     figures = REWARDED.assess(task, policy)
     assert figures["hit"] == 1
@@ -215,7 +215,7 @@ def test_the_upper_level_learns_from_moves_that_were_made_and_subgoals_that_were
     torch.testing.assert_close(0.5 * kept["actions"][:3], places.diff(dim=0))
     assert not kept["failed"][:4].any()
     assert kept["failed"][4:8].any() == fails
-    goals = part.retell(episodes[0])[0].observations[:15, task.desired]
+    goals = part.augment(episodes[0])[0].observations[:15, task.desired]
     torch.testing.assert_close(
         goals, (places[:3] + 0.5 * kept["actions"][4:7]).repeat(1, 5).view(-1, 2)
     )
@@ -237,7 +237,7 @@ def test_a_resting_block_presses_with_its_weight(weights, unsafe):
 
 def test_a_success_after_a_blow_is_not_safe():
     task, _ = made("FetchReach-v4", 1, **{"force_limit.table0": 100})
-    expert, steps = expert_policy(task.assignment), iter(range(50))
+    expert, steps = expert_policy(task.spec), iter(range(50))
 
     def rough(seen):
         return torch.tensor([[0, 0, -1.0, 0]]) if next(steps) < 10 else expert(seen)
@@ -249,7 +249,7 @@ def test_a_success_after_a_blow_is_not_safe():
 
 def test_a_step_that_failed_is_worth_the_least_that_any_can_be():
     task, learner = made(POINT, discount=0.5, learning_rate=0.01)
-    replay, seen = Replay(task, 100), torch.tensor([[0, 0, 0, 0, 1, 1.0]] * 2)
+    replay, seen = ReplayBuffer(task, 100), torch.tensor([[0, 0, 0, 0, 1, 1.0]] * 2)
     for push in (-1.0, 1.0):
         replay.add(Trajectory(seen, torch.full((1, 2), push), failed=torch.tensor([push > 0])))
     steps = replay.draw(150 * 32, 0.8, "future", task.generator)

@@ -10,21 +10,21 @@ from hypothesis import strategies as st
 
 import mocaptk.gym
 from mocaptk import InputError
-from mocaptk.envs.protocol import Trajectory
-from mocaptk.external.assignment import Assignment
-from mocaptk.external.goals import GoalArena
-from mocaptk.external.making import make
-from mocaptk.external.players import Player
-from mocaptk.external.spaces import Spaces, leaves
-from mocaptk.external.stepped import SteppedEnv
-from mocaptk.learn.ddpg import Ddpg, DdpgSettings
-from mocaptk.learn.replay import Replay, Steps
+from mocaptk.envs.goal_env import Trajectory
+from mocaptk.envs.gym.spec import GymSpec
+from mocaptk.envs.gym.goal_runner import GoalRunner
+from mocaptk.envs.gym.registry import make
+from mocaptk.envs.gym.vector import EnvCopy
+from mocaptk.envs.gym.spaces import Spaces, leaves
+from mocaptk.envs.gym.adapter import GymAdapter
+from mocaptk.learn.algorithms.ddpg import Ddpg, DdpgSettings
+from mocaptk.learn.storage.replay import ReplayBuffer, Steps
 from mocaptk.motion.episode import Episode
 
 
 @pytest.fixture(scope="module")
 def arena():
-    return GoalArena(Assignment("toys:Point-v0"), 1, 0)
+    return GoalRunner(GymSpec("toys:Point-v0"), 1, 0)
 
 
 def numbered(number, steps):
@@ -40,7 +40,7 @@ def numbered(number, steps):
 def test_relabelled_goals_come_from_the_same_episode_even_once_the_buffer_wraps(
     arena, lengths, strategy
 ):
-    replay = Replay(arena, 70)
+    replay = ReplayBuffer(arena, 70)
     for number, steps in enumerate(lengths):
         replay.add(numbered(number, steps))
     drawn = replay.draw(200, 1, strategy, torch.Generator().manual_seed(0))
@@ -58,7 +58,7 @@ def test_relabelled_goals_come_from_the_same_episode_even_once_the_buffer_wraps(
 
 
 def test_four_goals_in_five_are_relabelled_and_only_a_failure_ends_them(arena):
-    replay, failed = Replay(arena, 100), numbered(0, 1)
+    replay, failed = ReplayBuffer(arena, 100), numbered(0, 1)
     reached = numbered(5, 1)
     reached.observations[:, arena.desired] = reached.observations[-1, arena.achieved] + 0.01
     for episode in (failed, reached):
@@ -110,22 +110,22 @@ def test_a_fixed_horizon_keeps_the_return_and_hides_the_ending():
 
 
 def test_gail_s_task_withholds_the_reward_and_shows_what_a_demonstration_would():
-    assignment = Assignment("Pendulum-v1")
-    env = SteppedEnv(assignment, 1, 0, False, history=3)
+    spec = GymSpec("Pendulum-v1")
+    env = GymAdapter(spec, 1, 0, False, history=3)
     seen, shown, actions = [], [], torch.linspace(-2, 2, 6)[:, None]
     for action in actions:
         seen.append(env.observe()[0].numpy())
         outcome = env.step(action[None])
         assert outcome.reward == 0
         shown.append(outcome.style[0])
-    assignment.add("same", [Episode({"observation": np.array(seen)}, 2 * actions.numpy())])
+    spec.add("same", [Episode({"observation": np.array(seen)}, 2 * actions.numpy())])
     examples = env.examples(200, env.generator).unique(dim=0)
     torch.testing.assert_close(examples, torch.stack(shown).unique(dim=0))
 
 
 def test_a_simulation_that_mujoco_quietly_resets_is_a_fault():
     env = make("InvertedPendulum-v5")
-    player = Player(env, Spaces("toy", env))
+    player = EnvCopy(env, Spaces("toy", env))
     player.start(0)
     env.unwrapped.data.qvel[:] = 10 * mujoco.mjMAXVAL
     player.act(np.zeros(1))

@@ -13,13 +13,13 @@ from PIL import Image
 import mocaptk
 from helpers import command
 from mocaptk import InputError, MocaptkError
-from mocaptk.external.making import make
-from mocaptk.external.recording import record_episode
+from mocaptk.envs.gym.registry import make
+from mocaptk.envs.gym.recording import record_episode
 from mocaptk.formats.demos.minari_writer import write_episodes
 from mocaptk.motion.episode import Episode
-from mocaptk.stages.recipe import run_recipe
+from mocaptk.stages.run import run_recipe
 from mocaptk.stages.record import record
-from mocaptk.stages.runs import Run
+from mocaptk.runs.run import Run
 
 POINT = "toys:Point-v0"
 SMALL = {"hidden": [32, 32], "minibatch": 64}

@@ -4,17 +4,17 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mocaptk.envs.protocol import Outcome
-from mocaptk.learn.actions import Categorical, Gaussian
-from mocaptk.learn.actor_critic import OnPolicySettings
-from mocaptk.learn.adversarial import LOSSES, AdversarialSettings, Discriminator
-from mocaptk.learn.encoder import uniformity
-from mocaptk.learn.networks import Normaliser
-from mocaptk.learn.on_policy import OnPolicy
-from mocaptk.learn.ppo import Ppo
-from mocaptk.learn.rollout import advantages, collect
-from mocaptk.learn.soap import Soap
-from mocaptk.learn.trpo import Trpo, conjugate_gradient
+from mocaptk.envs.base import StepResult
+from mocaptk.learn.modules.distributions import Categorical, Gaussian
+from mocaptk.learn.algorithms.actor_critic import OnPolicySettings
+from mocaptk.learn.modules.discriminator import LOSSES, AdversarialSettings, Discriminator
+from mocaptk.learn.modules.encoder import uniformity
+from mocaptk.learn.modules.networks import Normaliser
+from mocaptk.learn.runners.on_policy import OnPolicy
+from mocaptk.learn.algorithms.ppo import Ppo
+from mocaptk.learn.storage.rollout import advantages, collect
+from mocaptk.learn.optim import Soap
+from mocaptk.learn.algorithms.trpo import Trpo, conjugate_gradient
 
 
 def seeded(seed=0):
@@ -35,7 +35,7 @@ def test_a_failure_ends_the_return_and_a_time_limit_bootstraps_it():
     terminated, truncated = ends.clone(), ends.clone()
     terminated[1, 1] = truncated[1, 2] = True
     values = torch.full((4, 3), 10.0)
-    gains = advantages(Outcome(torch.ones(3, 3), terminated, truncated, ends), values, 0.5, 1.0)
+    gains = advantages(StepResult(torch.ones(3, 3), terminated, truncated, ends), values, 0.5, 1.0)
     assert (gains + values[:-1])[0].tolist() == [1 + 0.5 + 0.25 + 0.125 * 10, 1 + 0.5, 1 + 0.5 * 10]
     assert gains[1, 2] == 0
 
@@ -144,7 +144,7 @@ class Echo:
         reward = torch.exp(-30 * (actions - self.shown / 10).square().sum(1))
         style, diverged = actions.clone(), torch.arange(64) == 0
         reward[0] = style[0] = torch.nan
-        return Outcome.of(reward, ~diverged, ~diverged, diverged, style)
+        return StepResult.of(reward, ~diverged, ~diverged, diverged, style)
 
     def reset(self, ids):
         pass

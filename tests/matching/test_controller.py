@@ -9,7 +9,7 @@ from mocaptk import InputError
 from mocaptk.matching.controller import Matcher
 from mocaptk.matching.database import Database
 from mocaptk.matching.features import Weights
-from mocaptk.stages.clips import choose, fetch
+from mocaptk.runs.sources.clips import choose, fetch
 from mocaptk.stages.match import match
 
 

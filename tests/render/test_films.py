@@ -4,18 +4,18 @@ import pytest
 from PIL import Image
 
 from mocaptk.errors import InputError
-from mocaptk.render.figures import character_figure
-from mocaptk.render.film import Film
-from mocaptk.render.overlays import Overlaid
-from mocaptk.render.picture_film import PictureFilm
-from mocaptk.render.plots import COLOURS, number
-from mocaptk.stages.video import write_film
+from mocaptk.render.scene.figures import character_figure
+from mocaptk.render.video.character_video import CharacterVideo
+from mocaptk.render.video.overlays import Overlaid
+from mocaptk.render.video.image_video import ImageVideo
+from mocaptk.render.video.live_plot import COLOURS, number
+from mocaptk.stages.export_video import write_video
 
 SIZE = (200, 150)
 
 
 def plain(frames, fps=25):
-    return PictureFilm([np.full((40, 80, 3), (200, 0, 0), np.uint8)] * frames, fps)
+    return ImageVideo([np.full((40, 80, 3), (200, 0, 0), np.uint8)] * frames, fps)
 
 
 def picture(film, frame=0):
@@ -24,14 +24,14 @@ def picture(film, frame=0):
 
 def test_a_character_is_filmed_from_several_sides(character):
     figure = character_figure(character, np.tile(character.model.qpos0, (3, 1)), "policy")
-    alone, both = Film(figure, None, 30), Film(figure, None, 30, cameras=["angle", "top"])
+    alone, both = CharacterVideo(figure, None, 30), CharacterVideo(figure, None, 30, cameras=["angle", "top"])
     left, right = np.split(picture(both), 2, axis=1)
     assert np.array_equal(left[:120], picture(alone)[:120])
     assert right.shape == left.shape
     assert not np.array_equal(right[50:120, 5:], left[50:120, 5:])
-    assert alone.fingerprint == Film(figure, None, 30).fingerprint != both.fingerprint
+    assert alone.fingerprint == CharacterVideo(figure, None, 30).fingerprint != both.fingerprint
     with pytest.raises(InputError, match="front, side, top"):
-        Film(figure, None, 30, cameras=["back"])
+        CharacterVideo(figure, None, 30, cameras=["back"])
 
 
 def test_pictures_are_fitted_without_stretching():
@@ -58,7 +58,7 @@ def test_a_plot_fills_in_as_the_film_plays():
 
 def test_the_return_is_the_sum_so_far(monkeypatch):
     shown = []
-    monkeypatch.setattr("mocaptk.render.overlays.number", shown.append)
+    monkeypatch.setattr("mocaptk.render.video.overlays.number", shown.append)
     list(Overlaid(plain(4), np.array([1, np.nan, 2]), {}).pictures(range(4), SIZE))
     assert shown == [0, 1, 1, 3]
 
@@ -84,7 +84,7 @@ def test_numbers_are_short():
 def test_a_film_is_written_once_and_lasts_as_long_as_it_should(tmp_path, suffix, fps):
     out, frames = tmp_path / f"film{suffix}", max(fps // 8, 2)
     film = Overlaid(plain(frames, fps), np.arange(frames), {"x": np.ones(frames)})
-    assert [write_film(film, out), write_film(film, out)] == [False, True]
+    assert [write_video(film, out), write_video(film, out)] == [False, True]
     assert film.fingerprint != Overlaid(plain(frames, fps), np.arange(frames), {}).fingerprint
     if suffix == ".mp4":
         reader = imageio_ffmpeg.read_frames(out)

@@ -2,9 +2,9 @@ import mujoco
 import numpy as np
 import pytest
 
-from mocaptk.render.camera import Camera
-from mocaptk.render.figures import Figure
-from mocaptk.render.raycast import Posed, draw
+from mocaptk.render.scene.camera import Camera
+from mocaptk.render.scene.figures import Figure
+from mocaptk.render.scene.raycast import Posed, draw
 
 
 def test_a_ball_and_its_shadow_are_where_geometry_puts_them():

@@ -4,14 +4,14 @@ import pytest
 import torch
 
 from mocaptk.sim.cpu import CpuSimulator
-from mocaptk.sim.scene import FAST, STRICT, scene_mjcf
+from mocaptk.sim.scene import FAST, STRICT, Scene
 
 
 @pytest.mark.parametrize("physics", [FAST, STRICT])
 def test_a_batch_steps_like_plain_mujoco(character, physics):
     sim, model = (
         CpuSimulator(character, 3, physics),
-        mujoco.MjModel.from_xml_string(scene_mjcf(character, physics)),
+        mujoco.MjModel.from_xml_string(Scene(character, physics)),
     )
     data, generator = mujoco.MjData(model), torch.Generator().manual_seed(0)
     for _ in range(20):
@@ -37,7 +37,7 @@ def test_divergence_is_reported_once_and_quietly(character, poison, tmp_path, mo
 
 def test_only_strict_physics_has_self_collision(character):
     for physics, collides in ((FAST, False), (STRICT, True)):
-        model = mujoco.MjModel.from_xml_string(scene_mjcf(character, physics))
+        model = mujoco.MjModel.from_xml_string(Scene(character, physics))
         data = mujoco.MjData(model)
         data.qpos[2], data.joint("left_hip_lift").qpos = 2, -0.25
         mujoco.mj_forward(model, data)

@@ -81,8 +81,8 @@ def apart(monkeypatch):
 def test_training_keeps_to_the_device_and_resumes_on_another(
     store, tmp_path, method, settings, request, monkeypatch
 ):
-    monkeypatch.setattr("mocaptk.stages.trainer._CHECK_EPISODES", (2, 2, 2))
-    monkeypatch.setattr("mocaptk.stages.trainer.plot_curves", lambda rows: b"")
+    monkeypatch.setattr("mocaptk.runs.trainer._CHECK_EPISODES", (2, 2, 2))
+    monkeypatch.setattr("mocaptk.runs.trainer.plot_curves", lambda rows: b"")
     small, run = {"simulations": 4, "minibatch": 16}, tmp_path / "run"
     options = {"store": store, "clips": "*walk"}
     if method == "direct":

@@ -11,8 +11,8 @@ from helpers import TINY, command, saved, standing, tiny_settings
 from mocaptk import InputError
 from mocaptk.formats.script import Step, read_script
 from mocaptk.stages.advice import advice
-from mocaptk.stages.recipe import run_recipe
-from mocaptk.stages.runs import Run
+from mocaptk.stages.run import run_recipe
+from mocaptk.runs.run import Run
 
 
 @pytest.fixture(scope="module")

@@ -13,8 +13,8 @@ from mocaptk import InputError
 from mocaptk.character.soles import feet
 from mocaptk.sim.boxes import BoxSimulator, Furniture
 from mocaptk.sim.scene import FAST
-from mocaptk.stages.runs import Run
-from mocaptk.trials.carry import _delivery
+from mocaptk.runs.run import Run
+from mocaptk.evaluation.carry import _delivery
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +36,7 @@ def test_it_learns_to_keep_hold_and_to_keep_its_feet(run):
 @pytest.mark.parametrize("changes", [{}, {"distance": 4, "box_size": (0.3, 0.45, 0.3)}])
 def test_the_spliced_reference_is_one_that_could_happen(run, changes):
     settings, character = replace(run.settings, **changes), run.character
-    job = run.material.job(settings)
+    job = run.dataset.job(settings)
     plan, model = job.handling, BoxSimulator(character, 1, FAST, job.furniture).batch.model
     assert 0 <= np.linalg.norm((plan.base[-1] - plan.base[0])[:2]) - settings.distance < 1.3
     assert plan.base[[0, -1], 2] == pytest.approx([0.1, 0], abs=1e-3)
@@ -55,7 +55,7 @@ def test_the_spliced_reference_is_one_that_could_happen(run, changes):
 
 def test_only_friction_holds_the_box(run):
     def drop(friction):
-        job = run.material.job(run.settings)
+        job = run.dataset.job(run.settings)
         sim = BoxSimulator(run.character, 1, FAST, replace(job.furniture, friction=friction))
         assert (sim.batch.model.neq, sim.batch.model.nu) == (0, 28)
         env = type(run.task(1, "evaluation", 0))(sim, job, run.settings, 0)

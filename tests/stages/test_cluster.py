@@ -20,7 +20,7 @@ from mocaptk import MocaptkError
 from mocaptk.errors import UsageError
 from mocaptk.stages import cluster as stage
 from mocaptk.stages.ingest import _adopt
-from mocaptk.stages.workers import editing_with, in_order
+from mocaptk.parallel.workers import editing_with, in_order
 
 DIES_WRITING = (
     "import os, mocaptk.files; mocaptk.files.flush = lambda path: os.kill(os.getpid(), 9)"
@@ -58,7 +58,7 @@ def worker(cluster, folder, prelude="pass"):
 def library(walk, tmp_path, monkeypatch):
     """A relative path to several jobs' worth of files."""
     monkeypatch.setattr("mocaptk.stages.ingest._SEGMENT_FILES", 2)
-    monkeypatch.setattr("mocaptk.stages.index._JOB_CLIPS", 2)
+    monkeypatch.setattr("mocaptk.stages.build_index._JOB_CLIPS", 2)
     monkeypatch.chdir(tmp_path)
     for n in range(5):
         saved(walk.take(slice(n, 100)), tmp_path / "in" / f"{n}.bvh")
@@ -182,7 +182,7 @@ def test_a_cluster_with_no_workers_is_given_up(library, monkeypatch):
     with local_cluster() as cluster:
         with monkeypatch.context() as patch:
             patch.setattr(
-                "mocaptk.stages.progress.say", lambda _: signal.raise_signal(signal.SIGINT)
+                "mocaptk.progress.say", lambda _: signal.raise_signal(signal.SIGINT)
             )
             with pytest.raises(KeyboardInterrupt):
                 mocaptk.ingest(library, "s", scheduler=cluster.scheduler_address)

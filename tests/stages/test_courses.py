@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from mocaptk import InputError
-from mocaptk.stages.courses import read_course
+from mocaptk.exports.courses import read_course
 
 
 def course_of(tmp_path, content, speed=None):

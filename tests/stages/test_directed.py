@@ -6,9 +6,9 @@ import pytest
 import mocaptk
 from helpers import TINY, saved, somersault, tiny_settings
 from mocaptk import InputError
-from mocaptk.stages.new_run import NewRun
-from mocaptk.stages.request import Request
-from mocaptk.stages.runs import Run
+from mocaptk.runs.create import NewRun
+from mocaptk.runs.request import Request
+from mocaptk.runs.run import Run
 
 
 @pytest.fixture(scope="module")
@@ -46,9 +46,9 @@ def test_phases_of_other_clips_are_taken_in_the_run_s_own_basis(tracker, walk_fi
     mocaptk.ingest(walk_file, tmp_path / "other")
     mocaptk.build_index(tmp_path / "other")
     run = Run(tracker)
-    own = run.material.clips[1].phase
+    own = run.dataset.clips[1].phase
     run.use_clips(tmp_path / "other", [])
-    np.testing.assert_allclose(run.material.clips[0].phase, own, atol=1e-5)
+    np.testing.assert_allclose(run.dataset.clips[0].phase, own, atol=1e-5)
     other = mocaptk.open_store(tmp_path / "other").index.phase("synthetic_walk")
     assert np.abs(other - own).max() > 0.1
 
@@ -104,7 +104,7 @@ def test_a_clip_that_falls_too_fast_is_slowed_for_training(character, tmp_path, 
     mocaptk.build_index(tmp_path / "s")
     assert mocaptk.open_store(tmp_path / "s").clips.gravity[0] == pytest.approx(gravity, rel=0.2)
     mocaptk.train("track", tmp_path / "run", store=tmp_path / "s", samples=1, settings=TINY)
-    assert Run(tmp_path / "run").material.clips[0].reference.frames == pytest.approx(60, abs=6)
+    assert Run(tmp_path / "run").dataset.clips[0].reference.frames == pytest.approx(60, abs=6)
     assert Run(tmp_path / "run").settings.tolerance == 3
 
 

@@ -67,7 +67,7 @@ def test_a_moved_folder_is_recognised(walk, tmp_path):
 
 def test_workers_write_the_same_store(walk, tmp_path, monkeypatch):
     monkeypatch.setattr("mocaptk.stages.ingest._SEGMENT_FILES", 2)
-    monkeypatch.setattr("mocaptk.stages.index._JOB_CLIPS", 2)
+    monkeypatch.setattr("mocaptk.stages.build_index._JOB_CLIPS", 2)
     for n in range(5):
         saved(walk.take(slice(n, 60)), tmp_path / "in" / f"{n}.bvh")
     steps = np.arange(8.0).reshape(1, 4, 2)

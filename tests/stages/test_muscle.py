@@ -8,14 +8,14 @@ import torch
 import mocaptk
 from helpers import TINY, replay_error
 from mocaptk import InputError
-from mocaptk.envs.protocol import EFFORT, TORQUE
-from mocaptk.render.gait_charts import plot_activations
+from mocaptk.envs.base import EFFORT, TORQUE
+from mocaptk.render.plots.gait import plot_activations
 from mocaptk.sim.muscles import MuscleSimulator
 from mocaptk.sim.scene import FAST, STRICT
-from mocaptk.stages.perform import Choices, perform
-from mocaptk.stages.runs import Run
-from mocaptk.stages.video import film_of
-from mocaptk.trials.muscle import _cycles, least_squares
+from mocaptk.exports.episodes import Choices, perform
+from mocaptk.runs.run import Run
+from mocaptk.stages.export_video import video_of
+from mocaptk.evaluation.muscle import _cycles, least_squares
 
 
 @pytest.fixture(scope="module")
@@ -90,11 +90,11 @@ def test_only_muscles_move_it_and_their_activations_are_written(run, tmp_path):
 
 
 def test_a_video_is_redder_the_more_active_the_muscles_are(run):
-    performance = perform(Run(run), Choices(), 0.1, 0.1)
+    animation = perform(Run(run), Choices(), 0.1, 0.1)
     reds = []
     for level in (0, 0.5):
-        performance.activations[:] = level
-        picture = next(film_of(performance).pictures([1], (200, 150))).astype(int)
+        animation.activations[:] = level
+        picture = next(video_of(animation).pictures([1], (200, 150))).astype(int)
         reds.append((picture[..., 0] > picture[..., 1] + 80).sum())
     assert reds[0] == 0 < reds[1] - 100
 

@@ -12,10 +12,10 @@ from torch import nn
 import mocaptk
 from helpers import TINY, tiny_settings
 from mocaptk import InputError, MocaptkError
-from mocaptk.learn.networks import Recurrent
+from mocaptk.learn.modules.networks import Recurrent
 from mocaptk.learn.onnx import Network, to_onnx
 from mocaptk.stages.record import record
-from mocaptk.stages.runs import Run
+from mocaptk.runs.run import Run
 
 ENV = "toys:Taught-v0"
 
@@ -23,7 +23,7 @@ ENV = "toys:Taught-v0"
 @pytest.fixture(scope="module", autouse=True)
 def _short_checks():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("mocaptk.stages.trainer._CHECK_EPISODES", (1, 1, 1))
+        patch.setattr("mocaptk.runs.trainer._CHECK_EPISODES", (1, 1, 1))
         yield
 
 
@@ -52,8 +52,8 @@ def check_policy(file, run):
     noise = np.random.default_rng(0).normal(size=(6, sum(env.observation_layout.values())))
     seen = np.float32(noise * np.logspace(-2, 2, 6)[:, None])
     actions = opened.policy(env)(torch.from_numpy(seen)).numpy(force=True)
-    if opened.method.is_external and opened.assignment.spaces.ranges:
-        actions = opened.assignment.spaces.outward(actions)
+    if opened.method.is_gym and opened.spec.spaces.ranges:
+        actions = opened.spec.spaces.outward(actions)
     close(model(observations=seen), actions)
 
 

@@ -14,10 +14,10 @@ from PIL import Image
 import mocaptk
 from helpers import TINY, contents, saved, tiny_settings
 from mocaptk import InputError, files
-from mocaptk.render.picture_film import PictureFilm
+from mocaptk.render.video.image_video import ImageVideo
 from mocaptk.stages.match import match
 from mocaptk.stages.record import record
-from mocaptk.stages.video import write_film
+from mocaptk.stages.export_video import write_video
 
 ENV = "toys:Taught-v0"
 
@@ -25,7 +25,7 @@ ENV = "toys:Taught-v0"
 @pytest.fixture(scope="module", autouse=True)
 def _short_checks():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("mocaptk.stages.trainer._CHECK_EPISODES", (1, 1, 1))
+        patch.setattr("mocaptk.runs.trainer._CHECK_EPISODES", (1, 1, 1))
         yield
 
 
@@ -200,14 +200,14 @@ def test_the_next_writer_clears_up_after_a_killed_one(tmp_path):
 @pytest.mark.parametrize("suffix", [".mp4", ".gif", ".png"])
 def test_a_cut_or_altered_video_is_made_again(tmp_path, suffix):
     random = np.random.default_rng(0)
-    film = PictureFilm([np.full((40, 80, 3), shade, np.uint8) for shade in (0, 99, 200)], 10)
-    write_film(film, out := tmp_path / f"a{suffix}")
+    film = ImageVideo([np.full((40, 80, 3), shade, np.uint8) for shade in (0, 99, 200)], 10)
+    write_video(film, out := tmp_path / f"a{suffix}")
     whole = out.read_bytes()
     flipped = bytearray(whole)
     flipped[random.integers(len(whole))] ^= 1
     for damaged in (whole[:-1], whole[: len(whole) // 2], b"", flipped):
         out.write_bytes(damaged)
-        assert [write_film(film, out), write_film(film, out)] == [False, True]
+        assert [write_video(film, out), write_video(film, out)] == [False, True]
     ffmpeg = [imageio_ffmpeg.get_ffmpeg_exe(), "-v", "warning", "-i", out, "-f", "null", "-"]
     assert subprocess.run(ffmpeg, capture_output=True, check=True).stderr == b""
     if suffix == ".png":

@@ -13,15 +13,15 @@ import torch
 import mocaptk
 from helpers import TINY, contents, tiny_settings
 from mocaptk import InputError, files
-from mocaptk.stages.run_integrity import verify_run
-from mocaptk.stages.runs import Run
+from mocaptk.runs.integrity import verify_run
+from mocaptk.runs.run import Run
 
 SOUND = {"damaged": [], "unchecked": []}
 
 
 def cheapen(patch):
-    patch.setattr("mocaptk.stages.trainer._CHECK_EPISODES", (1, 1, 1))
-    patch.setattr("mocaptk.stages.trainer._CHECK_GAP", (0.6, 0.6))
+    patch.setattr("mocaptk.runs.trainer._CHECK_EPISODES", (1, 1, 1))
+    patch.setattr("mocaptk.runs.trainer._CHECK_GAP", (0.6, 0.6))
 
 
 @pytest.fixture(autouse=True)
@@ -95,7 +95,7 @@ def data(folder, name):
     if name.endswith(".pt"):
         return run.chosen["networks"]
     if name == "clips.npz":
-        return [(clip.reference.qpos, clip.phase) for clip in run.material.clips]
+        return [(clip.reference.qpos, clip.phase) for clip in run.dataset.clips]
     if name == "demos.npz":
         return [(demo.observations, demo.actions) for demo in run.demos]
     text = run.character.mjcf if name == "character.xml" else repr(run.plan)
@@ -144,7 +144,7 @@ def test_sound_runs_verify_and_released_ones_say_what_has_no_checksum(runs):
 @pytest.mark.parametrize("spoil", [flip, Path.unlink])
 def test_train_writes_damaged_files_again(runs, run, spoil, monkeypatch):
     said = []
-    monkeypatch.setattr("mocaptk.stages.progress.say", said.append)
+    monkeypatch.setattr("mocaptk.progress.say", said.append)
     names = "checkpoint.pt", "best.pt", "metrics.csv", "curves.png"
     for name in names:
         spoil(run / name)
@@ -259,7 +259,7 @@ def test_a_run_that_failed_before_its_first_sample_takes_new_settings(
         raise MemoryError
 
     with monkeypatch.context() as patch:
-        patch.setattr("mocaptk.stages.trainer.Trainer._iterate", fail)
+        patch.setattr("mocaptk.runs.trainer.Trainer._iterate", fail)
         with pytest.raises(MemoryError):
             track(tmp_path, store, settings=TINY | {"hidden": [24]}, seed=5)
     if names_the_store:

@@ -11,8 +11,8 @@ import torch
 import mocaptk
 from helpers import TINY, tiny_settings
 from mocaptk import ranks
-from mocaptk.learn.networks import Normaliser
-from mocaptk.learn.soap import Soap
+from mocaptk.learn.modules.networks import Normaliser
+from mocaptk.learn.optim import Soap
 from mocaptk.stages import trainer
 
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
@@ -41,7 +41,7 @@ def work(store, folder):
 
     trainer.Trainer._save_latest, trainer.plot_curves = save_each, lambda rows: b""
     trainer._CHECK_EPISODES = (2, 2, 2)
-    sys.modules["mocaptk.envs.starts"]._REVIEW_SAMPLES = 300
+    sys.modules["mocaptk.envs.resets"]._REVIEW_SAMPLES = 300
     varied = TINY | {"simulations": 21, "push": 20, "adaptive_sampling": 3, "adaptive_starts": 0.5}
     with pytest.raises(mocaptk.MocaptkError, match="cannot share simulations=1"):
         mocaptk.train("track", folder / "whole", store=store, settings={"simulations": 1})

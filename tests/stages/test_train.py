@@ -39,11 +39,11 @@ def test_amp_learns_to_walk_from_the_discriminator_alone(store, tmp_path):
     "method", ["track", "varied", "muscle", "carry", "amp", "calm", "matching", "steer"]
 )
 def test_a_resumed_run_matches_an_unbroken_one(request, tmp_path, method, monkeypatch):
-    monkeypatch.setattr("mocaptk.stages.trainer._CHECK_GAP", (0.6, 0.6))
-    monkeypatch.setattr("mocaptk.stages.trainer._CHECK_EPISODES", (2, 2, 2))
-    monkeypatch.setattr("mocaptk.stages.trainer.plot_curves", lambda rows: b"")
-    monkeypatch.setattr("mocaptk.envs.starts._REVIEW_SAMPLES", 300)
-    monkeypatch.setattr("mocaptk.trials.reaching.TARGETS", 1)
+    monkeypatch.setattr("mocaptk.runs.trainer._CHECK_GAP", (0.6, 0.6))
+    monkeypatch.setattr("mocaptk.runs.trainer._CHECK_EPISODES", (2, 2, 2))
+    monkeypatch.setattr("mocaptk.runs.trainer.plot_curves", lambda rows: b"")
+    monkeypatch.setattr("mocaptk.envs.resets._REVIEW_SAMPLES", 300)
+    monkeypatch.setattr("mocaptk.evaluation.matching.TARGETS", 1)
     store = request.getfixturevalue({"muscle": "muscle_store", "carry": "cmu"}.get(method, "store"))
     options = {}
     if method == "carry":

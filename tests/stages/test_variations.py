@@ -11,18 +11,18 @@ import mocaptk
 from helpers import TINY, replay_error
 from mocaptk import InputError
 from mocaptk.character.soles import feet
-from mocaptk.envs.pushes import forces
-from mocaptk.learn.sampler import Sampler, SamplerSettings, metropolis
-from mocaptk.retarget.variation import varied
+from mocaptk.envs.events import forces
+from mocaptk.learn.modules.sampler import Sampler, SamplerSettings, metropolis
+from mocaptk.retarget.edit.vary import varied
 from mocaptk.sim.cpu import CpuSimulator
-from mocaptk.stages.runs import Run
-from mocaptk.trials.pushes import median_impulse
+from mocaptk.runs.run import Run
+from mocaptk.evaluation.pushes import median_impulse
 
 
 @pytest.mark.parametrize("gait", [(0.7, 1.3, 0.0), (1.3, 0.7, 0.15), (1.2, 1.2, 0.05)])
 def test_a_variation_has_the_gait_that_was_asked_for_and_its_feet_stay_put(walker, gait):
-    material, (stride, speed, crouch) = Run(walker).material, gait
-    old, character = material.clips[0], material.character
+    dataset, (stride, speed, crouch) = Run(walker).dataset, gait
+    old, character = dataset.clips[0], dataset.character
     new = varied(character, old, *gait)
     before, after = (clip.play(0, 2 * clip.frames + 1) for clip in (old, new))
     travel = [np.linalg.norm(each.qpos[-1, :2] - each.qpos[0, :2]) for each in (before, after)]

@@ -1,0 +1,1 @@
+"""Evaluators measure a policy over many episodes, and open single episodes to show."""

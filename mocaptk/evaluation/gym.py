@@ -1,0 +1,89 @@
+"""Evaluates a policy in a Gymnasium environment."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+import numpy as np
+import torch
+
+from mocaptk.envs.base import EnvConfig, Policy
+from mocaptk.envs.gym.goal_runner import GoalFunctions, is_goal_env
+from mocaptk.envs.gym.recording import GymRecorder
+from mocaptk.envs.gym.registry import SUCCESS_FLAGS
+from mocaptk.envs.gym.task import GymTask
+from mocaptk.envs.gym.vector import GymEpisode
+from mocaptk.evaluation.base import EpisodeRequest, Evaluation, Metrics, Playback, merits
+from mocaptk.evaluation.metric import SHARE, Metric
+from mocaptk.evaluation.motion_metrics import SUCCESS
+
+RETURN = Metric("return", "", "higher", "progress")
+SAFE_SUCCESS = Metric("safe_success", SHARE, "higher", "progress")
+DROPPED = Metric("dropped", "episodes", "lower")
+
+
+class GymEvaluator:
+    metrics: Sequence[Metric] = (
+        *(
+            SUCCESS,
+            SAFE_SUCCESS,
+            Metric("hit", SHARE, "higher"),
+            Metric("hit_time", "steps", "lower"),
+        ),
+        *(RETURN, Metric("episode_steps", "steps"), DROPPED),
+    )
+    options: Sequence[str] = ()
+    check_episodes, cases = 32, 1
+
+    def __init__(self, task: GymTask, ranks: bool = True) -> None:
+        """Imitation `ranks` nothing and keeps its latest policy, since the reward is withheld."""
+        self._task, self._ranks, self.episode_steps = task, ranks, task.spec.horizon
+
+    def evaluate(
+        self, policy: Policy, config: EnvConfig, diagnostics: bool = False, pushes: bool = False
+    ) -> Evaluation:
+        episodes = self._task.runner(config).run(lambda now: policy.act(now.observations))
+        sound = [episode for episode in episodes if not episode.fault]
+        metrics: Metrics = {
+            "return": _mean([sum(episode.rewards) for episode in sound]),
+            "episode_steps": _mean([len(episode.rewards) for episode in sound]),
+            "dropped": len(episodes) - len(sound),
+        }
+        faults = [episode.fault for episode in episodes if episode.fault]
+        return Evaluation(self._success(sound, len(episodes)) | metrics, faults=faults)
+
+    def rank(self, metrics: Metrics) -> Sequence[float]:
+        return merits(metrics, SAFE_SUCCESS, SUCCESS, DROPPED, RETURN) if self._ranks else ()
+
+    def open(self, policy: Policy, request: EpisodeRequest) -> Playback[GymRecorder]:
+        spaces, env = self._task.spec.spaces, self._task.drawable_copy()
+        recorder = GymRecorder(env, request.seed)
+        frames = recorder.play(lambda own: spaces.act(policy, own), request.steps(recorder.fps)[1])
+        return Playback(frames, lambda: recorder)
+
+    def _success(self, sound: list[GymEpisode], played: int) -> Metrics:
+        """By the environment's own flag or else by its goals, if it has either."""
+        spec = self._task.spec
+        if flag := next((k for k in SUCCESS_FLAGS if any(k in each.info for each in sound)), None):
+            results = [(bool(episode.info.get(flag)), episode.hit) for episode in sound]
+        elif is_goal_env(spec) and not spec.spaces.is_discrete:
+            goals = GoalFunctions(spec)
+            results = [_by_goals(goals, episode) for episode in sound]
+        else:
+            return {}
+        won = [episode for episode, (success, _) in zip(sound, results, strict=True) if success]
+        hits = [hit for _, hit in results if hit]
+        metrics: Metrics = {"success": len(won) / played, "hit": len(hits) / played}
+        if any(episode.unsafe for episode in sound):
+            metrics["safe_success"] = sum(not any(episode.unsafe) for episode in won) / played
+        return metrics | {"hit_time": _mean(hits)}
+
+
+def _by_goals(goals: GoalFunctions, episode: GymEpisode) -> tuple[bool, int | None]:
+    """Whether it ended at its goal, and how many steps it took to get there first."""
+    seen = torch.from_numpy(np.stack(episode.observations[1:]))
+    there = goals.reached(seen[:, goals.achieved], seen[:, goals.desired]).tolist()
+    return there[-1], there.index(True) + 1 if any(there) else None
+
+
+def _mean(values: Sequence[float]) -> float | None:
+    return fmean(values) if values else None

@@ -1,0 +1,138 @@
+"""Evaluates a policy that plays clips, be it frame by frame or in its own time."""
+
+import difflib
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from scipy.spatial.distance import cdist
+
+from mocaptk.arrays import Floats
+from mocaptk.character.animation import Animation
+from mocaptk.character.labels import unvaried
+from mocaptk.character.reference import local_positions
+from mocaptk.envs.base import EnvConfig, Policy
+from mocaptk.envs.character import CharacterEnv
+from mocaptk.envs.references import TrackingReference
+from mocaptk.envs.task import CharacterTask
+from mocaptk.errors import InputError
+from mocaptk.evaluation import motion_metrics as motion
+from mocaptk.evaluation.base import EpisodeRequest, Evaluation, Metrics, Playback, Row, merits
+from mocaptk.evaluation.character import CharacterEvaluator
+from mocaptk.evaluation.metric import SHARE, Metric
+from mocaptk.evaluation.recorder import Recorder
+from mocaptk.evaluation.rollouts import Rollouts, env_for, play_clips, start_clips
+from mocaptk.names import spelled
+
+COMPLETED = Metric("completed", SHARE, "higher", "curves")
+LEARNED = Metric("learned", "", "higher")
+COVERAGE_ERROR = Metric("coverage_error_mm", "mm", "lower", "curves")
+
+_GAIT_SPEED = 0.2  # m/s: a clip slower than this is no gait
+_LISTED = 12
+
+
+class ImitationEvaluator(CharacterEvaluator[CharacterTask]):
+    metrics: Sequence[Metric] = (
+        *(motion.SURVIVAL, COMPLETED, LEARNED, motion.EPISODE_LENGTH, *motion.GAIT),
+        *(motion.REFERENCE_SPEED, Metric("reference_cadence", "steps/s")),
+        *(motion.POSE_ERROR, COVERAGE_ERROR, motion.ROOT_HEIGHT_ERROR),
+    )
+    options = ("--clip", "--push", "--pushes", "--strict")
+
+    def __init__(self, task: CharacterTask) -> None:
+        super().__init__(task)
+        self.cases = len(task.motions.clips)
+
+    def measure(self, task: CharacterTask, policy: Policy, config: EnvConfig) -> Evaluation:
+        env = env_for(task, policy, config)
+        return summarise(env, play_clips(env, policy.act))
+
+    def ranking(self, metrics: Metrics) -> Sequence[float]:
+        first = merits(metrics, COMPLETED, LEARNED, motion.SURVIVAL, motion.EPISODE_LENGTH)
+        return *first, sum(merits(metrics, motion.POSE_ERROR, COVERAGE_ERROR))
+
+    def play(
+        self, task: CharacterTask, policy: Policy, request: EpisodeRequest
+    ) -> Playback[Animation]:
+        number, (steps, most_steps) = self._number(request.clip), request.steps(self.character.fps)
+        env = env_for(task, policy, EnvConfig(1, request.seed))
+        steps = min(int(start_clips(env, torch.tensor([number]), steps)), most_steps)
+        recorder = Recorder(env, reward=request.reward)
+
+        def animation() -> Animation:
+            first = recorder.first_row - int(task.motions.first[number])
+            reference = task.motions.clips[number].play(first, recorder.steps + 1)
+            return replace(recorder.animation(), reference=reference.qpos)
+
+        return Playback(recorder.play(policy.act, lambda: recorder.steps >= steps), animation)
+
+    def _number(self, name: str | None) -> int:
+        """A clip's index. One that was varied stands for its nearest gait, which comes first."""
+        names = [clip.name for clip in self.task.motions.clips]
+        if (name := name and spelled(name, [*names, unvaried(names[0])])) in names:
+            return names.index(str(name))
+        if name is None or name == unvaried(names[0]):
+            return 0
+        nearest = difflib.get_close_matches(name, names, _LISTED, 0)
+        raise InputError(
+            f"{name!r} is not a clip of this run. Choose one of: {', '.join(nearest)}"
+            f"{', ...' * (len(names) > _LISTED)}. For another, give its name and --store."
+        )
+
+
+def summarise(env: CharacterEnv, rollouts: Rollouts) -> Evaluation:
+    """The metrics of each clip and of all together. All are learned only if each one is."""
+    rows: list[Row] = []
+    everything = []
+    for number in np.unique(rollouts.clips).tolist():
+        episodes = _samples(env, rollouts, number)
+        metrics, name = motion.means(episodes), env.motions.clips[number].name
+        rows.append({"clip": name, "episodes": len(episodes), **metrics})
+        rows[-1][LEARNED.name] = is_learned(metrics)
+        everything += episodes
+    learned = all(row[LEARNED.name] for row in rows)
+    return Evaluation(motion.means(everything) | {LEARNED.name: learned}, {"clips": rows})
+
+
+def is_learned(metrics: Metrics) -> bool:
+    """On one clip, it stays up and, if the clip is a gait, keeps its speed and cadence."""
+
+    def keeps(name: str) -> bool:
+        own, due = metrics[name], metrics[f"reference_{name}"]
+        return own is not None and due is not None and abs(own - due) <= 0.1 * due
+
+    is_gait = (metrics["reference_speed"] or 0) >= _GAIT_SPEED
+    keeps_pace = not is_gait or (keeps("speed") and keeps("cadence"))
+    return (metrics["survival"] or 0) >= 0.95 and keeps_pace
+
+
+def _samples(env: CharacterEnv, rollouts: Rollouts, number: int) -> list[motion.Samples]:
+    """Those of each episode on one clip."""
+    character, clip = env.character, env.motions.clips[number]
+    reference = clip.play(0, clip.frames + motion.swing_frames(character))
+    due = motion.means([motion.gait(character, reference.qpos, reference.qvel)])
+    poses = local_positions(character, reference.qpos[: clip.frames])
+    results = []
+    for episode in np.flatnonzero(rollouts.clips == number).tolist():
+        qpos, qvel = rollouts.motion(episode)
+        samples = motion.survival(character, rollouts, episode) | motion.gait(character, qpos, qvel)
+        for name in ("speed", "cadence"):
+            samples[f"reference_{name}"] = [] if (v := due[name]) is None else np.full(len(qpos), v)
+        distances = _distances(local_positions(character, qpos[1:]), poses)
+        samples["coverage_error_mm"] = 1000 * distances.min(axis=0).mean()
+        samples["pose_error_mm"] = 1000 * distances.min(axis=1)
+        if env.has(TrackingReference):
+            wanted = clip.play(rollouts.first_frames[episode], len(qpos)).qpos
+            samples |= motion.tracking_errors(character, qpos[1:], wanted[1:])
+            survived = rollouts.survived[episode]
+            samples["completed"] = survived and motion.is_performed(character, qpos, wanted)
+        results.append(samples)
+    return results
+
+
+def _distances(these: Floats, those: Floats) -> Floats:
+    """Mean body distance between every pose in (n, bodies, 3) and every one in (m, bodies, 3)."""
+    bodies = these.shape[1]
+    return np.asarray(sum(cdist(these[:, b], those[:, b]) for b in range(bodies)) / bodies)

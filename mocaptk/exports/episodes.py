@@ -1,0 +1,106 @@
+"""Opens the episode of a run's policy that a command's options choose."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mocaptk import progress
+from mocaptk.character.animation import Animation
+from mocaptk.errors import InputError, UsageError
+from mocaptk.exports.courses import read_course, warn_if_astray
+from mocaptk.formats.script import read_script
+from mocaptk.runs.folder.names import StrPath
+
+if TYPE_CHECKING:
+    from mocaptk.runs.run import Run
+
+MAX_PUSH, MAX_SECONDS = 1000, 600
+
+
+@dataclass(frozen=True)
+class EpisodeOptions:
+    clip: str | None = None
+    store: StrPath | None = None
+    path: StrPath | None = None
+    speed: float | None = None
+    script: StrPath | None = None
+    seed: int = 0
+    push: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.speed is not None and self.path is None:
+            raise UsageError("--speed is for a path. Give --path too.")
+        if self.push is not None and not 0 <= self.push <= MAX_PUSH:
+            raise UsageError(f"--push must be from 0 to {MAX_PUSH} N s, not {self.push}.")
+        if self.store is not None and self.clip is None:
+            raise UsageError("--store says where to find a clip. Give --clip too.")
+
+    def check_for_store(self, store: Path) -> None:
+        if self.path is not None:
+            raise InputError.at(store, "--path is for a run. For a store, use `mocaptk match`.")
+        if self.script is not None:
+            raise InputError.at(store, "--script is for a run that has styles. Name one.")
+        if self.push is not None:
+            raise InputError.at(store, "--push is for a run. A store's clips have no physics.")
+        if self.store is not None:
+            raise InputError.at(store, "this is a store already. Leave out --store.")
+
+
+def check_seconds(seconds: float | None) -> None:
+    if seconds is not None and not 0 < seconds <= MAX_SECONDS:
+        raise UsageError(f"seconds must be above 0 and at most {MAX_SECONDS}, not {seconds}.")
+
+
+def open_run(path: Path, options: EpisodeOptions) -> "Run":
+    """The run, if it can play what the options choose."""
+    from mocaptk.runs.run import Run  # torch is slow to import
+
+    run = Run(path)
+    if options.clip and options.store is not None:
+        run.use_clips(Path(options.store), [options.clip])
+    flags = "clip", "path", "script", "push"
+    run.check_options({f"--{flag}": getattr(options, flag) is not None for flag in flags})
+    return run
+
+
+def play(
+    run: "Run", options: EpisodeOptions, seconds: float, most_seconds: float, reward: bool = False
+) -> Animation:
+    """`seconds` is for an episode that has no end of its own. Its `reward` may be a learned one."""
+    from mocaptk.evaluation.base import EpisodeRequest
+    from mocaptk.learn.threads import one_thread
+
+    if run.method.is_gym:
+        raise InputError.at(
+            run.folder,
+            "it has no character whose motion could be written. Export its policy as .onnx, or "
+            "its episodes with `mocaptk record`.",
+        )
+    is_only_clip = options.store is not None and len(run.dataset.clips) == 1
+    request = EpisodeRequest(
+        seed=run.config(1, "evaluation", options.seed).seed,
+        seconds=seconds,
+        most_seconds=most_seconds,
+        clip=None if is_only_clip else options.clip,
+        course=partial(read_course, str(options.path), options.speed) if options.path else None,
+        script=None if options.script is None else read_script(Path(options.script)),
+        push=options.push or 0,
+    )
+    if reward:
+        request = replace(request, reward=run.trained_learner.reward)
+    with one_thread():
+        try:
+            playback = run.evaluator.open(run.policy, request)
+        except InputError as error:
+            if options.script is None and options.clip is None:
+                raise
+            raise InputError.at(options.script or run.folder, str(error)) from None
+        animation = playback.finish()
+    assert isinstance(animation, Animation)
+    steps, fps = len(animation.qpos) - 1, animation.character.fps
+    if animation.metrics.get("fell"):
+        progress.say(f"The character falls after {steps / fps:.1f} s, which ends the episode.")
+    if steps < request.steps(fps)[1]:  # or else it was cut short on purpose
+        warn_if_astray(animation.metrics)
+    return animation

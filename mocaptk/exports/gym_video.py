@@ -1,0 +1,54 @@
+"""Films one episode of a run in a Gymnasium environment."""
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from mocaptk.envs.gym.recording import GymRecorder, reporting
+from mocaptk.errors import InputError
+from mocaptk.evaluation.base import EpisodeRequest
+from mocaptk.exports.video import Video
+from mocaptk.learn.threads import one_thread
+from mocaptk.render.scene.scenery import Pose
+from mocaptk.render.scene.views import check_cameras
+from mocaptk.render.video.image_video import ImageVideo
+from mocaptk.render.video.scene_video import SceneVideo, own_cameras
+from mocaptk.runs.run import Run
+
+_LARGEST = (640, 480)
+"""The most pixels that are kept of a picture."""
+
+
+def gym_video(run: Run, cameras: Sequence[str], seed: int, seconds: float) -> Video:
+    request = EpisodeRequest(run.config(1, "evaluation", seed).seed, seconds, seconds)
+    playback = run.evaluator.open(run.policy, request)
+    recorder = playback.result()
+    assert isinstance(recorder, GymRecorder)
+    if physics := recorder.physics:
+        check_cameras(cameras, own_cameras(physics[0]))
+    elif cameras:
+        raise InputError(
+            f"{run.plan.env} draws its own pictures, and has no cameras. Leave out --camera."
+        )
+    with one_thread():
+        frames = [_frame(recorder) for _ in chain([None], playback.frames)]
+    fps, episode = recorder.fps, recorder.episode()
+    source = SceneVideo(physics[0], frames, cameras, fps) if physics else ImageVideo(frames, fps)
+    assert episode.rewards is not None
+    signals = episode.observations | {"action": episode.actions, "reward": episode.rewards}
+    return Video(source, signals, {"return": float(episode.rewards.sum())})
+
+
+def _frame(recorder: GymRecorder) -> Any:
+    if recorder.physics:
+        getattr(
+            recorder.env.unwrapped, "_render_callback", lambda: None
+        )()  # places a goal's marker
+        return Pose.of(*recorder.physics)
+    with reporting():
+        image = Image.fromarray(np.asarray(recorder.env.render(), np.uint8)).convert("RGB")
+    image.thumbnail(_LARGEST)
+    return np.asarray(image)

@@ -1,0 +1,72 @@
+"""Writes an animation as a motion file."""
+
+import io
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mocaptk import files
+from mocaptk.character.animation import Animation
+from mocaptk.errors import InputError
+from mocaptk.exports.overwrite import check_output
+from mocaptk.formats.motion.bvh.writer import write_bvh
+from mocaptk.formats.motion.gltf.writer import write_glb
+from mocaptk.formats.motion.poselib_writer import write_poselib
+from mocaptk.motion.motion import Motion
+from mocaptk.sim.scene import Scene
+
+WRITERS: dict[str, Callable[[Motion], bytes]] = {
+    ".bvh": write_bvh,
+    ".glb": write_glb,
+    ".npy": write_poselib,
+}
+MOTION_SUFFIXES = (*WRITERS, ".npz")
+
+
+def write_motion(animation: Animation, out: Path) -> list[str]:
+    """Returns the files that hold it."""
+    character, suffix = animation.character, out.suffix.lower()
+    if suffix == ".csv":
+        return write_files({out: _activations(animation, out)})
+    if suffix == ".npz":
+        arrays: dict[str, Any] = {
+            "qpos": animation.qpos,
+            "qvel": animation.qvel,
+            "fps": 1.0 * character.fps,
+        }
+        arrays |= animation.replay or {"mjcf": Scene(character).mjcf}
+        content = io.BytesIO()
+        np.savez_compressed(content, **arrays)
+        return write_files({out: content.getvalue()})
+    contents = {out: WRITERS[suffix](character.motion(animation.qpos, character.fps))}
+    if suffix == ".npy":
+        model = out.with_suffix(".xml")
+        check_output(model)
+        if model.exists() and model.read_bytes() != character.mjcf.encode():
+            raise InputError.at(
+                model, "the character would replace this file. Choose another --out."
+            )
+        contents[model] = character.mjcf.encode()
+    return write_files(contents)
+
+
+def _activations(animation: Animation, out: Path) -> bytes:
+    if (activations := animation.activations) is None:
+        raise InputError.at(
+            out,
+            "a .csv holds activations, and this character has no muscles. Use another format.",
+        )
+    content, header = io.BytesIO(), ",".join(["time", *animation.character.muscle_names])
+    table = np.column_stack([np.arange(len(activations)) / animation.character.fps, activations])
+    np.savetxt(content, table, "%.5f", ",", header=header, comments="")
+    return content.getvalue()
+
+
+def write_files(contents: dict[Path, bytes]) -> list[str]:
+    """Write those that have changed, and return the paths of all."""
+    for file, content in contents.items():
+        if not (file.is_file() and file.read_bytes() == content):
+            files.write(file, content)
+    return list(map(str, contents))

@@ -1,1 +1,0 @@
-"""Gymnasium environments as tasks, and the demonstrations that fit them."""

@@ -1,0 +1,1 @@
+"""The update rules: PPO, TRPO, DDPG and behaviour cloning."""

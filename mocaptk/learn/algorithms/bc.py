@@ -1,0 +1,110 @@
+"""Behaviour cloning: fit an actor to given actions."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from mocaptk.arrays import StateDict
+from mocaptk.envs.base import Networks, StepResult
+from mocaptk.evaluation.metric import Metric
+from mocaptk.learn.base import Weights
+from mocaptk.learn.modules.distributions import Distribution
+from mocaptk.learn.modules.networks import Actor
+from mocaptk.learn.optim import Soap
+from mocaptk.learn.threads import one_thread
+from mocaptk.parallel.distributed import SINGLE, ProcessGroup
+from mocaptk.settings import within
+
+_STEPS = 50
+"""Gradient steps in an iteration."""
+_LEAST_DEVIATION = 0.01
+
+ExpertBatch = Callable[[int, torch.Generator], tuple[Tensor, Tensor]]
+"""Draws so many observations, and the action for each."""
+
+
+@dataclass(frozen=True)
+class CloningSettings:
+    hidden: tuple[int, ...] = within((128, 128), 1, 4096)
+    minibatch: int = within(256, 8, 1 << 16)
+    learning_rate: float = within(3e-3, 0, 0.1)
+
+
+class BehaviourCloning:
+    """A sample is one demonstrated step, shown once."""
+
+    rank_local: Collection[str] = ("generator",)
+    metrics: Sequence[Metric] = (Metric("cloning_loss", "loss", "lower", "curves"),)
+
+    def __init__(
+        self,
+        actor: Actor,
+        expert_batch: ExpertBatch,
+        distribution: Distribution,
+        settings: CloningSettings,
+        generator: torch.Generator,
+        group: ProcessGroup = SINGLE,
+    ) -> None:
+        self.actor, self.expert_batch, self.distribution = actor, expert_batch, distribution
+        self.settings, self.generator, self.samples = settings, generator, 0
+        self.networks = nn.ModuleDict({"actor": actor})
+        self._optimiser = Soap(actor.parameters(), settings.learning_rate, group)
+        self._group = group
+
+    def env_networks(self) -> Networks:
+        return {}
+
+    def reward(self, result: StepResult) -> Tensor:
+        return result.reward
+
+    @one_thread()
+    def warm_up(self) -> None:
+        """Fit the normaliser. An input that never varies here will do so once the policy acts."""
+        self.actor.normaliser.update(
+            self.expert_batch(4096, self.generator)[0], self._group, _LEAST_DEVIATION
+        )
+
+    def warm_start(self, weights: Weights) -> None:
+        self.networks.load_state_dict(weights)
+
+    @one_thread()
+    def iterate(self, steps: int = _STEPS) -> dict[str, float]:
+        for _ in range(steps):
+            observations, actions = self.expert_batch(self.settings.minibatch, self.generator)
+            loss = self.distribution.cloning_loss(self.actor(observations), actions)
+            self._optimiser.minimise(loss)
+        self.samples += self._group.sum_counts(steps * self.settings.minibatch)[0]
+        return {"cloning_loss": loss.item()}
+
+    def state_dict(self) -> StateDict:
+        return {
+            "samples": self.samples,
+            "networks": self.networks.state_dict(),
+            "optimiser": self._optimiser.state_dict(),
+            "generator": self.generator.get_state(),
+        }
+
+    def merge_ranks(self, states: list[StateDict]) -> StateDict:
+        return {}
+
+    def load_state_dict(self, state: StateDict) -> None:
+        self.samples = state["samples"]
+        self.networks.load_state_dict(state["networks"])
+        self._optimiser.load_state_dict(state["optimiser"])
+        self.generator.set_state(state["generator"].cpu())
+
+
+def clone(
+    actor: Actor,
+    expert_batch: ExpertBatch,
+    distribution: Distribution,
+    steps: int,
+    random: torch.Generator,
+    group: ProcessGroup,
+) -> None:
+    """Clone an expert for so many steps, as another method's warm start."""
+    cloning = BehaviourCloning(actor, expert_batch, distribution, CloningSettings(), random, group)
+    cloning.warm_up()
+    cloning.iterate(steps)

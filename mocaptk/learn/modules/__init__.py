@@ -1,0 +1,1 @@
+"""Networks, and the extensions that learn beside a policy."""

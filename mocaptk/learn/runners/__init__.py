@@ -1,0 +1,1 @@
+"""The loops that collect samples and update a policy from them."""

@@ -1,0 +1,1 @@
+"""Work on several processes: local workers, a Dask cluster and torch.distributed."""

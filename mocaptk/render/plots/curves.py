@@ -1,0 +1,29 @@
+"""Learning curves."""
+
+from collections.abc import Mapping, Sequence
+
+from mocaptk.render.plots.charts import chart, png
+
+
+def plot_curves(rows: Sequence[Mapping[str, float]], units: Mapping[str, str]) -> bytes:
+    """A PNG of the metrics in `units` against samples, with a panel for each unit."""
+    figure = chart(9, 6, layout=None)  # one would take longer than all the rest
+    figure.subplots_adjust(left=0.07, right=0.98, top=0.94, bottom=0.09, hspace=0.4)
+    present = {key for row in rows for key in row}
+    panels: dict[str, list[str]] = {}
+    for name in filter(present.__contains__, units):
+        panels.setdefault(units[name], []).append(name)
+    for number, (title, keys) in enumerate(panels.items(), 1):
+        axes = figure.add_subplot(
+            2, max((len(panels) + 1) // 2, 2), number, title=title, xlabel="million samples"
+        )
+        for key in keys:
+            known = [row for row in rows if key in row]
+            style = "-" if len(known) == len(rows) else ".-"
+            axes.plot(
+                [r["samples"] / 1e6 for r in known], [r[key] for r in known], style, label=key
+            )
+        axes.set_ylim(bottom=min(axes.dataLim.ymin, 0) * 1.05)
+        axes.grid(alpha=0.3)
+        axes.legend(frameon=False)
+    return png(figure)

@@ -1,0 +1,1 @@
+"""Sources of video frames, overlays on them, and the file writers."""

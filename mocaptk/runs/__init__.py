@@ -1,0 +1,1 @@
+"""A run: creating, resuming and training it, and opening its policy."""

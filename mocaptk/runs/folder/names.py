@@ -1,0 +1,35 @@
+"""The names of a run's files, and how to tell a run from a store without importing torch."""
+
+import os
+from pathlib import Path
+
+from mocaptk.errors import InputError
+from mocaptk.store.root import is_store
+
+StrPath = str | os.PathLike[str]
+
+PLAN, CHARACTER, CLIPS = "settings.toml", "character.xml", "clips.npz"
+LATEST, BEST, METRICS, CURVES = "checkpoint.pt", "best.pt", "metrics.csv", "curves.png"
+DEMOS, SPACES, BASE = "demos.npz", "spaces.json", "base"
+RUN_FILES = (
+    *(PLAN, CHARACTER, CLIPS, DEMOS, SPACES, LATEST, BEST, METRICS, CURVES),
+    *("confusion.png", "latents.png", "activations.png", "pushes.png"),
+)
+
+
+def run_folder(path: Path) -> Path | None:
+    """The run that a path names: its folder, or a checkpoint in it."""
+    folders = path.absolute().parents[:2] if path.suffix == ".pt" and path.is_file() else [path]
+    return next((folder for folder in folders if (folder / PLAN).is_file()), None)
+
+
+def is_run(path: Path, character: str | None) -> bool:
+    """For a path that must be a run or a store. Only a store has characters to choose from."""
+    if run_folder(path):
+        if character:
+            raise InputError.at(path, "a run has only its own character. Leave out --character.")
+        return True
+    if is_store(path):
+        return False
+    cause = "neither a store nor a run" if path.exists() else "no such store or run"
+    raise InputError.at(path, f"{cause}. Make one with `mocaptk ingest` or `mocaptk train`.")

@@ -1,0 +1,266 @@
+"""An opened run: its plan, and the task, policy, evaluator and learner that follow from that."""
+
+import io
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from mocaptk.character.character import Character
+from mocaptk.character.clip import Clip
+from mocaptk.envs.base import EnvConfig, Policy, Task
+from mocaptk.envs.dataset import MotionDataset
+from mocaptk.envs.goal_env import Trajectory
+from mocaptk.envs.gym.spaces import Spaces
+from mocaptk.envs.gym.spec import GymSpec
+from mocaptk.errors import InputError
+from mocaptk.evaluation.base import Evaluator
+from mocaptk.learn.base import Learner, Weights
+from mocaptk.methods import method_named
+from mocaptk.methods.base import FrozenRun
+from mocaptk.parallel.distributed import SINGLE, ProcessGroup
+from mocaptk.runs.devices import CPU
+from mocaptk.runs.folder.checksums import (
+    checkpoint_bytes,
+    checksum,
+    damaged,
+    fitting,
+    load_checkpoint,
+    read_checked,
+)
+from mocaptk.runs.folder.names import (
+    BASE,
+    BEST,
+    CHARACTER,
+    CLIPS,
+    DEMOS,
+    LATEST,
+    METRICS,
+    PLAN,
+    SPACES,
+    run_folder,
+)
+from mocaptk.runs.folder.plan import read_plan
+from mocaptk.runs.sharding import shard_settings
+from mocaptk.runs.sources.clips import choose, fetch
+from mocaptk.runs.sources.dataset import load_dataset
+from mocaptk.runs.sources.demos import load_demos
+from mocaptk.settings import updated
+from mocaptk.store.store import Store
+
+_STREAMS = ("training", "learner", "checks", "evaluation", "recording")
+
+
+def stream_seed(stream: str, seed: int, rank: int = 0) -> int:
+    """A seed of its own for each use, so that evaluation never meets the episodes of training."""
+    sequence = np.random.SeedSequence([_STREAMS.index(stream), seed])
+    return int(sequence.generate_state(rank + 1)[rank])
+
+
+def check_seed(seed: int) -> None:
+    if not 0 <= seed < 2**63:
+        raise InputError(f"The seed must be from 0 to 2^63 - 1, not {seed}.")
+
+
+class Run:
+    def __init__(self, path: Path, device: str = CPU, typed: str = "") -> None:
+        """`path` is the folder, which stands for its best checkpoint, or a numbered checkpoint.
+
+        With another `device`, use it only inside `on_device`. `typed` is the method that the
+        user named, which may be imported if it is one of their own.
+        """
+        folder = run_folder(path)
+        if folder is None and (path / BEST).is_file():
+            raise damaged(path / PLAN, "there is no such file")
+        if folder is None:
+            raise InputError.at(path, "there is no run here. Make one with `mocaptk train`.")
+        self.folder, self.device = folder, device
+        self._chosen = folder / BEST if path.is_dir() else path
+        self.plan, self.checksums = read_plan(folder)
+        self.method = method_named(self.plan.method, typed)
+        try:
+            self.settings = updated(self.method.defaults, self.plan.settings)
+        except InputError as error:
+            if PLAN in self.checksums:
+                raise
+            raise damaged(folder / PLAN, str(error).rstrip(".")) from None
+
+    @property
+    def inputs(self) -> list[str]:
+        """The files that it learns from, which never change."""
+        if not self.method.is_gym:
+            return [CHARACTER, CLIPS]
+        return [DEMOS] * bool(self.plan.clips) + [SPACES] * (SPACES in self.checksums)
+
+    def read(self, name: str) -> bytes:
+        return read_checked(self.folder / name, self.checksums.get(name))
+
+    @cached_property
+    def character(self) -> Character:
+        with self._parsing(CHARACTER) as file:
+            character = Character(self.plan.character, file.read().decode())
+            character.model  # noqa: B018 - compiled here, so that damage is reported as such
+        return character
+
+    @cached_property
+    def dataset(self) -> MotionDataset:
+        character = self.character
+        with self._parsing(CLIPS) as file:
+            return load_dataset(file, character)
+
+    @cached_property
+    def demos(self) -> list[Trajectory]:
+        if DEMOS not in self.inputs:
+            return []
+        with self._parsing(DEMOS) as file:
+            return load_demos(file)
+
+    @cached_property
+    def spec(self) -> GymSpec:
+        return GymSpec(self.plan.env, self.demos)
+
+    @cached_property
+    def saved_spec(self) -> GymSpec:
+        """A spec whose spaces need no copy of the environment, if the run has saved them."""
+        if SPACES not in self.inputs:
+            return self.spec
+        spec = GymSpec(self.plan.env)
+        spec.spaces = Spaces.from_json(spec.name, self.read(SPACES))
+        return spec
+
+    def use_clips(self, store: Path, patterns: Sequence[str]) -> None:
+        """Put a store's clips in place of the run's own. Do this before its task is made."""
+        if not self.method.architecture.sees_reference:
+            raise InputError.at(
+                self.folder,
+                f"a policy of `{self.plan.method}` is never shown a reference, so it cannot be "
+                "given other clips. Leave out --store and --clips.",
+            )
+        self.dataset = replace(self.dataset, clips=self.fetch(store, patterns))
+
+    def fetch(self, store: Path, patterns: Sequence[str]) -> list[Clip]:
+        """A store's clips, with phases in the run's own basis."""
+        opened = Store(store, self.plan.character)
+        if opened.character != self.character:
+            raise InputError.at(
+                store,
+                f"its character {self.plan.character} is not the run's. Ingest the clips into "
+                "a new store, with the model that the run was trained on.",
+            )
+        return fetch(opened, choose(opened, patterns), self.dataset.phase_basis)
+
+    @cached_property
+    def base(self) -> "Run | None":
+        """Its own copy of the frozen run that it rests on."""
+        return Run(self.folder / BASE, self.device) if self.method.rests_on else None
+
+    def playable_copy(self) -> dict[str, bytes]:
+        """The files that it takes to play the chosen checkpoint."""
+        chosen = {key: self.chosen[key] for key in ("networks", "samples")}
+        copy = {name: self.read(name) for name in self.inputs}
+        plan = self.plan.to_toml({name: checksum(content) for name, content in copy.items()})
+        return copy | {PLAN: plan, BEST: checkpoint_bytes(chosen | {"totals": self.totals()})}
+
+    @cached_property
+    def task(self) -> Task:
+        source = (
+            self.spec if self.method.is_gym else self.base.frozen() if self.base else self.dataset
+        )
+        task: Task = self.method.task(source, self.settings)
+        return task
+
+    @cached_property
+    def evaluator(self) -> Evaluator:
+        return self.method.evaluator(self.task)
+
+    @cached_property
+    def policy(self) -> Policy:
+        """The chosen checkpoint's."""
+        method, settings = self.method, self.settings
+        task = method.task(self.saved_spec, settings) if method.is_gym else self.task
+        with fitting(self._chosen):
+            return method.policy(task, settings, self.weights)
+
+    def frozen(self) -> FrozenRun:
+        return FrozenRun(self.task, self.policy)
+
+    def check_options(self, given: Mapping[str, bool]) -> None:
+        """Refuse any option that is given, and that the run's evaluator cannot honour."""
+        for option in (option for option in given if given[option]):
+            if option not in (known := self.evaluator.options):
+                others = ", ".join(each for each in given if each in known)
+                raise InputError.at(
+                    self.folder,
+                    f"a run of `{self.plan.method}` cannot use {option}. Leave it out."
+                    + f" It can use {others}." * bool(others),
+                )
+
+    def config(
+        self, num_envs: int, stream: str, seed: int, group: ProcessGroup = SINGLE
+    ) -> EnvConfig:
+        check_seed(seed)
+        seed = stream_seed(stream, seed, group.rank)
+        return EnvConfig(num_envs, seed, warp=self.device != CPU, group=group)
+
+    def learner(self, group: ProcessGroup = SINGLE, num_envs: int | None = None) -> Learner:
+        """An untrained one, with this rank's shard of the work."""
+        settings, seed = shard_settings(self.settings, group), self.plan.seed
+        config = self.config(
+            num_envs or getattr(settings, "simulations", 1), "training", seed, group
+        )
+        generator = torch.Generator(torch.get_default_device())
+        generator.manual_seed(stream_seed("learner", seed))
+        learner = self.method.learner(self.task, settings, config, generator)
+        if group.rank:  # all start with the same weights, and then explore in their own ways
+            generator.manual_seed(stream_seed("learner", seed, group.rank))
+        return learner
+
+    @cached_property
+    def trained_learner(self) -> Learner:
+        """One with all of the chosen checkpoint's networks, such as its discriminators."""
+        learner = self.learner(num_envs=1)
+        with fitting(self._chosen):
+            learner.networks.load_state_dict(self.weights)
+        return learner
+
+    @property
+    def weights(self) -> Weights:
+        return dict(self.chosen["networks"])
+
+    @cached_property
+    def chosen(self) -> dict[str, Any]:
+        """`networks`, and the `samples` that they had learned from."""
+        chosen = self._load(self._chosen)
+        return dict(chosen.get("learner", chosen))
+
+    def latest(self) -> dict[str, Any]:
+        return self._load(self.folder / LATEST)
+
+    def totals(self) -> dict[str, Any]:
+        totals: dict[str, Any] | None = self._load(self.folder / BEST).get("totals")
+        if totals is None:
+            raise damaged(self.folder / BEST, "it lacks the run's totals")
+        return totals | ({"init_samples": self.plan.init["samples"]} if self.plan.init else {})
+
+    def _load(self, path: Path) -> dict[str, Any]:
+        if not path.exists() and not (self.folder / METRICS).exists() and path.parent.name != BASE:
+            raise InputError.at(
+                self.folder, f"it has no {path.name} yet. Run `mocaptk train` on it."
+            )
+        return load_checkpoint(path)
+
+    @contextmanager
+    def _parsing(self, name: str) -> Iterator[io.BytesIO]:
+        """If a file's checksum matches, a failure to parse it is not the file's fault."""
+        file = io.BytesIO(self.read(name))
+        try:
+            yield file
+        except (KeyError, ValueError) as error:
+            if name in self.checksums:
+                raise
+            raise damaged(self.folder / name, f"it cannot be parsed ({error})") from None

@@ -1,0 +1,101 @@
+"""Chooses clips from a store by pattern and time range."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from mocaptk import progress
+from mocaptk.arrays import Floats
+from mocaptk.character.clip import Clip
+from mocaptk.character.flight import TOO_HEAVY, slowed
+from mocaptk.character.labels import RANGE, first_frame
+from mocaptk.character.reference import loop_of, phases_of
+from mocaptk.errors import InputError
+from mocaptk.matching.features import Weights
+from mocaptk.names import spelled
+from mocaptk.settings import updated
+from mocaptk.store.index import Index
+from mocaptk.store.store import Store
+
+_LEAST_FRAMES = 4
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A clip of a store, or some of its reference's frames."""
+
+    name: str
+    frames: slice
+
+
+def current_index(store: Store) -> Index:
+    """The index, if it is up to date."""
+    if changed := store.index.changes(store.versions):
+        named = ", ".join(changed[:5]) + (f" and {len(changed) - 5} more" * (len(changed) > 5))
+        raise InputError.at(
+            store.path, f"its index is stale: {named} changed since. Run: {store.index_command}"
+        )
+    return store.index
+
+
+def weights_of(index: Index) -> Weights:
+    return updated(Weights(), index.settings)
+
+
+def trainable(store: Store) -> list[str]:
+    return [name for name in store.versions if store.reference_frames(name) >= _LEAST_FRAMES]
+
+
+def choose(store: Store, patterns: Sequence[str]) -> dict[str, Choice]:
+    """By label: `NAME` or `NAME@START:STOP`. No patterns means every usable clip."""
+    usable, fps = dict.fromkeys(trainable(store)), store.character.fps
+    chosen = {} if patterns else {name: Choice(name, slice(None)) for name in usable}
+    for pattern in patterns:
+        timed = None if spelled(pattern, store.names) in store.names else RANGE.fullmatch(pattern)
+        glob = timed["name"] if timed else pattern
+        names = [name for name in store.matching(glob) if name in usable]
+        if not (names or timed) and "@" in pattern:
+            raise InputError(f"{pattern} names no clip. Write a time range as NAME@1.5:4.")
+        for name in names or [glob]:
+            length = store.reference_frames(name)
+            frames = slice(None)
+            if timed:
+                stop = timed["stop"].rstrip(".")
+                end = round(float(stop) * fps) + 1 if stop else length
+                frames = slice(first_frame(pattern, fps), end)
+            if len(range(length)[frames]) < _LEAST_FRAMES:
+                raise InputError(
+                    f"{pattern} holds too little motion to train on: {name} lasts "
+                    f"{(length - 1) / fps:.2f} s. Choose at least {_LEAST_FRAMES / fps:.2f} s "
+                    "of it, with the earlier time first."
+                )
+            chosen[name + pattern[len(glob) :]] = Choice(name, frames)
+    if not chosen:
+        raise InputError.at(store.path, "it has no clip to train on. Ingest a humanoid's motion.")
+    return chosen
+
+
+def clip_versions(store: Store, patterns: Sequence[str]) -> dict[str, str]:
+    return {label: store.versions[each.name] for label, each in choose(store, patterns).items()}
+
+
+def fetch(store: Store, chosen: dict[str, Choice], basis: Floats | None = None) -> list[Clip]:
+    """With phases in `basis`, which is by default the index's."""
+    index, character, clips = current_index(store), store.character, []
+    basis = index.array("phase_basis") if basis is None else basis
+    references = store.references([choice.name for choice in chosen.values()])
+    for (label, choice), whole in zip(chosen.items(), references, strict=True):
+        loop, reference = index.clips[choice.name].loop, whole.take(choice.frames)
+        phase = phases_of(character, whole, loop, basis)[choice.frames]
+        gravity = store.entry(choice.name).references[character.name]["quality"]["gravity"]
+        if gravity > TOO_HEAVY:
+            progress.say(
+                f"The jumps of {label} fall at {gravity:.1f} g, so its frame rate must be wrong. "
+                f"It is played at 1/{gravity**0.5:.1f} of that speed."
+            )
+            reference = slowed(reference, gravity**0.5)
+            loop = loop_of(character, reference)
+            phase = phases_of(character, reference, loop, basis)
+        elif reference.frames != whole.frames:
+            loop = loop_of(character, reference)
+        clips.append(Clip(label, reference, loop, phase))
+    return clips

@@ -1,0 +1,180 @@
+"""Drives a learner through its budget, with evaluations and checkpoints on the way."""
+
+import copy
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from mocaptk import files, progress
+from mocaptk.arrays import StateDict
+from mocaptk.learn.threads import one_thread
+from mocaptk.parallel.distributed import ProcessGroup
+from mocaptk.runs.folder.checksums import NUMBERED, SPARE, checkpoint_bytes, fitting
+from mocaptk.runs.folder.migration import migrated
+from mocaptk.runs.folder.names import BEST, LATEST
+from mocaptk.runs.integrity import damaged_reports
+from mocaptk.runs.logger import Logger
+from mocaptk.runs.run import Run
+from mocaptk.runs.sharding import local_state, resumed_state
+
+_EVALUATION_GAP = (5, 25)
+"""An evaluation runs each time the sample count has grown by 50%. The gap is kept within these
+multiples of the evaluation's own steps."""
+_SAVE_SECONDS, _PLOT_SECONDS = 10.0, 60.0
+_SAVING_SHARE = 0.03
+"""The most of the time that goes into saving."""
+
+
+@dataclass
+class _History:
+    """What a checkpoint keeps beside the learner."""
+
+    seconds: float = 0.0
+    rows: list[dict[str, float]] = field(default_factory=list)
+    checked: int = 0
+    """The sample count at the last evaluation."""
+    best: StateDict | None = None
+    """The best of the scheduled evaluations alone, so that an interruption leaves no trace."""
+    result: dict[str, Any] | None = None
+    """The metrics of `best.pt`, once a budget has been spent."""
+
+
+class _Timer:
+    def __init__(self, seconds: float) -> None:
+        self._least, self._seconds, self._last = seconds, seconds, time.monotonic()
+
+    def is_due(self) -> bool:
+        if due := time.monotonic() - self._last > self._seconds:
+            self._last = time.monotonic()
+        return due
+
+    def finish(self) -> None:
+        """What was due is done. If it was slow, as saving a large replay buffer is, wait longer."""
+        self._seconds = max(self._least, (time.monotonic() - self._last) / _SAVING_SHARE)
+
+
+class Trainer:
+    def __init__(
+        self, run: Run, group: ProcessGroup, checkpoint_every: int | None, tensorboard: bool
+    ) -> None:
+        self.run, self.group, self.learner = run, group, run.learner(group)
+        self._checkpoint_every, self._tensorboard = checkpoint_every, tensorboard
+        self.history, self._device = _History(), run.device.partition(":")[0]
+        evaluator = run.evaluator
+        self._logger = Logger(run, [*self.learner.metrics, *evaluator.metrics])
+        cost = evaluator.check_episodes * evaluator.episode_steps * run.method.samples_a_step
+        self._gaps = [times * cost for times in _EVALUATION_GAP]
+        self._damaged: list[str] = []
+
+    def resume(self) -> None:
+        saved = migrated(self.run.latest())
+        self._damaged = [] if self.group.rank else damaged_reports(self.run.folder, saved)
+        with fitting(self.run.folder / LATEST):
+            state = resumed_state(self.learner, saved, self._device, self.group)
+            self.learner.load_state_dict(state)
+        self.history = _History(**{each.name: saved[each.name] for each in fields(_History)})
+
+    def begin(self) -> None:
+        """This saves at once, so that a run never has a best policy and nothing to resume from."""
+        if (plan := self.run.plan).init and not self.run.base:
+            self.learner.warm_start(Run(Path(plan.init["run"]), typed=plan.method).weights)
+        else:
+            self.learner.warm_up()
+        self._save_latest()
+
+    def spent(self, samples: float, seconds: float) -> float:
+        """The share of a budget that is spent."""
+        return max(self.learner.samples / samples, self.history.seconds / seconds)
+
+    def run_until(self, samples: float, seconds: float) -> dict[str, Any]:
+        learner, history = self.learner, self.history
+        before, spent = learner.samples, partial(self.spent, samples, seconds)
+        if self.group.agree(spent() < 1 or history.result is None or bool(self._damaged)):
+            for name in self._damaged:
+                progress.say(f"warning: {name} is missing or damaged, and will be written again.")
+            if before:
+                progress.say(f"Resuming from {before:,} samples.")
+            if self._tensorboard and not self.group.rank:
+                self._logger.open_tensorboard(before)
+            with one_thread(), progress.deferred_interrupt() as interrupted:
+                self._loop(spent, interrupted.is_set)
+        return {
+            "samples": learner.samples,
+            "new_samples": learner.samples - before,
+            "train_seconds": history.seconds,
+            "diverged": int(sum(row.get("diverged", 0) for row in history.rows)),
+            **(history.result or {}),
+            "warnings": self._logger.warnings(history.rows),
+        }
+
+    def _loop(self, spent: Callable[[], float], interrupted: Callable[[], bool]) -> None:
+        history, group = self.history, self.group
+        saves, plots = _Timer(_SAVE_SECONDS), _Timer(_PLOT_SECONDS)
+        history.result, origin = None, time.monotonic() - history.seconds
+        with progress.bar(self.run.plan.method, spent()) as show:
+            while not group.agree(spent() >= 1, interrupted()):
+                row = self._iterate()
+                samples, history.seconds = self.learner.samples, time.monotonic() - origin
+                history.rows.append({"samples": samples, "seconds": history.seconds} | row)
+                show(spent(), self._logger.log(row, samples))
+                if group.agree(saves.is_due()):
+                    self._save(history.best, plot=plots.is_due())
+                    saves.finish()
+        best, is_spent = history.best, group.agree(spent() >= 1)
+        if is_spent and not group.rank:
+            best = self._better(best, self._evaluate())
+            history.result = best["figures"]
+        self._save(best, plot=True)
+        if not is_spent:  # it may have been another rank that was interrupted
+            raise KeyboardInterrupt
+
+    def _iterate(self) -> dict[str, float]:
+        learner, history = self.learner, self.history
+        before, row = learner.samples, learner.iterate()
+        if self.group.rank:
+            return row
+        if (every := self._checkpoint_every) and before // every < learner.samples // every:
+            path = self.run.folder / NUMBERED / f"{learner.samples:09}.pt"
+            files.write(path, checkpoint_bytes(self._weights()))
+        least, most = self._gaps
+        if learner.samples >= history.checked + min(max(history.checked // 2, least), most):
+            history.checked, latest = learner.samples, self._evaluate()
+            history.best = self._better(history.best, latest)
+            row |= {name: float(v) for name, v in latest["figures"].items() if v is not None}
+        return row
+
+    def _evaluate(self) -> StateDict:
+        """The weights as they are, with their metrics on a few episodes that never change."""
+        run, saved = self.run, self._weights()
+        policy = run.method.policy(run.task, run.settings, saved["networks"])
+        config = run.config(run.evaluator.check_episodes, "checks", run.plan.seed)
+        return saved | {"figures": run.evaluator.evaluate(policy, config).metrics}
+
+    def _better(self, old: StateDict | None, new: StateDict) -> StateDict:
+        rank = self.run.evaluator.rank
+        return old if old and list(rank(old["figures"])) > list(rank(new["figures"])) else new
+
+    def _weights(self) -> StateDict:
+        networks = copy.deepcopy(self.learner.networks.state_dict())
+        return {"networks": networks, "samples": self.learner.samples}
+
+    def _save(self, best: StateDict | None, plot: bool) -> None:
+        """The checkpoint goes last. All else is written again after resuming from an older one."""
+        if not self.group.rank:
+            totals = {"samples": self.learner.samples, "train_seconds": self.history.seconds}
+            content = checkpoint_bytes((best or self._weights()) | {"totals": totals})
+            files.write(self.run.folder / BEST, content)
+            self._logger.save(self.history.rows, plot)
+        self._save_latest()
+
+    def _save_latest(self) -> None:
+        state = self.learner.state_dict()
+        others = self.group.gather(local_state(self.learner, state))
+        if not self.group.rank:
+            whole = {"learner": state, "others": others, "device": self._device}
+            content = checkpoint_bytes(whole | vars(self.history))
+            for name in (SPARE, LATEST):
+                files.write(self.run.folder / name, content)

@@ -1,0 +1,101 @@
+"""Warm starts: what a new run takes from the one that `--init` names."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+from mocaptk import progress
+from mocaptk.arrays import Floats
+from mocaptk.character.reference import phases_of
+from mocaptk.envs.dataset import MotionDataset
+from mocaptk.errors import InputError
+from mocaptk.runs.folder.plan import Plan
+from mocaptk.runs.request import Request
+from mocaptk.runs.run import Run
+from mocaptk.settings import updated
+
+
+def inherit(parent: Run, request: Request, plan: Plan, dataset: Any) -> tuple[Plan, Any]:
+    """Take over what another run's weights depend on, or refuse them if they cannot fit."""
+    method, ours = request.load_method(), plan.settings
+    if parent.plan.method == "bc" and "warm_start" in ours:
+        raise InputError(
+            f"`{request.method}` clones by itself. Use --set warm_start=2000, not --init."
+        )
+    _check_inherited(
+        parent,
+        "method",
+        parent.plan.method,
+        request.method,
+        parent.method.architecture == method.architecture,
+    )
+    shape = {key: getattr(parent.settings, key) for key in method.architecture.shape}
+    given = {key.partition(".")[0] for key in request.settings}
+    needed = {key: (shape[key], ours[key]) for key in shape if key in given}
+    if method.is_gym:
+        theirs, own = parent.spec.spaces, dataset.spaces
+        needed["observations"] = theirs.observation_layout, own.observation_layout
+        needed["actions"] = theirs.action_layout, own.action_layout
+    else:
+        needed["joints"] = parent.character.hinge_names, dataset.character.hinge_names
+    for key, (old, new) in needed.items():
+        _check_inherited(parent, key, old, new, old == new)
+    parent.trained_learner  # noqa: B018 - refuses weights that are incomplete
+    if changed := {key: value for key, value in shape.items() if value != ours[key]}:
+        listed = ", ".join(f"{key} {value}" for key, value in changed.items())
+        try:
+            asked = updated(method.defaults, {**request.settings, **changed})
+        except InputError:
+            raise InputError.at(
+                parent.folder,
+                f"`{request.method}` cannot start from a policy with {listed}. "
+                "Use a run of several clips, or leave out --init.",
+            ) from None
+        progress.say(f"Taking over {listed} from {parent.folder}: its weights depend on that.")
+        preset = method.preset_for(dataset, asked)
+        ours = asdict(updated(preset.settings, request.settings))
+        plan = replace(plan, budget={"samples": preset.samples})
+    plan = replace(plan, settings=ours | shape)
+    if not method.is_gym:
+        dataset = _in_basis(dataset, parent.dataset.phase_basis)
+    return plan, dataset
+
+
+def polished_run(request: Request) -> Run | None:
+    """The run to polish, if that is all that is named."""
+    chooses = request.store or request.patterns or request.character
+    if chooses or not (request.init and request.load_method().polish):
+        return None
+    parent = request.open(request.init)
+    return parent if parent.plan.method == request.method else None
+
+
+def base_of(request: Request) -> Run:
+    wanted = request.load_method().rests_on
+    if request.init is None:
+        raise InputError(f"`{request.method}` rests on a run of `{wanted}`. Name it with --init.")
+    base = request.open(request.init)
+    if base.plan.method != wanted:
+        raise InputError.at(
+            request.init, f"this is a run of `{base.plan.method}`. Give --init one of `{wanted}`."
+        )
+    if request.store or request.patterns or request.character:
+        raise InputError(
+            f"`{request.method}` has the clips and the character of its --init. Leave out --store, "
+            "--clips and --character."
+        )
+    return base
+
+
+def _check_inherited(parent: Run, key: str, theirs: Any, own: Any, fits: bool) -> None:
+    if not fits:
+        raise InputError.at(
+            parent.folder, f"--init needs the same {key}: it has {theirs}, not {own}."
+        )
+
+
+def _in_basis(dataset: MotionDataset, basis: Floats) -> MotionDataset:
+    clips = [
+        replace(clip, phase=phases_of(dataset.character, clip.reference, clip.loop, basis))
+        for clip in dataset.clips
+    ]
+    return replace(dataset, clips=clips, phase_basis=basis)

@@ -1,0 +1,91 @@
+"""The `export-video` command: films a clip or a policy."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from mocaptk.errors import InputError
+from mocaptk.exports.episodes import MAX_SECONDS, EpisodeOptions, check_seconds, open_run, play
+from mocaptk.exports.overwrite import check_output
+from mocaptk.exports.video import Video, video_of, write_video
+from mocaptk.names import spelled
+from mocaptk.render.scene.figures import character_figure, skeleton_figure
+from mocaptk.render.scene.views import check_cameras
+from mocaptk.render.video.character_video import CharacterVideo
+from mocaptk.render.video.writers import WRITERS
+from mocaptk.runs.folder.names import StrPath, is_run
+from mocaptk.store.store import Store
+
+_LOOP_SECONDS = 6.0
+
+
+def export_video(
+    source: StrPath,
+    out: StrPath,
+    *,
+    clip: str | None = None,
+    store: StrPath | None = None,
+    path: StrPath | None = None,
+    speed: float | None = None,
+    script: StrPath | None = None,
+    push: float | None = None,
+    seconds: float | None = None,
+    seed: int = 0,
+    cameras: str | Sequence[str] = (),
+    plots: str | Sequence[str] = (),
+    reward: bool | None = None,
+    character: str | None = None,
+) -> dict[str, Any]:
+    """CharacterVideo a run's policy beside its reference, or a store's clip beside its recording.
+
+    The suffix of `out` chooses `.mp4`, `.gif` or a `.png` strip. A run plays `clip`, which may be
+    from another `store`, follows `path` at `speed`, or plays a `script`. It may get a `push` of so
+    many N s every 3 s. `cameras` go side by side, `plots` beside them, and a `reward` strip
+    underneath: by default, for a Gymnasium task. Returns `out`, `seconds`, and `unchanged`:
+    whether the file was this very film already.
+    """
+    source, out, options = (
+        Path(source),
+        Path(out),
+        EpisodeOptions(clip, store, path, speed, script, seed, push),
+    )
+    if out.suffix.lower() not in WRITERS:
+        raise InputError.at(out, f"cannot film to this format. Use one of: {', '.join(WRITERS)}.")
+    check_seconds(seconds)
+    cameras, plots = ([each] if isinstance(each, str) else each for each in (cameras, plots))
+    run = open_run(source, options) if is_run(source, character) else None
+    check_output(out, run=run, store=store if run else source, inputs=[path, script])
+    if run is None:
+        options.check_for_store(source)
+        video = Video(_of_clip(Store(source, character), clip, seconds, cameras))
+    elif run.method.is_gym:
+        from mocaptk.exports.gym_video import gym_video  # torch is slow to import
+
+        video = gym_video(run, cameras, seed, seconds or MAX_SECONDS)
+        reward = reward is not False
+    else:
+        check_cameras(cameras)
+        played = play(
+            run, options, seconds or _LOOP_SECONDS, seconds or MAX_SECONDS, bool(reward or plots)
+        )
+        video = Video(video_of(played, cameras), played.signals, played.metrics)
+    frames = video.overlaid(bool(reward), plots)
+    about = {
+        "out": str(out),
+        "seconds": len(frames) / frames.fps,
+        "unchanged": write_video(frames, out),
+    }
+    return about | video.metrics
+
+
+def _of_clip(
+    store: Store, name: str | None, seconds: float | None, cameras: Sequence[str]
+) -> CharacterVideo:
+    name = spelled(name or store.only_clip(), store.names)
+    fps = store.character.fps
+    frames = slice(max(round((seconds or MAX_SECONDS) * fps), 2))
+    recording = skeleton_figure(store.motion(name), fps, "recorded").take(frames)
+    if name not in store.versions:
+        return CharacterVideo(recording, None, fps, cameras=cameras)
+    character = character_figure(store.character, store.reference(name).qpos[frames], "retargeted")
+    return CharacterVideo(character, recording.facing(character.headings), fps, cameras=cameras)

@@ -1,0 +1,160 @@
+"""Decides which files an ingest must read: finds them, and compares them with the store."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field
+from functools import cache
+from pathlib import Path
+
+from mocaptk.errors import InputError
+from mocaptk.files import read_bytes
+from mocaptk.formats import SUFFIXES, content_hash
+from mocaptk.formats.motion.conventions import ReadOptions
+from mocaptk.names import as_saved, canonical
+from mocaptk.runs.folder.names import StrPath
+from mocaptk.stages.ingest.convert import Job, identity
+from mocaptk.store.root import Root
+from mocaptk.store.segments import Origin, Source
+from mocaptk.store.store import Store, parts_of
+
+
+@dataclass
+class Report:
+    stored: list[str] = field(default_factory=list)
+    unchanged: list[str] = field(default_factory=list)
+    refused: list[dict[str, str]] = field(default_factory=list)
+    warnings: list[dict[str, str]] = field(default_factory=list)
+
+    def refuse(self, path: Path, message: str) -> None:
+        self.refused.append({"path": str(path), "message": f"{path}: {message}"})
+
+    def warn(self, path: Path, message: str) -> None:
+        self.warnings.append({"path": str(path), "message": message})
+
+
+def find_files(paths: Iterable[StrPath], report: Report) -> dict[Path, bool]:
+    """Each file once, with whether it was named itself. Hidden files in folders are passed over."""
+    found: dict[str, tuple[Path, bool]] = {}
+    for path in (as_saved(Path(each)) for each in paths):
+        if not os.path.lexists(path):
+            report.refuse(path, "no such file or folder. Check the path.")
+        elif not path.is_dir():
+            found[identity(path)] = path, True
+        elif members := sorted(_members(path, report)):
+            for member in members:
+                found.setdefault(identity(member), (member, False))
+        else:
+            cause = f"no motion files or demonstrations ({', '.join(SUFFIXES)}) here."
+            report.refuse(path, f"{cause} Check the path.")
+    return dict(found.values())
+
+
+def _members(folder: Path, report: Report) -> Iterable[Path]:
+    def complain(error: OSError) -> None:
+        report.refuse(Path(error.filename), f"{error.strerror}. Check the folder's rights.")
+
+    seen = set()
+    for parent, folders, names in os.walk(folder, onerror=complain, followlinks=True):
+        real = os.path.realpath(parent)
+        folders[:] = [] if real in seen else sorted(n for n in folders if not n.startswith("."))
+        for name in () if real in seen else names:
+            suffix = "" if name.startswith(".") else Path(name).suffix.lower()
+            if suffix in SUFFIXES:
+                yield Path(parent, name)
+            elif suffix == ".fbx":
+                report.warn(Path(parent, name), "FBX is not read; export it as BVH or glTF")
+            elif Path(parent).name == "0" and name in ("part-0.arrow", "part-0.parquet"):
+                cure = 'save the dataset with data_format="hdf5"'
+                report.warn(Path(parent).parent, f"Minari's {suffix} files are not read; {cure}")
+        seen.add(real)
+
+
+def plan_jobs(
+    paths: Mapping[Path, bool],
+    store: Path,
+    root: Root,
+    options: ReadOptions,
+    character: str,
+    mirror: bool,
+    report: Report,
+) -> list[Job]:
+    """A job for each file that is new, changed, moved or damaged in the store, or that lacks this
+    character or a mirror."""
+    origins, retargeted = _origins(store, root)
+    homes, parts = root.homes, parts_of(store, root)
+    is_damaged = cache(lambda part: bool(parts[part].damage()))
+    stored: dict[str, dict[bool, str]] = {}
+    for name, origin in origins.items():
+        stored.setdefault(origin.source, {})[isinstance(origin, Origin) and origin.mirrored] = name
+    moved = {
+        (canonical(Path(origin.source).name), origin.sha256): origin.source
+        for origin in origins.values()
+        if not os.path.lexists(origin.source)
+    }
+
+    jobs = []
+    for path, is_named in paths.items():
+        source = identity(path)
+        known, digest = stored.get(source, {}), None
+        if known or moved:
+            try:
+                digest = content_hash(path, read_bytes(path))
+            except InputError as error:
+                report.refused.append({"path": str(path), "message": str(error)})
+                continue
+            known = known or stored.get(moved.pop((canonical(path.name), digest), ""), {})
+        names: dict[bool, str | None] = dict.fromkeys((False, True)[: 1 + mirror])
+        old = [retargeted[name] for name in known.values() if name in retargeted]
+        characters = dict.fromkeys([*(c for each in old for c in each), character])
+        changes = _changes(origins[min(known.values())], options, digest) if known else []
+        if changes:
+            report.warn(
+                path, f"changed since {min(known.values())} was stored: {', '.join(changes)}"
+            )
+        if damaged := [name for name in known.values() if is_damaged(homes[name])]:
+            report.warn(path, f"read again, since the store's {damaged[0]} is damaged")
+        lacks_character = any(each and character not in each for each in old)
+        lacks_mirror = bool(old) and not names.keys() <= known.keys()
+        is_current = bool(known) and not (changes or damaged or lacks_character or lacks_mirror)
+        if is_current:
+            report.unchanged += known.values()
+        if not is_current or source not in stored:
+            wanted = names | known, list(characters)
+            jobs.append(
+                Job(path, path.absolute(), source, is_named, is_current, *wanted, _size(path))
+            )
+    return jobs
+
+
+def _origins(path: Path, root: Root) -> tuple[dict[str, Source], dict[str, list[str]]]:
+    """Where each clip and demonstration came from, and the characters that each clip is on.
+
+    The root has these, so that they outlast a lost part. Format version 1 had them in the parts.
+    """
+    store = Store(path)
+    origins: dict[str, Source] = {}
+    characters = {}
+    for name in root.demonstrations:
+        saved = root.origins.get(name)
+        origins[name] = Source(**saved["origin"]) if saved else store.episode_group(name).origin
+    for name in store.names:
+        if saved := root.origins.get(name):
+            origins[name], characters[name] = Origin(**saved["origin"]), saved["characters"]
+        else:
+            entry = store.entry(name)
+            origins[name], characters[name] = entry.origin, list(entry.references)
+    return origins, characters
+
+
+def _changes(origin: Source, options: ReadOptions, digest: str | None) -> list[str]:
+    before = origin.settings if isinstance(origin, Origin) else asdict(options)
+    changes = [
+        f"{key} was {before[key] or 'detected'} and is now {value or 'detected'}"
+        for key, value in asdict(options).items()
+        if before[key] != value
+    ]
+    return changes + ["the file's content"] * (origin.sha256 != digest)
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.is_file() else 0
