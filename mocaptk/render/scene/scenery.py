@@ -79,12 +79,12 @@ class Scenery:
 def _colours(model: mujoco.MjModel) -> Floats:
     """RGBA of geoms and sites. A texture counts as its mean colour."""
     colours = np.vstack([*(colour_of(model, g) for g in range(model.ngeom)), model.site_rgba])
-    for row, dataset in enumerate([*model.geom_matid, *model.site_matid]):
-        if dataset < 0:
+    for row, material in enumerate([*model.geom_matid, *model.site_matid]):
+        if material < 0:
             continue
         if np.array_equal(colours[row], (0.5, 0.5, 0.5, 1)):
-            colours[row] = model.mat_rgba[dataset]
-        texture = model.mat_texid[dataset, mujoco.mjtTextureRole.mjTEXROLE_RGB]
+            colours[row] = model.mat_rgba[material]
+        texture = model.mat_texid[material, mujoco.mjtTextureRole.mjTEXROLE_RGB]
         if texture >= 0:
             count = model.tex_width[texture] * model.tex_height[texture]
             texels = model.tex_data[model.tex_adr[texture] :][: count * model.tex_nchannel[texture]]

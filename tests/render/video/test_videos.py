@@ -4,12 +4,12 @@ import pytest
 from PIL import Image
 
 from mocaptk.errors import InputError
+from mocaptk.exports.video import write_video
 from mocaptk.render.scene.figures import character_figure
 from mocaptk.render.video.character_video import CharacterVideo
-from mocaptk.render.video.overlays import Overlaid
 from mocaptk.render.video.image_video import ImageVideo
 from mocaptk.render.video.live_plot import COLOURS, number
-from mocaptk.stages.export_video import write_video
+from mocaptk.render.video.overlays import Overlaid
 
 SIZE = (200, 150)
 
@@ -18,13 +18,16 @@ def plain(frames, fps=25):
     return ImageVideo([np.full((40, 80, 3), (200, 0, 0), np.uint8)] * frames, fps)
 
 
-def picture(film, frame=0):
-    return next(film.pictures([frame], SIZE))
+def picture(video, frame=0):
+    return next(video.pictures([frame], SIZE))
 
 
-def test_a_character_is_filmed_from_several_sides(character):
+def test_a_character_is_rendered_from_several_sides(character):
     figure = character_figure(character, np.tile(character.model.qpos0, (3, 1)), "policy")
-    alone, both = CharacterVideo(figure, None, 30), CharacterVideo(figure, None, 30, cameras=["angle", "top"])
+    alone, both = (
+        CharacterVideo(figure, None, 30),
+        CharacterVideo(figure, None, 30, cameras=["angle", "top"]),
+    )
     left, right = np.split(picture(both), 2, axis=1)
     assert np.array_equal(left[:120], picture(alone)[:120])
     assert right.shape == left.shape
@@ -39,17 +42,17 @@ def test_pictures_are_fitted_without_stretching():
 
 
 def test_an_empty_overlay_changes_nothing():
-    film = plain(3)
-    assert np.array_equal(picture(Overlaid(film, None, {})), picture(film))
-    assert Overlaid(film, None, {}).fingerprint == film.fingerprint
+    video = plain(3)
+    assert np.array_equal(picture(Overlaid(video, None, {})), picture(video))
+    assert Overlaid(video, None, {}).fingerprint == video.fingerprint
 
 
-def test_a_plot_fills_in_as_the_film_plays():
-    film = Overlaid(plain(11), None, {"height": np.arange(11.0)})
+def test_a_plot_fills_in_as_the_video_plays():
+    video = Overlaid(plain(11), None, {"height": np.arange(11.0)})
     ends = []
     for frame in (0, 5, 10):
-        assert np.array_equal(picture(film, frame)[:, :200], picture(plain(1)))
-        drawn = np.argwhere((picture(film, frame)[18:, 200:] == COLOURS[0]).all(axis=-1))
+        assert np.array_equal(picture(video, frame)[:, :200], picture(plain(1)))
+        drawn = np.argwhere((picture(video, frame)[18:, 200:] == COLOURS[0]).all(axis=-1))
         ends.append((drawn[:, 0].min(), drawn[:, 1].max()))
     (y0, x0), middle, (y1, x1) = ends
     assert min(x1 - x0, y0 - y1) > 80
@@ -69,8 +72,8 @@ def test_the_return_is_the_sum_so_far(monkeypatch):
 def test_awkward_series_are_drawn(values):
     values = np.array(values, float)
     traces = {f"{'long ' * 20}{n}": np.tile(values[:, None], n) for n in (0, 1, 2, 30)}
-    film = Overlaid(plain(max(len(values), 1)), values, traces)
-    ((height, width, _),) = {each.shape for each in film.pictures(range(len(film)), SIZE)}
+    video = Overlaid(plain(max(len(values), 1)), values, traces)
+    ((height, width, _),) = {each.shape for each in video.pictures(range(len(video)), SIZE)}
     assert height % 2 == width % 2 == 0
 
 
@@ -81,15 +84,15 @@ def test_numbers_are_short():
 
 @pytest.mark.parametrize("fps", [4, 125])
 @pytest.mark.parametrize("suffix", [".mp4", ".gif", ".png"])
-def test_a_film_is_written_once_and_lasts_as_long_as_it_should(tmp_path, suffix, fps):
-    out, frames = tmp_path / f"film{suffix}", max(fps // 8, 2)
-    film = Overlaid(plain(frames, fps), np.arange(frames), {"x": np.ones(frames)})
-    assert [write_video(film, out), write_video(film, out)] == [False, True]
-    assert film.fingerprint != Overlaid(plain(frames, fps), np.arange(frames), {}).fingerprint
+def test_a_video_is_written_once_and_lasts_as_long_as_it_should(tmp_path, suffix, fps):
+    out, frames = tmp_path / f"video{suffix}", max(fps // 8, 2)
+    video = Overlaid(plain(frames, fps), np.arange(frames), {"x": np.ones(frames)})
+    assert [write_video(video, out), write_video(video, out)] == [False, True]
+    assert video.fingerprint != Overlaid(plain(frames, fps), np.arange(frames), {}).fingerprint
     if suffix == ".mp4":
         reader = imageio_ffmpeg.read_frames(out)
         about = next(reader)
-        assert about["size"] == next(film.pictures([0], (640, 480))).shape[1::-1]
+        assert about["size"] == next(video.pictures([0], (640, 480))).shape[1::-1]
         assert len(list(reader)) / about["fps"] == pytest.approx(frames / fps, rel=0.01)
     elif suffix == ".gif":
         with Image.open(out) as gif:

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from mocaptk.errors import InputError
-from mocaptk.render.video.scene_video import SceneVideo
 from mocaptk.render.scene.scenery import Pose
+from mocaptk.render.video.scene_video import SceneVideo
 
 SIZE = (160, 120)
 FOCAL = 60 / np.tan(np.radians(20))
@@ -12,7 +12,7 @@ RED = 'rgba="1 0 0 1"'
 ASSETS = """
 <mesh name="wedge" vertex="0 0 0  .9 0 0  0 .7 0  0 0 .8  .5 .5 .5"/>
 <hfield name="hills" nrow="2" ncol="3" size=".6 .4 .5 1e-4" elevation="0 0 .3 1 .5 .6"/>
-<dataset name="green" rgba="0 1 0 1"/>"""
+<material name="green" rgba="0 1 0 1"/>"""
 EYE = '<camera name="eye" pos="0 -4 1" xyaxes="1 0 0 0 0 1" fovy="40"/>'
 FLOOR = '<geom type="plane" size="0 0 1"/>'
 
@@ -29,8 +29,8 @@ def pose(model, data):
 
 
 def shoot(model, poses, cameras=("eye",)):
-    film = SceneVideo(model, poses, cameras, 25)
-    return np.stack(list(film.pictures(range(len(film)), SIZE))).astype(int)
+    video = SceneVideo(model, poses, cameras, 25)
+    return np.stack(list(video.pictures(range(len(video)), SIZE))).astype(int)
 
 
 def still(world, cameras=("eye",)):
@@ -81,7 +81,7 @@ def test_shapes_cover_the_pixels_whose_rays_hit_them(shape):
 
 def test_near_hides_far_and_the_floor_hides_what_is_under_it():
     picture = still(
-        f'{EYE}{FLOOR}<geom pos="0 -1 1" size=".1" dataset="green"/>'
+        f'{EYE}{FLOOR}<geom pos="0 -1 1" size=".1" material="green"/>'
         f'<geom pos="0 0 1" size=".4" {RED}/><geom pos="1 0 -.25" size=".2" rgba="0 0 1 1"/>'
     )
     assert where(picture, 1)[60, 80]
@@ -135,7 +135,7 @@ def test_built_in_views_hold_a_travelling_body_through_a_reset():
 def test_views_hold_the_action_and_the_goal_but_not_a_distant_handle(view):
     model, data = build(
         f'{FLOOR}<body name="arm" pos="0 0 .5"><freejoint/><geom size=".1" {RED}/></body>'
-        '<body mocap="true" pos="1 1 1"><geom size=".1" dataset="green" contype="0" '
+        '<body mocap="true" pos="1 1 1"><geom size=".1" material="green" contype="0" '
         'conaffinity="0"/></body><body name="handle" mocap="true" pos="90 0 0"><geom size=".1"/>'
         "</body>",
         '<equality><weld body1="handle" body2="arm"/></equality>',
