@@ -11,7 +11,7 @@ from mocaptk.sim.scene import FAST, Scene
 @pytest.mark.parametrize("which", ["default", "robot"])
 def test_bodies_and_clearance_match_mujoco(which):
     character = default_character() if which == "default" else import_character(ROBOT)[0]
-    model = mujoco.MjModel.from_xml_string(Scene(character, FAST))
+    model = mujoco.MjModel.from_xml_string(Scene(character, FAST).mjcf)
     data, random = mujoco.MjData(model), np.random.default_rng(0)
     for _ in range(20):
         data.qpos = random.normal(size=model.nq)
