@@ -12,8 +12,8 @@ from mocaptk.errors import InputError
 from mocaptk.evaluation.base import EpisodeRequest
 from mocaptk.exports.video import Video
 from mocaptk.learn.threads import one_thread
-from mocaptk.render.scene.scenery import Pose
-from mocaptk.render.scene.views import check_cameras
+from mocaptk.render.scene.camera import check_cameras
+from mocaptk.render.scene.model import Pose
 from mocaptk.render.video.image_video import ImageVideo
 from mocaptk.render.video.scene_video import SceneVideo, own_cameras
 from mocaptk.runs.run import Run

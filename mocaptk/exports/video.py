@@ -13,8 +13,7 @@ from mocaptk import files, progress
 from mocaptk.arrays import Bytes, Floats
 from mocaptk.character.animation import Animation
 from mocaptk.errors import InputError, UsageError
-from mocaptk.render.scene.figures import character_figure
-from mocaptk.render.scene.props import with_props
+from mocaptk.render.scene.figures import animation_figure, character_figure
 from mocaptk.render.video.character_video import CharacterVideo
 from mocaptk.render.video.frame_source import FrameSource
 from mocaptk.render.video.overlays import Overlaid
@@ -74,7 +73,7 @@ def write_video(source: FrameSource, out: Path) -> bool:
 
 def video_of(animation: Animation, cameras: Sequence[str] = ()) -> CharacterVideo:
     character, reference = animation.character, animation.reference
-    lead = with_props(animation)
+    lead = animation_figure(animation)
     other = None if reference is None else character_figure(character, reference, "reference", True)
     return CharacterVideo(lead, other, character.fps, animation.marks, cameras)
 

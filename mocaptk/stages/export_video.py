@@ -9,8 +9,8 @@ from mocaptk.exports.episodes import MAX_SECONDS, EpisodeOptions, check_seconds,
 from mocaptk.exports.overwrite import check_output
 from mocaptk.exports.video import Video, video_of, write_video
 from mocaptk.names import spelled
+from mocaptk.render.scene.camera import check_cameras
 from mocaptk.render.scene.figures import character_figure, skeleton_figure
-from mocaptk.render.scene.views import check_cameras
 from mocaptk.render.video.character_video import CharacterVideo
 from mocaptk.render.video.writers import WRITERS
 from mocaptk.runs.folder.names import StrPath, is_run
@@ -84,8 +84,9 @@ def _of_clip(
     name = spelled(name or store.only_clip(), store.names)
     fps = store.character.fps
     frames = slice(max(round((seconds or MAX_SECONDS) * fps), 2))
-    recording = skeleton_figure(store.motion(name), fps, "recorded").take(frames)
+    recording = skeleton_figure(store.motion(name), fps, "recorded", frames)
     if name not in store.versions:
         return CharacterVideo(recording, None, fps, cameras=cameras)
     character = character_figure(store.character, store.reference(name).qpos[frames], "retargeted")
-    return CharacterVideo(character, recording.facing(character.headings), fps, cameras=cameras)
+    recording = recording._replace(headings=character.headings)  # a skeleton has no forward axis
+    return CharacterVideo(character, recording, fps, cameras=cameras)

@@ -1,28 +1,41 @@
-"""A pinhole camera, and the rays that it casts."""
+"""A pinhole camera, the built-in views, and the smoothing of a follow camera's path."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
-from mocaptk.arrays import Floats, Ints
+from mocaptk.arrays import Floats
+from mocaptk.errors import InputError
 from mocaptk.motion.rotations import unit
+
+Size = tuple[int, int]
+"""Width and height in pixels."""
+
+DEFAULT_VIEW = "angle"
+VIEWS = {
+    "angle": (np.radians(-58), np.arctan2(0.55, 2.9)),
+    "front": (0.0, np.radians(8)),
+    "side": (np.radians(-90), np.radians(8)),
+    "top": (np.radians(-90), np.radians(89.9)),
+}
+"""Azimuth and elevation. The azimuth is from a character's heading, or else from the X axis."""
 
 
 @dataclass(frozen=True)
 class Camera:
     position: Floats
     axes: Floats
-    """(3, 3) rows: right, down and forward in the picture."""
+    """(3, 3) rows: right, down and forward in the image."""
     focal: float
-    """Pixels."""
+    """The focal length in pixels."""
     width: int
     height: int
 
     @classmethod
-    def looking(
-        cls, position: Floats, target: Floats, span: float, size: tuple[int, int]
-    ) -> "Camera":
-        """Upright, and showing `span` metres from top to bottom at the target."""
+    def look_at(cls, position: Floats, target: Floats, span: float, size: Size) -> "Camera":
+        """An upright camera that shows `span` metres from top to bottom at the target."""
         forward = unit(target - position)
         right = unit(np.cross(forward, (0.0, 0.0, 1.0)))
         axes = np.stack([right, np.cross(forward, right), forward])
@@ -30,7 +43,7 @@ class Camera:
 
     @property
     def projection(self) -> Floats:
-        """(3, 4) from a homogeneous point to a pixel's column and row times its depth, and that."""
+        """(3, 4) from a homogeneous world point to (column, row, 1) times its depth."""
         lens = [[self.focal, 0, (self.width - 1) / 2], [0, self.focal, (self.height - 1) / 2]]
         matrix = np.vstack([lens, (0, 0, 1)]) @ self.axes
         return np.column_stack([matrix, -matrix @ self.position])
@@ -38,23 +51,20 @@ class Camera:
     @property
     def ray_matrix(self) -> Floats:
         """(3, 3) such that (column, row, 1) times it is the direction of a pixel's ray."""
-        return np.linalg.inv(self.projection[:, :3]).T
+        return np.ascontiguousarray(np.linalg.inv(self.projection[:, :3]).T)
 
-    def rays(self, pixels: Floats | Ints) -> Floats:
-        """Columns and rows (n, 2) to directions (n, 3), whose length along the view is one."""
-        columns, rows = pixels.T.astype(float)
-        return np.stack([a * columns + b * rows + c for a, b, c in self.ray_matrix.T], axis=1)
 
-    def covered(self, centres: Floats, radii: Floats) -> tuple[Ints, Ints]:
-        """The columns and the rows of the pixels where any of these spheres might show."""
-        projected = centres @ self.projection[:, :3].T + self.projection[:, 3]
-        depth = np.maximum(projected[:, 2:], 1e-3)
-        reach = 1.1 * self.focal * radii[:, None] / depth + 2
-        corners = projected[:, :2] / depth + np.stack([-reach, reach + 1])
-        mask = np.zeros((self.height, self.width), bool)
-        for (left, top), (right, bottom) in zip(
-            *np.clip(corners, 0, 1e5).astype(int).tolist(), strict=True
-        ):
-            mask[top:bottom, left:right] = True
-        rows, columns = np.divmod(np.flatnonzero(mask), self.width)
-        return columns, rows
+def check_cameras(names: Sequence[str], own: Iterable[str] = ()) -> None:
+    """Refuse a name that is neither a built-in view nor one of a model's `own` cameras."""
+    choices = dict.fromkeys([*VIEWS, *own])
+    for name in names:
+        if name not in choices:
+            raise InputError(f"There is no camera {name!r}. Use one of: {', '.join(choices)}.")
+
+
+def smooth(values: Floats, sigma: float, extrapolate: bool = False) -> Floats:
+    """A Gaussian filter over frames. Extrapolating keeps a steady speed steady at both ends."""
+    margin = int(4 * sigma) + 1 if extrapolate else 0
+    widths = [(margin, margin)] + [(0, 0)] * (values.ndim - 1)
+    padded = np.pad(values, widths, "reflect", reflect_type="odd")
+    return np.asarray(gaussian_filter1d(padded, sigma, 0, mode="reflect")[margin:][: len(values)])

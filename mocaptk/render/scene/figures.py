@@ -1,96 +1,80 @@
-"""Things to film: a character, or a recording's bare skeleton."""
+"""What a character video shows: characters and their props, skeletons, and marks on the floor."""
 
-import copy
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import mujoco
 import numpy as np
 
-from mocaptk.arrays import Floats
-from mocaptk.character.animation import Props
-from mocaptk.character.character import Character, colour_of
+from mocaptk.arrays import Complexes, Floats
+from mocaptk.character.animation import Animation
+from mocaptk.character.character import Character
 from mocaptk.motion.motion import Motion
 from mocaptk.motion.resample import resampler
-from mocaptk.motion.rotations import frame, length, steady_heading, to_quaternions
-from mocaptk.render.video.frame_source import digest
+from mocaptk.motion.rotations import frame, length, steady_heading, to_matrix
+from mocaptk.render.scene.mesh_renderer import Parts
+from mocaptk.render.scene.meshes import disc_mesh, geom_mesh, primitive_mesh
+from mocaptk.render.scene.model import visible_colours
 
-_GIANT = 5.0  # metres: a larger skeleton is shown smaller, or the floor would be lost in the haze
-_BLUE = np.array([0.36, 0.6, 0.86])
-_BUILD = ("body_pos", "body_quat", "jnt_pos", "jnt_axis", "qpos0")
-_SHAPE = ("geom_type", "geom_group", "geom_size", "geom_pos", "geom_quat", "mesh_vert")
+_BLUE, _GREEN = np.array([0.36, 0.6, 0.86]), np.array([0.17, 0.6, 0.37])
+_SLACK, _TENSE = np.array([0.5, 0.56, 0.72]), np.array([1.0, 0.05, 0.03])
+_REDDEST = 0.5  # the activation that is drawn fully red: walking seldom needs more
+_ARROW = 0.8  # metres
+_UNDERGROUND = np.array([0.0, 0.0, -50.0])
+_GIANT = 5.0  # metres: a taller skeleton is scaled down, or the fog would hide the floor
+_BODY_SEGMENTS, _ROD_SEGMENTS = 20, 8  # enough for the few pixels that they cover
 
 
-@dataclass(frozen=True)
-class Figure:
+class Figure(NamedTuple):
     label: str
-    model: mujoco.MjModel
-    """All of its top-level bodies are on free joints."""
-    colours: Floats
-    """(geoms, 3) from 0 to 1."""
-    qpos: Floats
-    """(frames, nq)."""
+    parts: list[Parts]
+    """Its body, and then any props."""
     centres: Floats
-    """(frames, 3) what a camera should follow."""
+    """(frames, 3) the point that the camera follows."""
     headings: Floats
     """(frames,) radians, unwrapped."""
     size: float
-    """Metres: about how tall it stands."""
-    props: Sequence[Props] = ()
-    """They are the model's last bodies, a geom each, and change in size and colour."""
-
-    def at(self, frame: int) -> tuple[mujoco.MjModel, Floats]:
-        """Its model and its colours at one moment."""
-        if not self.props:
-            return self.model, self.colours
-        model = copy.copy(self.model)
-        sizes = np.concatenate([each.sizes[frame % len(each.sizes)] for each in self.props])
-        model.geom_size[-len(sizes) :] = sizes
-        colours = [each.colours[frame % len(each.colours)] for each in self.props]
-        return model, np.concatenate([self.colours, *colours])
-
-    def take(self, frames: slice) -> "Figure":
-        return replace(
-            self,
-            qpos=self.qpos[frames],
-            centres=self.centres[frames],
-            headings=self.headings[frames],
-        )
-
-    def facing(self, headings: Floats) -> "Figure":
-        """A skeleton does not know which way it faces, but its retargeted twin does."""
-        return replace(self, headings=headings)
-
-    @property
-    def colour(self) -> Floats:
-        """The commonest."""
-        colours, counts = np.unique(self.colours, axis=0, return_counts=True)
-        return np.asarray(colours[np.argmax(counts * (0.1 + colours.max(axis=1)))])
-
-    @property
-    def fingerprint(self) -> bytes:
-        model = (getattr(self.model, field) for field in _BUILD + _SHAPE)
-        props = (part for each in self.props for part in (each.sizes, each.colours))
-        arrays = self.colours, self.qpos, self.centres, self.headings, *model, *props
-        return digest(self.label, self.size, *arrays)
+    """Its approximate standing height in metres."""
 
 
 def character_figure(character: Character, qpos: Floats, label: str, blue: bool = False) -> Figure:
-    """In its own colours, or in shades of blue to mark it as the one that is imitated."""
-    model = character.model
-    colours = np.array([colour_of(model, geom)[:3] for geom in range(model.ngeom)], float)
+    """Draw a character in its own colours, or in blue to mark it as the reference."""
+    model, data = character.model, mujoco.MjData(character.model)
+    geoms, colours = visible_colours(model, sites=False)
     if blue:
-        colours = _BLUE * (0.25 + 0.75 * colours.max(axis=1, keepdims=True))
+        colours[:, :3] = _BLUE * (0.25 + 0.75 * colours[:, :3].max(axis=1, keepdims=True))
+    positions, rotations = [], []
+    for data.qpos in qpos:
+        mujoco.mj_kinematics(model, data)
+        positions.append(data.geom_xpos[geoms])
+        rotations.append(data.geom_xmat[geoms].reshape(-1, 3, 3))
+    meshes = [geom_mesh(model, geom, _BODY_SEGMENTS) for geom in geoms.tolist()]
+    body = Parts(meshes, np.array(positions), np.array(rotations), _opaque(colours[None, :, :3]))
     tree, rest = character.tree, character.rest
     tops = rest.positions[tree.hull_bodies, 2] + tree.hull_centres[:, 2] + tree.hull_radii
     size = float(tops.max() - rest.clearance.min())
-    return Figure(label, model, colours, qpos, qpos[:, :3], steady_heading(qpos[:, 3:7]), size)
+    return Figure(label, [body], qpos[:, :3], steady_heading(qpos[:, 3:7]), size)
 
 
-def skeleton_figure(motion: Motion, fps: float, label: str) -> Figure:
-    """A capsule for each bone, standing on the floor wherever its file's floor is.
+def animation_figure(animation: Animation) -> Figure:
+    """Draw a character with its boxes, its muscles and an arrow for each push."""
+    character, qpos = animation.character, animation.qpos
+    figure = character_figure(character, qpos, animation.label)
+    if props := animation.props:
+        kind = getattr(mujoco.mjtGeom, f"mjGEOM_{props.shape.upper()}")
+        meshes = [primitive_mesh(kind, size) for size in props.sizes[0]]
+        poses = props.poses[..., :3], to_matrix(props.poses[..., 3:])
+        figure.parts.append(Parts(meshes, *poses, _opaque(props.colours)))
+    if animation.activations is not None:
+        figure.parts.append(_muscles(character, qpos, animation.activations))
+    if animation.pushes is not None:
+        figure.parts.append(_arrow(character, qpos, animation.pushes))
+    return figure
 
-    Links from a fixed root to the body, and last bones far longer than any other, are left out.
+
+def skeleton_figure(motion: Motion, fps: float, label: str, frames: slice) -> Figure:
+    """Draw a capsule for each bone, standing on the floor whatever height its file's floor has.
+
+    Links from a fixed root to the body, and end bones far longer than any other, are left out.
     """
     motion = motion.with_tips()
     positions = resampler(motion.frames, motion.fps, fps)(motion.positions)
@@ -102,25 +86,73 @@ def skeleton_figure(motion: Motion, fps: float, label: str) -> Figure:
         is_bone[: np.argmax(children > 1) + 1] = False
     is_bone &= lengths <= 1.2 * lengths[is_bone & (children > 0)].max(initial=0.3)
     bones = np.flatnonzero(is_bone)
-    ends = np.stack([positions[:, bones], positions[:, parents[bones]]])
-    if not len(bones):
-        ends, lengths, bones = np.stack([positions[:, :1]] * 2), np.array([0.1]), np.array([0])
+    ends, lengths = np.stack([positions[:, bones], positions[:, parents[bones]]]), lengths[bones]
+    if not len(bones):  # a lone joint is drawn as a short upright rod
+        ends, lengths = (
+            np.stack([positions[:, :1], positions[:, :1] + (0, 0, 0.1)]),
+            np.full(1, 0.1),
+        )
     ends[..., 2] += 0.02 - np.quantile(ends[..., 2].min(axis=(0, 2)), 0.1)
     size = max(float(np.median(np.ptp(ends, axis=(0, 2)).max(axis=1))), 0.2)
     if size > _GIANT:
         ends, lengths, size = ends / size, lengths / size, 1.0
 
-    spec, qpos = mujoco.MjSpec(), []
-    for number, bone in enumerate(bones):
-        body = spec.worldbody.add_body()
-        body.add_freejoint()
-        radius = np.clip(0.2 * lengths[bone], 0.004 * size, 0.014 * size)
-        body.add_geom(type=mujoco.mjtGeom.mjGEOM_CAPSULE, size=(radius, lengths[bone] / 2, 0))
-        along = ends[0, :, number] - ends[1, :, number] + 1e-9
-        across = np.eye(3)[np.abs(along).argmin(axis=1)]
-        qpos += [ends[:, :, number].mean(axis=0), to_quaternions(frame(along, across))]
+    radii = np.clip(0.2 * lengths, 0.004 * size, 0.014 * size)
+    rods = _rods(ends[0, frames], ends[1, frames], radii, np.tile(_BLUE, (1, len(radii), 1)))
     centres = ends.mean(axis=(0, 2))
     travel = centres[-1] - centres[0]
     headings = np.full(len(centres), np.arctan2(travel[1], travel[0]))
-    colours = np.tile(_BLUE, (len(bones), 1))
-    return Figure(label, spec.compile(), colours, np.hstack(qpos), centres, headings, size)
+    return Figure(label, [rods], centres[frames], headings[frames], size)
+
+
+def floor_marks(points: Complexes) -> Parts:
+    """Draw a dot on the floor at each of (frames or 1, count) points."""
+    if (points == points[:1]).all():  # a long path would take gigabytes if it had every frame
+        points = points[:1]
+    count = points.shape[1]
+    positions = np.stack([points.real, points.imag, np.full(points.shape, 1e-3)], axis=-1)
+    rotations, colours = np.tile(np.eye(3), (1, count, 1, 1)), np.tile(_GREEN, (1, count, 1))
+    return Parts([disc_mesh(0.035)] * count, positions, rotations, _opaque(colours), is_plane=True)
+
+
+def _opaque(rgb: Floats) -> Floats:
+    return np.insert(rgb.astype(float), 3, 1, axis=-1)
+
+
+def _rods(starts: Floats, ends: Floats, radii: Floats, colours: Floats) -> Parts:
+    """Capsules that stretch between (frames, rods, 3) points."""
+    along = ends - starts + 1e-6
+    halves = length(along) / 2
+    longest = np.fmax.reduce(halves)
+    rotations = frame(along, np.eye(3)[np.abs(along).argmin(axis=2)])
+    rotations[..., 2] *= (halves / longest)[..., None]
+    sizes, capsule = np.column_stack([radii, longest]), mujoco.mjtGeom.mjGEOM_CAPSULE
+    meshes = [primitive_mesh(capsule, size, _ROD_SEGMENTS) for size in sizes]
+    return Parts(meshes, (starts + ends) / 2, rotations, _opaque(colours))
+
+
+def _muscles(character: Character, qpos: Floats, activations: Floats) -> Parts:
+    """Each muscle is three rods along its tendon, and a stronger one is thicker."""
+    model, data, paths = character.model, mujoco.MjData(character.model), []
+    for data.qpos in qpos:
+        mujoco.mj_kinematics(model, data)
+        mujoco.mj_comPos(model, data)
+        mujoco.mj_tendon(model, data)
+        picks = np.linspace(0, data.ten_wrapnum - 1, 4, axis=1).round().astype(int)
+        paths.append(data.wrap_xpos.reshape(-1, 3)[data.ten_wrapadr[:, None] + picks])
+    points, frames = np.array(paths), len(qpos)
+    starts, ends = (each.reshape(frames, -1, 3) for each in (points[:, :, :-1], points[:, :, 1:]))
+    radii = 2.4e-4 * np.sqrt(model.actuator_gainprm[:, 2]).repeat(3)
+    tension = np.sqrt((activations / _REDDEST).clip(0, 1)).repeat(3, axis=1)[..., None]
+    return _rods(starts, ends, radii, _SLACK + tension * (_TENSE - _SLACK))
+
+
+def _arrow(character: Character, qpos: Floats, pushes: Complexes) -> Parts:
+    """A shaft and two barbs that point at the trunk, hidden while there is no push."""
+    bodies, trunk = character.place(qpos), character.trunk
+    centre = character.model.body_ipos[1 + trunk]
+    tip = bodies.positions[:, trunk] + bodies.orientations[:, trunk] @ centre
+    lines = np.exp(1j * (np.angle(pushes)[:, None] + (0, 0.5, -0.5))) * (_ARROW, 0.2, 0.2)
+    back = np.dstack([lines.real, lines.imag, 0 * lines.real])
+    tip = np.where(pushes[:, None] == 0, _UNDERGROUND, tip - 0.2 * back[:, 0])[:, None]
+    return _rods(tip - back, tip, np.full(3, 0.018), np.tile(_TENSE, (1, 3, 1)))

@@ -1,4 +1,4 @@
-"""Triangles for each of MuJoCo's shapes."""
+"""Triangle meshes for MuJoCo's geom types."""
 
 from typing import NamedTuple
 
@@ -8,8 +8,8 @@ import numpy as np
 from mocaptk.arrays import Floats, Ints
 from mocaptk.motion.rotations import cross, unit
 
-_AROUND = 32
-_CREASE = 0.8  # the cosine of the angle from its face beyond which a corner's normal is dropped
+_SEGMENTS = 32  # round a curved primitive
+_CREASE = 0.8  # a vertex normal is used only if its cosine with the face's normal exceeds this
 
 
 class Mesh(NamedTuple):
@@ -21,7 +21,7 @@ class Mesh(NamedTuple):
     """(faces, 3, 3), at each corner."""
 
 
-def geom_mesh(model: mujoco.MjModel, geom: int) -> Mesh:
+def geom_mesh(model: mujoco.MjModel, geom: int, segments: int = _SEGMENTS) -> Mesh:
     kind, asset = int(model.geom_type[geom]), model.geom_dataid[geom]
     if kind in (mujoco.mjtGeom.mjGEOM_MESH, mujoco.mjtGeom.mjGEOM_SDF):
         faces = slice(first := model.mesh_faceadr[asset], first + model.mesh_facenum[asset])
@@ -31,25 +31,25 @@ def geom_mesh(model: mujoco.MjModel, geom: int) -> Mesh:
     if kind == mujoco.mjtGeom.mjGEOM_HFIELD:
         rows, columns = model.hfield_nrow[asset], model.hfield_ncol[asset]
         heights = model.hfield_data[model.hfield_adr[asset] :][: rows * columns]
-        return _terrain(heights.reshape(rows, columns), model.hfield_size[asset])
+        return _height_field(heights.reshape(rows, columns), model.hfield_size[asset])
     if kind == mujoco.mjtGeom.mjGEOM_PLANE:
         x, y, _ = (half or 100 * model.stat.extent for half in model.geom_size[geom])
         return _grid(np.array([[(-x, -y, 0), (x, -y, 0)], [(-x, y, 0), (x, y, 0)]]))
-    return solid_mesh(kind, model.geom_size[geom])
+    return primitive_mesh(kind, model.geom_size[geom], segments)
 
 
-def solid_mesh(kind: int, size: Floats) -> Mesh:
+def primitive_mesh(kind: int, size: Floats, segments: int = _SEGMENTS) -> Mesh:
     """A box, cylinder, capsule, ellipsoid or sphere."""
     if kind == mujoco.mjtGeom.mjGEOM_BOX:
         corners = np.array([(1, 1), (-1, 1), (-1, -1), (1, -1), (1, 1)])
         rings = [(0, -1), (1, -1), (1, 1), (0, 1)]
         return _grid(size * np.array([[(*(r * xy), z) for xy in corners] for r, z in rings]))
     if kind == mujoco.mjtGeom.mjGEOM_CYLINDER:
-        points = _turned(np.array([0.0, 1, 1, 0]), np.array([-1.0, -1, 1, 1]))
+        points = _revolve(np.array([0.0, 1, 1, 0]), np.array([-1.0, -1, 1, 1]), segments)
         return _grid(points * size[[0, 0, 1]], points * (1, 1, 0))
-    quarter = np.linspace(0, np.pi / 2, _AROUND // 4 + 1)
+    quarter = np.linspace(0, np.pi / 2, segments // 4 + 1)
     latitudes = np.concatenate([quarter - np.pi / 2, quarter])
-    ball = _turned(np.cos(latitudes), np.sin(latitudes))
+    ball = _revolve(np.cos(latitudes), np.sin(latitudes), segments)
     if kind == mujoco.mjtGeom.mjGEOM_ELLIPSOID:
         return _grid(ball * size, unit(ball / size))
     points = ball * size[0]
@@ -58,14 +58,18 @@ def solid_mesh(kind: int, size: Floats) -> Mesh:
     return _grid(points, ball)
 
 
-def _turned(radii: Floats, heights: Floats) -> Floats:
+def disc_mesh(radius: float) -> Mesh:
+    return _grid(_revolve(np.array([radius, 0]), np.zeros(2), 12))
+
+
+def _revolve(radii: Floats, heights: Floats, segments: int) -> Floats:
     """A profile swept round the Z axis: (rings, points, 3)."""
-    ring = radii[:, None] * np.exp(1j * np.linspace(0, 2 * np.pi, _AROUND + 1))
+    ring = radii[:, None] * np.exp(1j * np.linspace(0, 2 * np.pi, segments + 1))
     return np.stack(np.broadcast_arrays(ring.real, ring.imag, heights[:, None]), axis=-1)
 
 
-def _terrain(heights: Floats, size: Floats) -> Mesh:
-    """With sides that reach down to its base."""
+def _height_field(heights: Floats, size: Floats) -> Mesh:
+    """A height field, with sides that reach down to its base."""
     x, y = np.meshgrid(*(np.linspace(-1, 1, count) for count in heights.shape[::-1]))
     points = size[:3] * np.stack([x, y, heights], axis=-1)
     normals = unit(cross(np.gradient(points, axis=1), np.gradient(points, axis=0)))
@@ -75,7 +79,7 @@ def _terrain(heights: Floats, size: Floats) -> Mesh:
 
 
 def _grid(points: Floats, normals: Floats | None = None) -> Mesh:
-    """Two triangles for each cell of (rows, columns, 3). Without normals, they are flat."""
+    """Two triangles for each cell of (rows, columns, 3). Without normals, shading is flat."""
     at = np.arange(points.size // 3).reshape(points.shape[:2])
     a, b, c, d = at[:-1, :-1], at[:-1, 1:], at[1:, 1:], at[1:, :-1]
     faces = np.stack([a, b, c, a, c, d], axis=-1).reshape(-1, 3)

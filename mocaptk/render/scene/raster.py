@@ -1,17 +1,16 @@
-"""Finds the nearest triangle at each pixel, and shades it.
+"""The rasteriser's compiled loops: projection, the depth test and deferred shading.
 
-Depths are kept as their inverses, called nearness, which are linear across a triangle's picture.
+Depth buffers hold inverse depth, which is linear across a triangle in screen space.
 """
 
 import numpy as np
 
 from mocaptk.arrays import Bytes, Floats, Ints, compiled
-from mocaptk.render.scene.shading import lighting
 
 
 @compiled
 def project(vertices: Floats, starts: Ints, projections: Floats) -> Floats:
-    """Each part's vertices through its own (3, 4) projection."""
+    """Apply each part's (3, 4) projection to its vertices."""
     projected = np.empty_like(vertices)
     for part in range(len(projections)):
         p = projections[part]
@@ -24,14 +23,14 @@ def project(vertices: Floats, starts: Ints, projections: Floats) -> Floats:
 
 @compiled
 def rasterise(
-    points: Floats, faces: Ints, chosen: Ints, nearness: Floats, seen: Ints, weights: Floats
+    points: Floats, faces: Ints, chosen: Ints, inv_depth: Floats, face_ids: Ints, weights: Floats
 ) -> tuple[int, int, int, int]:
-    """Enter the chosen faces in `nearness` and `seen`. Returns top, bottom, left and right.
+    """Draw the chosen faces into both buffers, and return the top, bottom, left and right drawn.
 
-    `weights[face]` times (column, row, 1) is each corner's share of a pixel times its nearness.
-    That holds with corners behind the camera too, so nothing needs clipping.
+    `weights[face]` times (column, row, 1) gives barycentric coordinates times inverse depth. This
+    homogeneous form also holds for vertices behind the camera, so nothing needs clipping.
     """
-    height, width = nearness.shape
+    height, width = inv_depth.shape
     top, bottom, left, right = height, 0, width, 0
     for face in chosen:
         a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
@@ -48,8 +47,8 @@ def rasterise(
             continue
         first, last = 0.0, height - 1.0
         if min(za, zb, zc) > 0:
-            rows = points[a, 1] / za, points[b, 1] / zb, points[c, 1] / zc
-            first, last = max(first, np.ceil(min(rows))), min(last, np.floor(max(rows)))
+            ya, yb, yc = points[a, 1] / za, points[b, 1] / zb, points[c, 1] / zc
+            first, last = max(first, np.ceil(min(ya, yb, yc))), min(last, np.floor(max(ya, yb, yc)))
         if first > last:
             continue
         across, down, base = 0.0, 0.0, 0.0
@@ -76,13 +75,13 @@ def rasterise(
             left, right = min(left, start), max(right, stop)
             for column in range(start, stop):
                 near = across * column + down * row + base
-                if near > nearness[row, column]:
-                    nearness[row, column], seen[row, column] = near, face
+                if near > inv_depth[row, column]:
+                    inv_depth[row, column], face_ids[row, column] = near, face
     return top, bottom, left, right
 
 
 @compiled
-def paint(
+def shade(
     image: Bytes,
     bounds: tuple[int, int, int, int],
     layer: tuple[Floats, Ints, Floats],
@@ -93,26 +92,29 @@ def paint(
 ) -> None:
     """Blend a layer, rasterised at twice the image's size, into the image.
 
-    `layer` is nearness, faces seen and weights. `behind` is the nearness of what hides it, and its
-    opacity where hidden. `surfaces` is each face's part and normals, and each part's rotation and
-    RGBA. `eye` is a position and ray matrix. `light` is the direction of the sun, the nearness that
-    it sees, its projection, and the metres in one of its pixels.
+    `layer` is what `rasterise` filled. `behind` is the opaque depth buffer, and the layer's opacity
+    behind that. `surfaces` is each face's part and normals, and each part's rotation and RGBA.
+    `eye` is the camera's position and ray matrix. `light` is the direction of the sun, its shadow
+    map, the projection into that, and the width of a texel in metres.
     """
-    (nearness, seen, weights), (solid, ghost) = layer, behind
+    (inv_depth, face_ids, weights), (opaque, hidden) = layer, behind
     (owners, normals, rotations, colours), (origin, rays) = surfaces, eye
-    sun, shadows, projection, texel = light
+    sun, shadow_map, projection, texel = light
     for row in range(bounds[0] // 2, (bounds[1] + 1) // 2):
-        shaded, part, diffuse, gloss = -1, 0, 0.0, 0.0
+        shaded, part, diffuse, specular = -1, 0, 0.0, 0.0
         for column in range(bounds[2] // 2, (bounds[3] + 1) // 2):
             red, green, blue, cover = 0.0, 0.0, 0.0, 0.0
             if column % 2 == 0:  # a pair of pixels on one smooth surface is shaded once
                 shaded = -1
             for sample in range(4):
                 i, j = 2 * row + sample // 2, 2 * column + sample % 2
-                face = seen[i, j]
+                face = face_ids[i, j]
                 if face < 0:
                     continue
-                if shaded < 0 or owners[face] != part or not _alike(normals, face, shaded):
+                cosine = 0.0
+                for k in range(3):
+                    cosine += normals[face, 0, k] * normals[shaded, 0, k]
+                if shaded < 0 or owners[face] != part or cosine < 0.97:
                     shaded, part = face, owners[face]
                     x, y, z = 0.0, 0.0, 0.0
                     for k in range(3):
@@ -120,47 +122,41 @@ def paint(
                         x += w * normals[face, k, 0]
                         y += w * normals[face, k, 1]
                         z += w * normals[face, k, 2]
-                    x, y, z = _unit(x, y, z)
                     r = rotations
                     nx = r[part, 0, 0] * x + r[part, 0, 1] * y + r[part, 0, 2] * z
                     ny = r[part, 1, 0] * x + r[part, 1, 1] * y + r[part, 1, 2] * z
                     nz = r[part, 2, 0] * x + r[part, 2, 1] * y + r[part, 2, 2] * z
+                    nx, ny, nz = _unit(nx, ny, nz)
                     x = rays[0, 0] * j + rays[1, 0] * i + rays[2, 0]
                     y = rays[0, 1] * j + rays[1, 1] * i + rays[2, 1]
                     z = rays[0, 2] * j + rays[1, 2] * i + rays[2, 2]
-                    lit, sunny = nx * sun[0] + ny * sun[1] + nz * sun[2], 0.0
-                    if lit > 0:
-                        # The point is lifted off its surface, or that would shade itself.
-                        depth, lift = 1 / nearness[i, j], 2.5 * texel
-                        sunny = _sunlight(
+                    n_dot_l, sunlit = nx * sun[0] + ny * sun[1] + nz * sun[2], 0.0
+                    if n_dot_l > 0:
+                        # An offset along the normal prevents shadow acne.
+                        depth, lift = 1 / inv_depth[i, j], 2.5 * texel
+                        sunlit = _sunlight(
                             origin[0] + depth * x + lift * nx,
                             origin[1] + depth * y + lift * ny,
                             origin[2] + depth * z + lift * nz,
-                            shadows,
+                            shadow_map,
                             projection,
                         )
                     x, y, z = _unit(x, y, z)
-                    towards = -(x * sun[0] + y * sun[1] + z * sun[2])
-                    facing = max(-(x * nx + y * ny + z * nz), 0.0)
-                    diffuse, gloss = lighting(lit, facing, towards, nz, 0.25 + 0.75 * sunny)
-                share = (colours[part, 3] if nearness[i, j] >= solid[i, j] else ghost) / 4
-                red += share * min(colours[part, 0] * diffuse + gloss, 1.0)
-                green += share * min(colours[part, 1] * diffuse + gloss, 1.0)
-                blue += share * min(colours[part, 2] * diffuse + gloss, 1.0)
+                    n_dot_v = max(-(x * nx + y * ny + z * nz), 0.0)
+                    r_dot_v = 2 * n_dot_l * n_dot_v + x * sun[0] + y * sun[1] + z * sun[2]
+                    # Ambient light, sky light, the sun and a headlight; Phong and rim highlights.
+                    sunlit = 0.25 + 0.75 * sunlit
+                    diffuse = 0.42 + 0.1 * nz + 0.42 * sunlit * max(n_dot_l, 0.0) + 0.16 * n_dot_v
+                    specular = 0.2 * sunlit * max(r_dot_v, 0.0) ** 14 + 0.16 * (1 - n_dot_v) ** 3
+                share = (colours[part, 3] if inv_depth[i, j] >= opaque[i, j] else hidden) / 4
+                red += share * min(colours[part, 0] * diffuse + specular, 1.0)
+                green += share * min(colours[part, 1] * diffuse + specular, 1.0)
+                blue += share * min(colours[part, 2] * diffuse + specular, 1.0)
                 cover += share
             if cover > 0:
                 image[row, column, 0] = int(255 * red + (1 - cover) * image[row, column, 0])
                 image[row, column, 1] = int(255 * green + (1 - cover) * image[row, column, 1])
                 image[row, column, 2] = int(255 * blue + (1 - cover) * image[row, column, 2])
-
-
-@compiled
-def _alike(normals: Floats, a: int, b: int) -> bool:
-    """Whether two neighbouring faces of a part can share their shading."""
-    cosine = 0.0
-    for k in range(0 if a == b else 3):
-        cosine += normals[a, 0, k] * normals[b, 0, k]
-    return a == b or cosine > 0.97
 
 
 @compiled
@@ -170,17 +166,17 @@ def _unit(x: float, y: float, z: float) -> tuple[float, float, float]:
 
 
 @compiled
-def _sunlight(x: float, y: float, z: float, shadows: Floats, p: Floats) -> float:
-    """From 0 in shadow to 1, softened over three pixels of the sun's view."""
+def _sunlight(x: float, y: float, z: float, shadow_map: Floats, p: Floats) -> float:
+    """Look up the shadow map with 3 x 3 percentage-closer filtering: 0 in shadow, 1 in the sun."""
     near = 1 / (p[2, 0] * x + p[2, 1] * y + p[2, 2] * z + p[2, 3])
     u = near * (p[0, 0] * x + p[0, 1] * y + p[0, 2] * z + p[0, 3]) + 0.5
     v = near * (p[1, 0] * x + p[1, 1] * y + p[1, 2] * z + p[1, 3]) + 0.5
-    if not (1 <= u < len(shadows) - 1 and 1 <= v < len(shadows) - 1):
+    if not (1 <= u < len(shadow_map) - 1 and 1 <= v < len(shadow_map) - 1):
         return 1.0
     row, column = int(v), int(u)
     u, v = u - column, v - row
     across, down, total = (1 - u, 1.0, u), (1 - v, 1.0, v), 0.0
     for i in range(3):
         for j in range(3):
-            total += down[i] * across[j] * (shadows[row + i - 1, column + j - 1] <= near)
+            total += down[i] * across[j] * (shadow_map[row + i - 1, column + j - 1] <= near)
     return total / 4

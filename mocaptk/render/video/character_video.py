@@ -1,25 +1,24 @@
-"""Stages figures side by side, and follows them with cameras."""
+"""A video of one or two figures side by side, with cameras that follow them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 from PIL import Image, ImageDraw
 
 from mocaptk.arrays import Bytes, Complexes, Floats
 from mocaptk.motion.rotations import about_z, rotate
-from mocaptk.render.scene.camera import Camera
-from mocaptk.render.scene.figures import Figure
-from mocaptk.render.scene.raycast import Posed, draw
-from mocaptk.render.scene.views import DEFAULT_VIEW, VIEWS, View, check_cameras, smooth
-from mocaptk.render.video.frame_source import Size, digest, in_parallel
+from mocaptk.render.scene.camera import DEFAULT_VIEW, VIEWS, Camera, Size, check_cameras, smooth
+from mocaptk.render.scene.figures import Figure, floor_marks
+from mocaptk.render.scene.mesh_renderer import MeshRenderer, Parts, Sun
+from mocaptk.render.video.frame_source import digest, in_parallel
 from mocaptk.render.video.text import INK, font, side_by_side, stamp, text_height
 
-# Lengths are in heights of the figure, and directions are from its heading.
+# Lengths are in units of the figure's height, and directions are relative to the camera's azimuth.
 _DISTANCE = np.hypot(2.9, 0.55)
 _SUN = np.array([0.45, -0.55, 1.0])
-_SPAN = 1.42
+_SPAN = 1.42  # from the top of the image to the bottom
 _APART = 0.72
+_SHADOW_RADIUS, _SHADOW_PIXELS = 1.2, 256
 
 
 class CharacterVideo:
@@ -31,88 +30,80 @@ class CharacterVideo:
         marks: Complexes | None = None,
         cameras: Sequence[str] = (),
     ) -> None:
-        """`other` keeps beside `lead` and faces its way, however far the two drift apart.
+        """`other` is kept beside `lead`, facing the same way, however far the two drift apart.
 
         `marks` (frames or 1, points) are drawn on the floor. `cameras` are names in `VIEWS`.
         """
         check_cameras(cameras)
         self.fps, self._cameras = fps, tuple(cameras)
         self._figures = [lead, other] if other else [lead]
-        self._marks = np.zeros((1, 0), complex) if marks is None else marks
-        self._shots = [_Shot(lead, other, fps, VIEWS[name]) for name in cameras or [DEFAULT_VIEW]]
+        self.fingerprint = digest(fps, self._cameras, marks, self._figures)
+        dots = [] if marks is None else [floor_marks(marks)]
+        self._shots = [_Shot(lead, other, dots, fps, name) for name in cameras or [DEFAULT_VIEW]]
 
     def __len__(self) -> int:
-        return len(self._figures[0].qpos)
-
-    @property
-    def fingerprint(self) -> bytes:
-        figures = [figure.fingerprint for figure in self._figures]
-        return digest(self.fps, self._cameras, self._marks, figures)
+        return len(self._figures[0].centres)
 
     def pictures(self, frames: Sequence[int], size: Size) -> Iterator[Bytes]:
-        legend = self._legend(size)
+        legend = self._legend(text_height(size[1]))
 
         def picture(frame: int) -> Bytes:
-            marks = self._marks[frame % len(self._marks)]
-            views = [shot.picture(frame, size, marks) for shot in self._shots]
+            views = [shot.picture(frame, size) for shot in self._shots]
             stamp(views[0], legend)
-            return side_by_side(views, self._cameras) if self._cameras else views[0]
+            return side_by_side(views, self._cameras)
 
         return in_parallel(picture, frames)
 
-    def _legend(self, size: Size) -> Bytes:
-        """RGBA, for the top left corner."""
-        line = text_height(size[1])
+    def _legend(self, line: int) -> Bytes:
+        """An RGBA image of each figure's label beside its main colour."""
         image = Image.new("RGBA", (8 * line, 4 * line))
         pen = ImageDraw.Draw(image)
         for number, figure in enumerate(self._figures):
             top = line * (0.8 + 1.4 * number)
-            colour = tuple(int(255 * part) for part in figure.colour)
+            colours, counts = np.unique(
+                figure.parts[0].colours[0, :, :3], axis=0, return_counts=True
+            )
+            main = colours[np.argmax(counts * (0.1 + colours.max(axis=1)))]  # common and bright
+            colour = tuple(int(255 * channel) for channel in main)
             pen.rectangle((0.8 * line, top + 0.25 * line, 1.5 * line, top + 0.95 * line), colour)
             pen.text((2 * line, top), figure.label, INK, font(line))
         return np.asarray(image)
 
 
 class _Shot:
-    """One camera, and the figures as they are placed for it, so that neither hides the other."""
+    """One follow camera, with the figures placed so that neither hides the other from it."""
 
-    def __init__(self, lead: Figure, other: Figure | None, fps: float, view: View) -> None:
+    def __init__(
+        self, lead: Figure, other: Figure | None, marks: list[Parts], fps: float, view: str
+    ) -> None:
+        azimuth, elevation = VIEWS[view]
         self._size = max(lead.size, min(other.size, 1.5 * lead.size) if other else 0)
-        self._eye = _DISTANCE * np.array([np.cos(view.elevation), 0, np.sin(view.elevation)])
-        self._turns = about_z(smooth(lead.headings, 3 * fps, "nearest") + view.azimuth)
-        path = smooth(lead.centres, 0.5 * fps, "extend")
-        self._figures, self._targets = [lead], path.copy()
-        heights = smooth(lead.centres[:, 2], 0.2 * fps, "nearest")
+        self._eye = _DISTANCE * np.array([np.cos(elevation), 0, np.sin(elevation)])
+        self._turns = about_z(smooth(lead.headings, 3 * fps) + azimuth)
+        path = smooth(lead.centres, 0.5 * fps, extrapolate=True)
+        groups, self._targets = [*lead.parts, *marks], path.copy()
+        heights = smooth(lead.centres[:, 2], 0.2 * fps)
         # The floor stays in view, and so does a jump.
         self._targets[:, 2] = np.maximum(heights - 0.1 * self._size, 0.5 * self._size)
         if other:
             aside = -_APART * self._size * self._turns[:, :, 1]
-            # After a cartwheel, two headings that agree may be a whole turn apart.
+            # After a cartwheel, two headings that agree may differ by a whole turn.
             gap = lead.headings - other.headings
-            turn = np.arctan2(*(smooth(f(gap), 2 * fps, "nearest") for f in (np.sin, np.cos)))
-            own_path = smooth(other.centres, 0.5 * fps, "extend")
-            self._figures.append(_carried(other, own_path, turn, path + aside))
+            turn = about_z(np.arctan2(smooth(np.sin(gap), 2 * fps), smooth(np.cos(gap), 2 * fps)))
+            own_path = smooth(other.centres, 0.5 * fps, extrapolate=True)
+            shift = (path + aside - rotate(turn, own_path)) * (1, 1, 0)
+            groups += [_moved(parts, turn[:, None], shift[:, None]) for parts in other.parts]
             self._targets += aside / 2
+        self._renderer = MeshRenderer(groups)
 
-    def picture(self, frame: int, size: Size, marks: Complexes) -> Bytes:
+    def picture(self, frame: int, size: Size) -> Bytes:
         target, turn = self._targets[frame], self._turns[frame]
         eye = target + turn @ self._eye * self._size
-        camera = Camera.looking(eye, target, _SPAN * self._size, size)
-        return draw([Posed(figure, frame) for figure in self._figures], camera, turn @ _SUN, marks)
+        camera = Camera.look_at(eye, target, _SPAN * self._size, size)
+        sun = Sun(turn @ _SUN, target, _SHADOW_RADIUS * self._size, _SHADOW_PIXELS)
+        return next(self._renderer.render(frame, sun, [camera]))
 
 
-def _carried(figure: Figure, start: Floats, turn: Floats, end: Floats) -> Figure:
-    """Each frame turned about the vertical through `start`, which is then moved to `end`."""
-    flat, matrices = np.array([1.0, 1.0, 0.0]), about_z(turn)
-
-    def moved(points: Floats) -> Floats:
-        return np.asarray(rotate(matrices, points - start * flat) + end * flat)
-
-    qpos, model = figure.qpos.copy(), figure.model
-    cos, sin = np.cos(turn / 2), np.sin(turn / 2)
-    for at in model.jnt_qposadr[model.jnt_type == 0]:  # free joints
-        qpos[:, at : at + 3] = moved(qpos[:, at : at + 3])
-        w, x, y, z = figure.qpos[:, at + 3 : at + 7].T
-        turned = cos * w - sin * z, cos * x - sin * y, cos * y + sin * x, cos * z + sin * w
-        qpos[:, at + 3 : at + 7] = np.column_stack(turned)
-    return replace(figure, qpos=qpos, centres=moved(figure.centres))
+def _moved(parts: Parts, turn: Floats, shift: Floats) -> Parts:
+    positions = rotate(turn, parts.positions) + shift
+    return parts._replace(positions=positions, rotations=turn @ parts.rotations)

@@ -1,4 +1,4 @@
-"""What all films have in common."""
+"""The interface between whatever draws a video's frames and the file writers."""
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
@@ -8,13 +8,10 @@ from typing import Protocol
 import numpy as np
 
 from mocaptk.arrays import Bytes
-
-Size = tuple[int, int]
-"""Pixels: width, height."""
+from mocaptk.render.scene.camera import Size
 
 _THREADS = 2
-_BURST = 16
-"""Pictures drawn ahead of the writer."""
+_AHEAD = 16  # frames that are drawn ahead of the writer
 
 
 class FrameSource(Protocol):
@@ -23,23 +20,25 @@ class FrameSource(Protocol):
 
     @property
     def fingerprint(self) -> bytes:
-        """Changes whenever the pictures or their rate would."""
+        """A hash that changes whenever the images or the frame rate would."""
 
     def __len__(self) -> int: ...
 
     def pictures(self, frames: Sequence[int], size: Size) -> Iterator[Bytes]:
-        """(height, width, 3) for each frame asked for.
+        """Yield an image (height, width, 3) for each of these frames.
 
-        `size` is that of one view. More views and overlays add to it, and keep it even if it was.
+        `size` is that of one view. More views and overlays add to it, in even numbers of pixels.
         """
 
 
 def digest(*parts: object) -> bytes:
-    """A hash of arrays, and of anything else that its `repr` describes in full."""
+    """Hash arrays, nested lists and tuples, and anything that its `repr` describes in full."""
     total = hashlib.sha256()
     for part in parts:
         if isinstance(part, np.ndarray):
             total.update(f"{part.dtype}{part.shape}".encode() + part.tobytes())
+        elif isinstance(part, list | tuple):
+            total.update(digest(*part))
         else:
             total.update(f"{part!r},".encode())
     return total.digest()
@@ -47,5 +46,5 @@ def digest(*parts: object) -> bytes:
 
 def in_parallel(draw: Callable[[int], Bytes], frames: Sequence[int]) -> Iterator[Bytes]:
     with ThreadPoolExecutor(_THREADS) as pool:
-        for first in range(0, len(frames), _BURST):
-            yield from pool.map(draw, frames[first : first + _BURST])
+        for first in range(0, len(frames), _AHEAD):
+            yield from pool.map(draw, frames[first : first + _AHEAD])

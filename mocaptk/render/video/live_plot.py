@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from mocaptk.arrays import Bytes, Floats
-from mocaptk.render.video.frame_source import Size
+from mocaptk.render.scene.camera import Size
 from mocaptk.render.video.text import INK, PAPER, font
 
 COLOURS = (

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from mocaptk.arrays import Bytes, Floats
-from mocaptk.render.video.frame_source import FrameSource, Size, digest
+from mocaptk.render.scene.camera import Size
+from mocaptk.render.video.frame_source import FrameSource, digest
 from mocaptk.render.video.live_plot import Plot, number
 from mocaptk.render.video.text import PAPER, text_height
 

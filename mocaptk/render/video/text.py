@@ -1,4 +1,4 @@
-"""Text on pictures."""
+"""Draws text on images."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -22,7 +22,7 @@ def font(height: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
 
 
 def stamp(picture: Bytes, rgba: Bytes) -> None:
-    """Lay as much as fits over the top left corner."""
+    """Blend an RGBA image into the top left corner, cropping what does not fit."""
     corner = picture[: rgba.shape[0], : rgba.shape[1]]
     rgba = rgba[: corner.shape[0], : corner.shape[1]]
     ink = rgba[..., 3:] / 255
@@ -30,8 +30,8 @@ def stamp(picture: Bytes, rgba: Bytes) -> None:
 
 
 def side_by_side(views: Sequence[Bytes], names: Sequence[str]) -> Bytes:
-    """In a row, with a rule between them and each one's name in its bottom left corner."""
-    for number, (view, name) in enumerate(zip(views, names, strict=True)):
+    """Join views in a row, with a line between them and any names in their bottom corners."""
+    for number, (view, name) in enumerate(zip(views, names, strict=False)):
         line = text_height(len(view))
         stamp(view[-2 * line :, line // 2 :], _tag(name, line))
         if number:

@@ -19,7 +19,7 @@ import numpy as np
 from PIL import Image
 
 from mocaptk.arrays import Bytes
-from mocaptk.render.video.frame_source import Size
+from mocaptk.render.scene.camera import Size
 
 _STRIP = 8  # pictures
 

@@ -3,19 +3,20 @@ import numpy as np
 import pytest
 
 from mocaptk.render.scene.camera import Camera
-from mocaptk.render.scene.figures import Figure
-from mocaptk.render.scene.raycast import Posed, draw
+from mocaptk.render.scene.figures import floor_marks
+from mocaptk.render.scene.mesh_renderer import MeshRenderer, Parts, Sun
+from mocaptk.render.scene.meshes import primitive_mesh
 
 
 def test_a_ball_and_its_shadow_are_where_geometry_puts_them():
-    xml = '<mujoco><worldbody><body><freejoint/><geom size="0.3"/></body></worldbody></mujoco>'
-    centre, sun = np.array([0.0, 0, 1]), np.array([0.0, 1, 1])
-    qpos, red = np.array([[*centre, 1, 0, 0, 0]]), np.array([[1.0, 0, 0]])
-    ball = Figure(
-        "ball", mujoco.MjModel.from_xml_string(xml), red, qpos, centre[None], np.zeros(1), 1
+    centre, red = np.array([0.0, 0, 1]), np.array([[[1.0, 0, 0, 1]]])
+    mesh = primitive_mesh(mujoco.mjtGeom.mjGEOM_SPHERE, np.array([0.3]))
+    ball = Parts([mesh], centre[None, None], np.eye(3)[None, None], red)
+    camera = Camera.look_at(np.array([4.0, 0, 4]), centre, 4, (320, 240))
+    renderer = MeshRenderer([ball, floor_marks(np.array([[0.25 + 1.25j]]))])
+    image = next(renderer.render(0, Sun(np.array([0.0, 1, 1]), centre, 1, 256), [camera])).astype(
+        int
     )
-    camera = Camera.looking(np.array([4.0, 0, 4]), centre, 4, (320, 240))
-    image = draw([Posed(ball, 0)], camera, sun, np.array([0.25 + 1.25j])).astype(int)
 
     rows, columns = np.nonzero(image[..., 0] > image[..., 2] + 60)
     radius = camera.focal * np.tan(np.arcsin(0.3 / 5))

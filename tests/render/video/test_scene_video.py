@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from mocaptk.errors import InputError
-from mocaptk.render.scene.scenery import Pose
+from mocaptk.render.scene.model import Pose
 from mocaptk.render.video.scene_video import SceneVideo
 
 SIZE = (160, 120)
