@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import torch
 from hypothesis import settings
+from released.box_clips import write_box_clips
 
 import mocaptk
 from mocaptk.character.character import default_character
@@ -111,3 +112,14 @@ def muscle_store(walk_file, tmp_path_factory):
 @pytest.fixture(scope="session")
 def legs(muscle_store):
     return mocaptk.open_store(muscle_store).character
+
+
+@pytest.fixture(scope="session")
+def box_store(walk_file, shared):
+    """The path of an indexed store of the synthetic clips that `carry` needs. Not to be changed."""
+    with shared("boxes.zarr") as path:
+        if not path.exists():
+            write_box_clips(walk_file, path.with_suffix(""))
+            mocaptk.ingest(path.with_suffix(""), path)
+            mocaptk.build_index(path)
+    return path

@@ -8,8 +8,9 @@ import torch
 import mocaptk
 from helpers import tiny_settings
 from mocaptk import InputError
+from mocaptk.runs.run import Run
 from mocaptk.sim.cpu import CpuSimulator
-from mocaptk.sim.scene import FAST
+from mocaptk.sim.scene import FAST, Scene
 from mocaptk.sim.warp import WarpSimulator
 
 
@@ -18,9 +19,9 @@ def test_it_steps_like_the_default_engine(store, character):
     qpos, qvel = (torch.tensor(each[:32:8]) for each in (reference.qpos, reference.qvel))
     physics = replace(FAST, solver="Newton")
     sims = [
-        CpuSimulator(character, 4, physics),
-        WarpSimulator(character, 4),
-        CpuSimulator(character, 4),
+        CpuSimulator(Scene(character, physics), 4),
+        WarpSimulator(Scene(character), 4),
+        CpuSimulator(Scene(character), 4),
     ]
     generator = torch.Generator().manual_seed(0)
     for sim in sims:
@@ -35,7 +36,7 @@ def test_it_steps_like_the_default_engine(store, character):
 
 
 def test_a_snapshot_replays_and_divergence_is_reported_once(character):
-    sim, still = WarpSimulator(character, 2), torch.zeros(2, 28)
+    sim, still = WarpSimulator(Scene(character), 2), torch.zeros(2, 28)
     sim.step(still + 0.1)
     saved = sim.snapshot()
     sim.step(still)
@@ -81,8 +82,11 @@ def apart(monkeypatch):
 def test_training_keeps_to_the_device_and_resumes_on_another(
     store, tmp_path, method, settings, request, monkeypatch
 ):
-    monkeypatch.setattr("mocaptk.runs.trainer._CHECK_EPISODES", (2, 2, 2))
-    monkeypatch.setattr("mocaptk.runs.trainer.plot_curves", lambda rows: b"")
+    config = Run.config  # an evaluation of 64 episodes would be slow on Warp's CPU device
+    monkeypatch.setattr(
+        Run, "config", lambda run, num_envs, *rest: config(run, min(num_envs, 4), *rest)
+    )
+    monkeypatch.setattr("mocaptk.runs.logger.plot_curves", lambda rows, units: b"")
     small, run = {"simulations": 4, "minibatch": 16}, tmp_path / "run"
     options = {"store": store, "clips": "*walk"}
     if method == "direct":

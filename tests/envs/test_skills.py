@@ -1,34 +1,29 @@
-"""Styles, windows, bent copies, the classifier, and the tasks that steer."""
+"""CALM's skill library: styles, windows, bent copies and the classifier."""
 
 import numpy as np
 import pytest
 import torch
+from characters import dataset_of
 
-import mocaptk
 from helpers import standing
 from mocaptk import InputError
-from mocaptk.retarget.edit.bend import bent
 from mocaptk.character.clip import Clip
 from mocaptk.character.reference import Reference
 from mocaptk.envs.motion_lib import MotionLib
 from mocaptk.envs.skills.classifier import StyleClassifier
 from mocaptk.envs.skills.styles import Styles, clip_weights
-from mocaptk.envs.skills.windows import NEAR, Windows
+from mocaptk.envs.skills.windows import Windows
 from mocaptk.methods import METHODS
-from mocaptk.methods.base import Setup
 from mocaptk.motion.rotations import steady_heading
+from mocaptk.retarget.edit.bend import bent
 from mocaptk.settings import updated
-from mocaptk.sim.cpu import CpuSimulator
-from mocaptk.runs.sources.clips import choose
-from mocaptk.runs.sources.dataset import gather
 
 NAMES = ["a@1:2", "a_mirror@1:2", "b", "b_mirror", "c[1]"]
 
 
 @pytest.fixture(scope="module")
 def dataset(store):
-    opened = mocaptk.open_store(store)
-    return gather(opened, choose(opened, []))
+    return dataset_of(store)
 
 
 def test_a_clip_is_a_style_with_its_mirror_image_unless_it_is_grouped():
@@ -74,25 +69,25 @@ def test_windows_go_round_loops_and_stay_inside_other_clips(character, dataset):
     speeding = Clip(
         "s", Reference.from_poses(30, qpos, np.zeros((100, 2), bool)), None, np.zeros((100, 3, 3))
     )
-    library = MotionLib(character, [dataset.clips[1], speeding])
-    windows, random = Windows(library, 2, torch.ones(2)), torch.Generator().manual_seed(0)
+    motions = MotionLib(character, [dataset.clips[1], speeding])
+    windows, random = Windows(motions, 2, torch.ones(2)), torch.Generator().manual_seed(0)
     assert windows.velocity[:33].real.numpy() == pytest.approx(dataset.clips[1].speed, abs=0.02)
     starts = np.minimum(np.arange(100), 40)
     assert windows.velocity[33:].real.numpy() == pytest.approx((2 * starts + 59) / 30, abs=0.01)
     drawn = windows.draw(2000, random)
-    assert library.clip[drawn].float().mean() == pytest.approx(0.5, abs=0.04)
+    assert motions.clip[drawn].float().mean() == pytest.approx(0.5, abs=0.04)
     assert (windows.rows[drawn] == windows.inside(drawn, random, 8)[:, None]).any(1).all()
     near = windows.near(drawn, random)
-    assert torch.equal(library.clip[near], library.clip[drawn])
-    assert (windows.rows[near, 0] - windows.rows[drawn, 0])[drawn > 32].abs().max() == NEAR
+    assert torch.equal(motions.clip[near], motions.clip[drawn])
+    assert (windows.rows[near, 0] - windows.rows[drawn, 0])[drawn > 32].abs().max() == 15  # 0.5 s
 
 
 def test_the_classifier_knows_a_gait_wherever_it_faces(character, dataset):
     run, walk = dataset.clips
-    recogniser = StyleClassifier(character, [run, walk], [0, 1])
+    classifier = StyleClassifier(character, [run, walk], [0, 1])
     for style, clip in enumerate((run, walk)):
-        assert (recogniser(bent(character, clip, 0.5, 1).play(5, 90).qpos) == style).all()
-    assert recogniser.accuracy() == 1
+        assert (classifier(bent(character, clip, 0.5, 1).play(5, 90).qpos) == style).all()
+    assert classifier.accuracy() == 1
 
 
 def test_its_accuracy_owes_nothing_to_overlapping_windows(character):
@@ -104,72 +99,6 @@ def test_its_accuracy_owes_nothing_to_overlapping_windows(character):
         reference = Reference.from_poses(30, qpos, np.zeros((300, 2), bool))
         clips.append(Clip(name, reference, None, None))
         clips.append(Clip(f"{name}_mirror@2:", reference.take(slice(60, None)), None, None))
-    assert StyleClassifier(character, clips, [0, 0, 1, 1]).accuracy() == pytest.approx(0.5, abs=0.15)
-
-
-class Cart(CpuSimulator):
-    """Glides forward in its first pose, and turns as its first servo target says."""
-
-    def step(self, targets):
-        qpos, qvel = self.batch.qpos, self.batch.qvel
-        heading = 2 * np.arctan2(qpos[:, 6], qpos[:, 3]) + 0.5 * targets[:, 0].numpy().clip(
-            -0.3, 0.3
-        )
-        qvel[:] = 0
-        qvel[:, 0], qvel[:, 1] = 1.3 * np.cos(heading), 1.3 * np.sin(heading)
-        qpos[:, :2] += qvel[:, :2] / 30
-        qpos[:, 3], qpos[:, 4:6], qpos[:, 6] = np.cos(heading / 2), 0, np.sin(heading / 2)
-        return torch.zeros(self.count, dtype=torch.bool)
-
-
-def learn(name, setup, settings, iterations):
-    """Its figures before and after."""
-    method = METHODS[name]
-    settings = updated(method.defaults, {"hidden": [32], "steps": 8, "minibatch": 256} | settings)
-    learner = method.learner(
-        method.task(setup, settings), settings, torch.Generator().manual_seed(0)
+    assert StyleClassifier(character, clips, [0, 0, 1, 1]).accuracy() == pytest.approx(
+        0.5, abs=0.15
     )
-
-    def figures():
-        env = method.task(Setup(setup.dataset, 12, 1, base=setup.base), settings)
-        return method.trials(settings).assess(env, learner.policy_for(env))
-
-    before = figures()
-    if name == "direct":
-        learner.warm_up()
-    for _ in range(iterations):
-        learner.iterate()
-    return before, figures()
-
-
-@pytest.fixture
-def walk_on_a_cart(store, monkeypatch):
-    monkeypatch.setattr("mocaptk.methods.characters.CpuSimulator", Cart)
-    opened = mocaptk.open_store(store)
-    return gather(opened, choose(opened, ["*walk"]))
-
-
-@pytest.mark.parametrize("task", ["heading", "location"])
-def test_amp_s_tasks_teach_it_to_steer(walk_on_a_cart, task):
-    settings = {"task": task, "style_reward": 0, "discriminator_hidden": [8]}
-    before, after = learn("amp", Setup(walk_on_a_cart, 128, 0), settings, 40)
-    assert after["velocity_error"] < 0.5 * before["velocity_error"]
-    assert task == "heading" or after["success"] > 0.8 > 0.3 > before["success"]
-
-
-@pytest.mark.parametrize(
-    ("settings", "iterations"),
-    [({"warm_start": 100}, 0), ({"warm_start": 0, "minibatch": 128}, 20)],
-)
-def test_a_director_learns_to_reach_places_through_the_latent(walk_on_a_cart, settings, iterations):
-    calm = METHODS["calm"].task(Setup(walk_on_a_cart, 1, 0), METHODS["calm"].defaults)
-    calm.windows.latents[:, -1] = 1
-    calm.windows.latents[:, 0] = calm.windows.turning / 3.5
-
-    def mover(observations):
-        return observations[:, -16:-15].expand(-1, 28) - calm._mean_pose
-
-    before, after = learn(
-        "direct", Setup(walk_on_a_cart, 64, 0, base=(calm, mover)), settings, iterations
-    )
-    assert after["success"] > 0.8 > 0.3 > before["success"]

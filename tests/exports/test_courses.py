@@ -68,7 +68,7 @@ def test_timed_waypoints_keep_their_times_and_waits(tmp_path, first):
 def test_every_stretch_of_a_built_in_path_is_travelled(name):
     course = read_course(name, 2.0, pace=1.0)
     places = journey(course)
-    assert course.figures(places, 30)["arrived"]
+    assert course.metrics(places, 30)["arrived"]
     assert np.abs(course.marks[:, None] - places).min(axis=1).max() < 0.8
     assert np.median(np.abs(np.diff(places))) * 30 == pytest.approx(2)
 

@@ -1,0 +1,79 @@
+"""The metrics of a character that plays clips."""
+
+import mujoco
+import numpy as np
+import pytest
+import torch
+from characters import amp, make, motions_from, motions_of, tracking
+
+import mocaptk
+from helpers import somersault
+from mocaptk.evaluation.imitation import summarise
+from mocaptk.evaluation.rollouts import Rollouts, play_clips
+
+
+def measured(task, *episodes):
+    """The evaluation of one episode (qpos, qvel) on each clip, all of one length."""
+    qpos, qvel = map(np.stack, zip(*episodes, strict=True))
+    clips = np.arange(len(qpos))
+    rollouts = Rollouts(
+        clips=clips,
+        first_frames=0 * clips,
+        steps=np.full(len(qpos), qpos.shape[1] - 1),
+        survived=clips >= 0,
+        qpos=qpos,
+        qvel=qvel,
+        records={},
+    )
+    return summarise(make(task), rollouts)
+
+
+def test_a_character_without_balance_falls(store):
+    env = make(amp(motions_of(store, "*walk")), 4)
+    episodes = play_clips(env, lambda observations: torch.zeros(4, 28))
+    assert episodes.steps.max() < 90
+    metrics = summarise(env, episodes).metrics
+    assert (metrics["survival"], metrics["learned"]) == (0, False)
+
+
+def test_metrics_of_the_reference_and_of_a_frozen_pose(store):
+    motions = motions_of(store, "*walk")
+    reference = motions.clips[0].play(0, 301)
+    own = measured(tracking(motions), (reference.qpos, reference.qvel)).metrics
+    assert own["learned"]
+    assert own["pose_error_mm"] + own["coverage_error_mm"] + own["root_height_error_mm"] < 1e-6
+    assert own["reference_cadence"] == pytest.approx(2 / 1.1)
+    assert own["speed"] == pytest.approx(motions.clips[0].loop.forward / 1.1, rel=0.02)
+
+    frozen = measured(amp(motions), (reference.qpos[[0] * 301], 0 * reference.qvel)).metrics
+    assert frozen["pose_error_mm"] < 1e-6
+    assert frozen["coverage_error_mm"] > 80
+    assert (frozen["cadence"], frozen["learned"]) == (0, False)
+
+
+def test_foot_slide_is_the_speed_of_mujoco_s_contact_points(store, walker, tmp_path):
+    mocaptk.export(walker, tmp_path / "a.npz")
+    saved = np.load(tmp_path / "a.npz")
+    model = mujoco.MjModel.from_xml_string(str(saved["mjcf"]))
+    data, jacobian, speeds = mujoco.MjData(model), np.zeros((3, model.nv)), []
+    for data.qpos, data.qvel in zip(saved["qpos"], saved["qvel"], strict=True):
+        mujoco.mj_forward(model, data)
+        bodies = model.geom_bodyid[data.contact.geom2]
+        for body in set(bodies):
+            mujoco.mj_jac(
+                model, data, jacobian, None, data.contact.pos[bodies == body].mean(0), body
+            )
+            speeds.append(np.linalg.norm((jacobian @ data.qvel)[:2]))
+    task = amp(motions_of(store, "*walk"))
+    ours = measured(task, (saved["qpos"], saved["qvel"])).metrics["foot_slide"]
+    assert ours == pytest.approx(np.mean(speeds), rel=0.1)
+
+
+@pytest.mark.parametrize(("share", "completed"), [(0.85, 1), (0.75, 0)])
+def test_a_jump_is_completed_only_at_nearly_its_height(character, share, completed):
+    qpos = somersault(character, 9.81)
+    qpos[:, 3:7] = 1, 0, 0, 0
+    task = tracking(motions_from(character, qpos))
+    qpos = qpos.copy()
+    qpos[:, 2] = qpos[0, 2] + share * (qpos[:, 2] - qpos[0, 2])
+    assert measured(task, (qpos, np.zeros((60, 34)))).metrics["completed"] == completed
