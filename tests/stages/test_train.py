@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 import torch
+from runs.support import cheapen
 
 import mocaptk
 from helpers import ROBOT, TINY, contents, saved, tiny_settings
@@ -21,6 +22,7 @@ def test_tracking_learns_a_walk(walker):
     assert mocaptk.evaluate(walker, episodes=8, strict=True)["survival"] == 1
 
 
+@pytest.mark.slow
 def test_tracking_learns_on_a_user_s_character(walk_file, tmp_path):
     mocaptk.ingest(walk_file, tmp_path / "s", character=ROBOT)
     mocaptk.build_index(tmp_path / "s")
@@ -28,6 +30,7 @@ def test_tracking_learns_on_a_user_s_character(walk_file, tmp_path):
     assert figures["episode_seconds"] > 3  # untrained, it falls within one
 
 
+@pytest.mark.slow
 def test_amp_learns_to_walk_from_the_discriminator_alone(store, tmp_path):
     figures = mocaptk.train("amp", tmp_path / "run", store=store, clips="*walk", samples=400_000)
     assert figures["survival"] > 0.9
@@ -39,11 +42,10 @@ def test_amp_learns_to_walk_from_the_discriminator_alone(store, tmp_path):
     "method", ["track", "varied", "muscle", "carry", "amp", "calm", "matching", "steer"]
 )
 def test_a_resumed_run_matches_an_unbroken_one(request, tmp_path, method, monkeypatch):
-    monkeypatch.setattr("mocaptk.runs.trainer._CHECK_GAP", (0.6, 0.6))
-    monkeypatch.setattr("mocaptk.runs.trainer._CHECK_EPISODES", (2, 2, 2))
-    monkeypatch.setattr("mocaptk.runs.trainer.plot_curves", lambda rows: b"")
-    monkeypatch.setattr("mocaptk.envs.resets._REVIEW_SAMPLES", 300)
-    monkeypatch.setattr("mocaptk.evaluation.matching.TARGETS", 1)
+    cheapen(monkeypatch, episodes=2, gap=0.6)
+    monkeypatch.setattr("mocaptk.runs.logger.plot_curves", lambda rows, units: b"")
+    monkeypatch.setattr("mocaptk.envs.resets._UPDATE_SAMPLES", 300)
+    monkeypatch.setattr("mocaptk.evaluation.matching._TARGETS", 1)
     store = request.getfixturevalue({"muscle": "muscle_store", "carry": "cmu"}.get(method, "store"))
     options = {}
     if method == "carry":

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from runs.support import cheapen
 
 import mocaptk
 from helpers import TINY, contents, tiny_settings
@@ -19,14 +20,9 @@ from mocaptk.runs.run import Run
 SOUND = {"damaged": [], "unchecked": []}
 
 
-def cheapen(patch):
-    patch.setattr("mocaptk.runs.trainer._CHECK_EPISODES", (1, 1, 1))
-    patch.setattr("mocaptk.runs.trainer._CHECK_GAP", (0.6, 0.6))
-
-
 @pytest.fixture(autouse=True)
 def cheap_checks(monkeypatch):
-    cheapen(monkeypatch)
+    cheapen(monkeypatch, gap=0.6)
 
 
 def track(run, store, **options):
@@ -43,7 +39,7 @@ def runs(store, tmp_path_factory):
     ) as archive:
         archive.extractall(folder / "released", filter="data")
     with pytest.MonkeyPatch.context() as patch:
-        cheapen(patch)
+        cheapen(patch, gap=0.6)
         track(folder / "track", store, checkpoint_every=320)
         mocaptk.train(
             "calm", folder / "calm", store=store, samples=1, settings=tiny_settings("calm")
@@ -98,6 +94,8 @@ def data(folder, name):
         return [(clip.reference.qpos, clip.phase) for clip in run.dataset.clips]
     if name == "demos.npz":
         return [(demo.observations, demo.actions) for demo in run.demos]
+    if name == "spaces.json":
+        return np.array(list(run.saved_spec.spaces.to_json()))
     text = run.character.mjcf if name == "character.xml" else repr(run.plan)
     return np.array(list(text.encode()))
 
@@ -108,6 +106,7 @@ def data(folder, name):
         ("track", "**/*.*"),
         ("direct", "base/*"),
         ("bc", "*.npz"),
+        ("bc", "spaces.json"),
         ("released/track", "*.[np][pt]*"),
         ("released/her", "*.[np][pt]*"),
     ],
@@ -179,6 +178,18 @@ def test_a_repeated_command_gives_back_the_files_that_never_change(run, store, t
     assert mocaptk.train("track", run, samples=480)["new_samples"] == 160
 
 
+def test_damaged_spaces_are_refused_until_a_repeated_command_gives_them_back(runs, tmp_path):
+    run = shutil.copytree(runs / "bc", tmp_path / "run")
+    flip(run / "spaces.json")
+    for work in (mocaptk.load_policy, mocaptk.evaluate, lambda run: mocaptk.train("bc", run)):
+        with pytest.raises(InputError, match=r"spaces\.json is missing or damaged.*--samples 1"):
+            work(run)
+    demos = runs / "released" / "store.zarr"
+    mocaptk.train("bc", tmp_path / "again", store=demos, samples=1, settings={"hidden": [8]})
+    shutil.copy(tmp_path / "again" / "spaces.json", run)
+    assert verify_run(run) == SOUND
+
+
 def test_settings_may_be_saved_another_way_or_edited_on_purpose(run):
     path = run / "settings.toml"
     text = path.read_text()
@@ -227,7 +238,9 @@ def test_init_refuses_missing_weights(run, store, tmp_path, kept):
     assert not (tmp_path / "new").exists()
 
 
-@pytest.mark.parametrize("name", ["character.xml", "clips.npz", "demos.npz", "base/notes.txt"])
+@pytest.mark.parametrize(
+    "name", ["character.xml", "clips.npz", "demos.npz", "spaces.json", "base/notes.txt"]
+)
 def test_a_user_s_file_is_never_replaced(store, tmp_path, name):
     files.write(tmp_path / name, "mine")
     before = contents(tmp_path)

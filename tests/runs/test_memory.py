@@ -10,8 +10,8 @@ import pytest
 import mocaptk
 from mocaptk import InputError
 from mocaptk.methods import METHODS
+from mocaptk.runs import memory
 from mocaptk.settings import parse_toml
-from mocaptk.stages import memory
 
 WIDE = "4096," * 7 + "4096"
 TOO_MUCH = [

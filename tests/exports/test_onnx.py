@@ -7,6 +7,7 @@ import onnx
 import onnxruntime
 import pytest
 import torch
+from runs.support import cheapen
 from torch import nn
 
 import mocaptk
@@ -14,8 +15,9 @@ from helpers import TINY, tiny_settings
 from mocaptk import InputError, MocaptkError
 from mocaptk.learn.modules.networks import Recurrent
 from mocaptk.learn.onnx import Network, to_onnx
-from mocaptk.stages.record import record
+from mocaptk.learn.policy import ActorPolicy
 from mocaptk.runs.run import Run
+from mocaptk.stages.record import record
 
 ENV = "toys:Taught-v0"
 
@@ -23,7 +25,7 @@ ENV = "toys:Taught-v0"
 @pytest.fixture(scope="module", autouse=True)
 def _short_checks():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("mocaptk.runs.trainer._CHECK_EPISODES", (1, 1, 1))
+        cheapen(patch)
         yield
 
 
@@ -43,15 +45,21 @@ def close(actual, expected):
     np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=2e-6)
 
 
+def prepared_env(run, num_envs):
+    env = run.task.make(run.config(num_envs, "evaluation", 0))
+    env.prepare(run.policy.networks)
+    return env
+
+
 def check_policy(file, run):
     """On inputs both within and beyond the normaliser's limits."""
     model, opened = Model(file), Run(run)
-    env = opened.task(1, "evaluation", 0)
+    env = opened.task.make(opened.config(1, "evaluation", 0))
     assert model.metadata == {"observations": env.observation_layout, "actions": env.action_layout}
     assert [each.name for each in model.session.get_outputs()] == ["actions"]
     noise = np.random.default_rng(0).normal(size=(6, sum(env.observation_layout.values())))
     seen = np.float32(noise * np.logspace(-2, 2, 6)[:, None])
-    actions = opened.policy(env)(torch.from_numpy(seen)).numpy(force=True)
+    actions = opened.policy.act(torch.from_numpy(seen)).numpy(force=True)
     if opened.method.is_gym and opened.spec.spaces.ranges:
         actions = opened.spec.spaces.outward(actions)
     close(model(observations=seen), actions)
@@ -96,8 +104,7 @@ def test_calm_comes_with_its_encoder_and_the_latents_of_its_styles(calm, tmp_pat
     assert written == [str(tmp_path / name) for name in ("a.onnx", "a.encoder.onnx")]
     check_policy(written[0], calm)
     encoder, run, puppet = Model(written[1]), Run(calm), mocaptk.load_puppet(calm)
-    run.policy(env := run.task(1, "evaluation", 0))
-    windows = env.windows
+    windows = run.task.skills.encoded(run.policy.networks["encoder"])
     rows = [rows[shares > 0] for rows, shares in zip(windows.rows, windows.shares, strict=True)]
     close([encoder(frames=windows.frames[each][None])[0] for each in rows], windows.latents)
     assert list(encoder.metadata["styles"]) == puppet.styles
@@ -114,15 +121,15 @@ def test_the_files_of_direct_chain_into_the_actions_that_it_takes(calm, tmp_path
     high_level, low_level, _ = map(Model, written)
 
     run, taken = Run(tmp_path / "run"), []
-    task = (env := run.task(4, "evaluation", 0)).task
-    mover, seen, senses = task.mover, env.observe(), task.sensed.features.clone()
-    monkeypatch.setattr(task, "mover", lambda inputs: taken.append(mover(inputs)) or taken[-1])
-    with torch.no_grad():
-        env.step(run.policy(env)(seen))
+    env, act = prepared_env(run, 4), ActorPolicy.act
+    seen, features = env.observe(), env.proprioception.features.clone()
+    offsets = run.policy.act(seen)
+    monkeypatch.setattr(ActorPolicy, "act", lambda *both: taken.append(act(*both)) or taken[-1])
+    env.step(offsets)
     style = seen[:, -high_level.metadata["observations"]["style"] :].numpy()
     latent = style + high_level(observations=seen)
     latent /= np.linalg.norm(latent, axis=1, keepdims=True)
-    close(low_level(observations=np.hstack([senses, latent])), taken[0])
+    close(low_level(observations=np.hstack([features, latent])), taken[0])
 
 
 def test_a_further_file_replaces_an_earlier_one_but_not_a_user_s(calm, tmp_path):
@@ -142,12 +149,11 @@ def test_muscle_comes_with_its_muscle_network(muscle_store, tmp_path):
     policy, muscles = mocaptk.export(tmp_path / "run", tmp_path / "a.onnx")["files"]
     check_policy(policy, tmp_path / "run")
     run, network = Run(tmp_path / "run"), Model(muscles)
-    actor = run.policy(env := run.task(3, "evaluation", 0))
-    with torch.no_grad():
-        env.step(actor(env.observe()))
+    env = prepared_env(run, 3)
+    env.step(run.policy.act(env.observe()))
     demand = env.sim.demands[-1]
-    activations = network(muscle_torques=demand.levers, torques=demand.torques)
-    close(activations, env.sim.coordinator(demand))
+    activations = network(muscle_torques=demand.peak_torques, torques=demand.torques)
+    close(activations, env.sim.network(demand.peak_torques, demand.torques))
     assert network.metadata["muscles"] == list(run.character.muscle_names)
 
 

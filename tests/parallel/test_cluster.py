@@ -18,9 +18,9 @@ import mocaptk
 from helpers import saved
 from mocaptk import MocaptkError
 from mocaptk.errors import UsageError
-from mocaptk.stages import cluster as stage
-from mocaptk.stages.ingest import _adopt
+from mocaptk.parallel import cluster as stage
 from mocaptk.parallel.workers import editing_with, in_order
+from mocaptk.stages.ingest import _adopt
 
 DIES_WRITING = (
     "import os, mocaptk.files; mocaptk.files.flush = lambda path: os.kill(os.getpid(), 9)"
@@ -181,9 +181,7 @@ def test_ctrl_c_keeps_what_was_begun_and_the_rest_follows(library, tmp_path, mon
 def test_a_cluster_with_no_workers_is_given_up(library, monkeypatch):
     with local_cluster() as cluster:
         with monkeypatch.context() as patch:
-            patch.setattr(
-                "mocaptk.progress.say", lambda _: signal.raise_signal(signal.SIGINT)
-            )
+            patch.setattr("mocaptk.progress.say", lambda _: signal.raise_signal(signal.SIGINT))
             with pytest.raises(KeyboardInterrupt):
                 mocaptk.ingest(library, "s", scheduler=cluster.scheduler_address)
         monkeypatch.setattr(stage, "_VACANT_SECONDS", 0)

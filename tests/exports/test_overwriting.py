@@ -10,14 +10,15 @@ import imageio_ffmpeg
 import numpy as np
 import pytest
 from PIL import Image
+from runs.support import cheapen
 
 import mocaptk
 from helpers import TINY, contents, saved, tiny_settings
 from mocaptk import InputError, files
 from mocaptk.render.video.image_video import ImageVideo
+from mocaptk.stages.export_video import write_video
 from mocaptk.stages.match import match
 from mocaptk.stages.record import record
-from mocaptk.stages.export_video import write_video
 
 ENV = "toys:Taught-v0"
 
@@ -25,7 +26,7 @@ ENV = "toys:Taught-v0"
 @pytest.fixture(scope="module", autouse=True)
 def _short_checks():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("mocaptk.runs.trainer._CHECK_EPISODES", (1, 1, 1))
+        cheapen(patch)
         yield
 
 
