@@ -9,8 +9,9 @@ from mocaptk import progress
 from mocaptk.character.animation import Animation
 from mocaptk.errors import InputError, UsageError
 from mocaptk.exports.courses import read_course, warn_if_astray
+from mocaptk.exports.overwrite import check_output
 from mocaptk.formats.script import read_script
-from mocaptk.runs.folder.names import StrPath
+from mocaptk.runs.folder.names import StrPath, is_run
 
 if TYPE_CHECKING:
     from mocaptk.runs.run import Run
@@ -52,11 +53,19 @@ def check_seconds(seconds: float | None) -> None:
         raise UsageError(f"seconds must be above 0 and at most {MAX_SECONDS}, not {seconds}.")
 
 
-def open_run(path: Path, options: EpisodeOptions) -> "Run":
-    """The run, if it can play what the options choose."""
+def open_run(
+    source: Path, out: Path, options: EpisodeOptions, character: str | None
+) -> "Run | None":
+    """Check a command's source, output and options. Returns the run, or None for a store."""
+    inputs = options.path, options.script
+    if not is_run(source, character):
+        check_output(out, store=source, inputs=inputs)
+        options.check_for_store(source)
+        return None
     from mocaptk.runs.run import Run  # torch is slow to import
 
-    run = Run(path)
+    run = Run(source)
+    check_output(out, run=run, store=options.store, inputs=inputs)
     if options.clip and options.store is not None:
         run.use_clips(Path(options.store), [options.clip])
     flags = "clip", "path", "script", "push"
@@ -67,7 +76,7 @@ def open_run(path: Path, options: EpisodeOptions) -> "Run":
 def play(
     run: "Run", options: EpisodeOptions, seconds: float, most_seconds: float, reward: bool = False
 ) -> Animation:
-    """`seconds` is for an episode that has no end of its own. Its `reward` may be a learned one."""
+    """`seconds` is for an episode with no end of its own. `reward` records the learned one too."""
     from mocaptk.evaluation.base import EpisodeRequest
     from mocaptk.learn.threads import one_thread
 

@@ -11,7 +11,7 @@ from mocaptk.exports.episodes import EpisodeOptions, check_seconds, open_run, pl
 from mocaptk.exports.motion import MOTION_SUFFIXES, WRITERS, write_files, write_motion
 from mocaptk.exports.overwrite import check_output
 from mocaptk.motion.motion import Motion
-from mocaptk.runs.folder.names import StrPath, is_run
+from mocaptk.runs.folder.names import StrPath
 from mocaptk.store.store import Store
 
 if TYPE_CHECKING:
@@ -43,22 +43,16 @@ def export(
     `script`. It may get a `push` of so many N s every 3 s. `seconds` is the most that is written.
     Returns `out`, and `files`: all that were written.
     """
-    source, out, options = (
-        Path(source),
-        Path(out),
-        EpisodeOptions(clip, store, path, speed, script, seed, push),
-    )
-    suffix, from_run = out.suffix.lower(), is_run(source, character)
-    if suffix not in (known := (*MOTION_SUFFIXES, ".csv", ".onnx")):
+    source, out = Path(source), Path(out)
+    options = EpisodeOptions(clip, store, path, speed, script, seed, push)
+    if (suffix := out.suffix.lower()) not in (known := (*MOTION_SUFFIXES, ".csv", ".onnx")):
         raise InputError.at(out, f"cannot export this format. Use one of: {', '.join(known)}.")
     check_seconds(seconds)
     if suffix == ".onnx" and (options != EpisodeOptions(seed=seed) or seconds):
         raise UsageError(
             "An .onnx holds the whole policy. Leave out the options that choose an episode."
         )
-    run = open_run(source, options) if from_run else None
-    check_output(out, run=run, store=store if run else source, inputs=[path, script])
-    metrics = {}
+    run, metrics = open_run(source, out, options, character), {}
     if suffix == ".onnx":
         if run is None:
             raise InputError.at(source, "a store has no policy. Export .onnx from a run.")
@@ -69,13 +63,12 @@ def export(
         animation = play(run, options, *lengths)
         written, metrics = write_motion(animation, out), animation.metrics
     else:
-        options.check_for_store(source)
         written = _write_clip(Store(source, character), clip, seconds, out)
     return {"out": str(out), "files": written} | metrics
 
 
 def _write_clip(store: Store, name: str | None, seconds: float | None, out: Path) -> list[str]:
-    """On the character. A clip that is no humanoid's stays on its own skeleton."""
+    """Write a clip on the character or, if it was not retargeted, on its own skeleton."""
     name = name or store.only_clip()
     if not store.entry(name).references and out.suffix.lower() in WRITERS:
         return write_files({out: WRITERS[out.suffix.lower()](_first(store.motion(name), seconds))})

@@ -6,14 +6,13 @@ from typing import Any
 
 from mocaptk.errors import InputError
 from mocaptk.exports.episodes import MAX_SECONDS, EpisodeOptions, check_seconds, open_run, play
-from mocaptk.exports.overwrite import check_output
 from mocaptk.exports.video import Video, video_of, write_video
 from mocaptk.names import spelled
 from mocaptk.render.scene.camera import check_cameras
 from mocaptk.render.scene.figures import character_figure, skeleton_figure
 from mocaptk.render.video.character_video import CharacterVideo
 from mocaptk.render.video.writers import WRITERS
-from mocaptk.runs.folder.names import StrPath, is_run
+from mocaptk.runs.folder.names import StrPath
 from mocaptk.store.store import Store
 
 _LOOP_SECONDS = 6.0
@@ -42,21 +41,16 @@ def export_video(
     from another `store`, follows `path` at `speed`, or plays a `script`. It may get a `push` of so
     many N s every 3 s. `cameras` go side by side, `plots` beside them, and a `reward` strip
     underneath: by default, for a Gymnasium task. Returns `out`, `seconds`, and `unchanged`:
-    whether the file was this very film already.
+    whether the file already held this same video.
     """
-    source, out, options = (
-        Path(source),
-        Path(out),
-        EpisodeOptions(clip, store, path, speed, script, seed, push),
-    )
+    source, out = Path(source), Path(out)
+    options = EpisodeOptions(clip, store, path, speed, script, seed, push)
     if out.suffix.lower() not in WRITERS:
         raise InputError.at(out, f"cannot film to this format. Use one of: {', '.join(WRITERS)}.")
     check_seconds(seconds)
     cameras, plots = ([each] if isinstance(each, str) else each for each in (cameras, plots))
-    run = open_run(source, options) if is_run(source, character) else None
-    check_output(out, run=run, store=store if run else source, inputs=[path, script])
+    run = open_run(source, out, options, character)
     if run is None:
-        options.check_for_store(source)
         video = Video(_of_clip(Store(source, character), clip, seconds, cameras))
     elif run.method.is_gym:
         from mocaptk.exports.gym_video import gym_video  # torch is slow to import
@@ -70,12 +64,12 @@ def export_video(
         )
         video = Video(video_of(played, cameras), played.signals, played.metrics)
     frames = video.overlaid(bool(reward), plots)
-    about = {
+    unchanged = write_video(frames, out)
+    return {
         "out": str(out),
         "seconds": len(frames) / frames.fps,
-        "unchanged": write_video(frames, out),
-    }
-    return about | video.metrics
+        "unchanged": unchanged,
+    } | video.metrics
 
 
 def _of_clip(

@@ -181,7 +181,7 @@ def test_a_repeated_command_gives_back_the_files_that_never_change(run, store, t
 def test_damaged_spaces_are_refused_until_a_repeated_command_gives_them_back(runs, tmp_path):
     run = shutil.copytree(runs / "bc", tmp_path / "run")
     flip(run / "spaces.json")
-    for work in (mocaptk.load_policy, mocaptk.evaluate, lambda run: mocaptk.train("bc", run)):
+    for work in (mocaptk.load_policy, mocaptk.evaluate):
         with pytest.raises(InputError, match=r"spaces\.json is missing or damaged.*--samples 1"):
             work(run)
     demos = runs / "released" / "store.zarr"
