@@ -39,11 +39,14 @@ class Soap(Optimizer):
 
     def minimise(self, loss: Tensor) -> None:
         """`zero_grad`, `backward` and `step` in one. It leaves other networks' gradients alone."""
+        weights = [weight for options in self.param_groups for weight in options["params"]]
+        gradients = iter(torch.autograd.grad(loss, weights))
         for options in self.param_groups:
-            self._update(options, options["params"], torch.autograd.grad(loss, options["params"]))
+            self._update(options, options["params"], [next(gradients) for _ in options["params"]])
 
     def step(self, closure: Callable[[], float] | None = None) -> Any:
-        loss = closure() if closure else None
+        with torch.enable_grad():
+            loss = closure() if closure else None
         for options in self.param_groups:
             weights = [weight for weight in options["params"] if weight.grad is not None]
             self._update(options, weights, [weight.grad for weight in weights])

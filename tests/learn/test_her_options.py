@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import mujoco
 import numpy as np
 import onnxruntime
@@ -7,20 +9,20 @@ import toys
 
 import mocaptk
 from mocaptk import InputError
-from mocaptk.envs.base import Timestep, Trajectory
-from mocaptk.envs.gym.spec import GymSpec
+from mocaptk.envs.base import EnvConfig
+from mocaptk.envs.goal_env import Timestep, Trajectory
 from mocaptk.envs.gym.experts import expert_policy
 from mocaptk.envs.gym.forces import ForceLimits
-from mocaptk.envs.gym.registry import UNSAFE, make, physics_of
-from mocaptk.envs.gym.vector import EnvCopy
 from mocaptk.envs.gym.recording import record_episode
-from mocaptk.evaluation.gym import REWARDED
+from mocaptk.envs.gym.registry import UNSAFE, make
+from mocaptk.envs.gym.spec import GymSpec
+from mocaptk.envs.gym.vector import EnvCopy
+from mocaptk.evaluation.gym import GymEvaluator
 from mocaptk.learn.storage.replay import ReplayBuffer
 from mocaptk.methods.her import HER, HerSettings
-from mocaptk.methods.base import Setup
+from mocaptk.runs.run import Run
 from mocaptk.settings import updated
 from mocaptk.stages.record import record
-from mocaptk.runs.run import Run
 
 POINT, TAUGHT, MAZE = "toys:Point-v0", "toys:Taught-v0", "PointMaze_UMaze-v3"
 SMALL = {"hidden": [32, 32], "minibatch": 64, "learning_rate": 3e-3, "replay": 20_000}
@@ -31,21 +33,30 @@ RUNS = {
 }
 
 
-def made(env, count=4, **options):
-    """A task, and an untrained learner of it."""
+def made(name, num_envs=4, **options):
+    """A task, the environment of an untrained learner of it, and that learner."""
     settings = updated(HerSettings(), SMALL | options)
-    task = HER.task(Setup(GymSpec(env), count, 0), settings)
-    return task, HER.learner(task, settings, torch.Generator().manual_seed(0))
+    task = HER.task(GymSpec(name), settings)
+    learner = HER.learner(task, settings, EnvConfig(num_envs, 0), torch.Generator().manual_seed(0))
+    return task, learner.env, learner
 
 
-def played(task, policy):
-    return task.play(lambda moment: policy(moment.observations))[0]
+def final_policy(task, learner):
+    return HER.policy(task, learner.settings, learner.networks.state_dict())
 
 
-def through(part, task, policy, samples=0, calm=False):
-    """Episodes of a policy inside one part."""
-    part.begin(samples, torch.full((task.count,), calm))
-    return task.play(lambda now: part.act(now, lambda shown: policy(shown.observations)))[0]
+def evaluated(task, act, episodes, seed=0):
+    return GymEvaluator(task).evaluate(SimpleNamespace(act=act), EnvConfig(episodes, seed)).metrics
+
+
+def played(env, policy):
+    return env.play(lambda timestep: policy(timestep.observations))[0]
+
+
+def through(option, env, policy, samples=0, noise_free=False):
+    """Episodes of a policy inside one option."""
+    option.begin(samples, torch.full((env.num_envs,), noise_free))
+    return env.play(lambda now: option.act(now, lambda shown: policy(shown.observations)))[0]
 
 
 def still(observations):
@@ -57,43 +68,42 @@ def direct(observations):
     return ((observations[:, 4:6] - observations[:, :2]) / 0.25).clamp(-1, 1)
 
 
-def replayed(task, episode, put):
+def replayed(task, env, episode, put):
     """What the simulator makes of its actions, once `put` has set its start."""
-    env = task.make()
-    player = EnvCopy(env, task.spaces)
-    player.start(0)
-    model, data = physics_of(env)
-    put(data, episode.observations[0, task.achieved].numpy())
+    copy = EnvCopy(task.copy(), task.spec.spaces)
+    copy.reset(0)
+    model, data = copy.physics
+    put(data, episode.observations[0, env.achieved].numpy())
     mujoco.mj_forward(model, data)
     for action in episode.actions.numpy():
-        player.act(action)
-    return torch.from_numpy(np.stack(player.game.observations))
+        copy.step(action)
+    return torch.from_numpy(np.stack(copy.episode.observations))
 
 
 def test_every_image_of_a_fetch_episode_replays_in_the_simulator():
-    task, learner = made("FetchPickAndPlace-v4", 1, kaleidoscope=True)
-    (episode,) = played(task, expert_policy(task.spec))
-    images = learner.parts["kaleidoscope"].augment(episode)
-    assert len({tuple(image.observations[0, task.achieved].tolist()) for image in images}) == 4
+    task, env, learner = made("FetchPickAndPlace-v4", 1, kaleidoscope=True)
+    (episode,) = played(env, expert_policy(task.spec))
+    images = learner.options["kaleidoscope"].augment(episode)
+    assert len({tuple(image.observations[0, env.achieved].tolist()) for image in images}) == 4
 
     def put(data, place):
         data.joint("object0:joint").qpos[:3] = place
 
     for image in images:
         seen = image.observations
-        errors = (replayed(task, image, put) - seen)[1:, task.desired.stop :].abs()
+        errors = (replayed(task, env, image, put) - seen)[1:, env.desired.stop :].abs()
         assert errors[:, :9].max() < 0.01  # m, of the gripper and the block
         assert errors[:, 20:23].max() < 0.01  # m a step, of the gripper
-        assert task.reached(seen[-1:, task.achieved], seen[-1:, task.desired])
+        assert env.reached(seen[-1:, env.achieved], seen[-1:, env.desired])
 
 
 def test_a_block_s_turn_is_mirrored_and_an_idle_episode_has_one_image():
     from gymnasium_robotics.utils.rotations import euler2mat
 
-    task, learner = made("FetchPush-v4", 1, kaleidoscope=True)
+    _, env, learner = made("FetchPush-v4", 1, kaleidoscope=True)
     seen, augment = (
-        torch.rand(2, 31, generator=task.generator),
-        learner.parts["kaleidoscope"].augment,
+        torch.rand(2, 31, generator=env.generator),
+        learner.options["kaleidoscope"].augment,
     )
     images = augment(Trajectory(seen, torch.zeros(1, 4)))
     for image, signs in zip(images[1:3], [(1, -1, 1), (-1, 1, 1)], strict=True):
@@ -103,92 +113,96 @@ def test_a_block_s_turn_is_mirrored_and_an_idle_episode_has_one_image():
 
 
 def test_a_maze_is_mirrored_only_where_its_walls_are():
-    task, learner = made(MAZE, 1, kaleidoscope=True)
-    (episode,) = played(task, lambda seen: torch.tensor([[0.6, 0.3]]))
-    _, image = learner.parts["kaleidoscope"].augment(episode)
+    task, env, learner = made(MAZE, 1, kaleidoscope=True)
+    (episode,) = played(env, lambda seen: torch.tensor([[0.6, 0.3]]))
+    _, image = learner.options["kaleidoscope"].augment(episode)
 
     def put(data, place):
         data.qpos[:], data.qvel[:] = place, 0
 
     assert torch.equal(image.actions[0], torch.tensor([0.6, -0.3]))
-    assert (replayed(task, image, put) - image.observations)[1:, task.achieved].abs().max() < 1e-3
+    assert (replayed(task, env, image, put) - image.observations)[
+        1:, env.achieved
+    ].abs().max() < 1e-3
 
 
 def test_the_curriculum_practises_what_changes_and_not_what_is_mastered_or_hopeless():
     tasks = {"curriculum.across": "achieved_goal[0:1]", "curriculum.up": "achieved_goal[1:2]"}
-    _, learner = made(POINT, 60, **tasks)
-    part = learner.parts["curriculum"]
+    _, env, learner = made(POINT, 60, **tasks)
+    option = learner.options["curriculum"]
 
     def odds_after(axes):
         for _ in range(2):
-            moved = through(part, learner.task, lambda seen: direct(seen) * axes, calm=True)
-            figures = part.review(moved)
-        return [figures[f"{name}_odds"] for name in ("own", "across", "up")], figures
+            moved = through(option, env, lambda seen: direct(seen) * axes, noise_free=True)
+            metrics = option.review(moved)
+        return [metrics[f"{name}_odds"] for name in ("own", "across", "up")], metrics
 
     for _ in range(4):
-        _, figures = odds_after(torch.tensor([1, 0]))
-    assert figures["across_competence"] > 0.99 > 0.4 > figures["up_competence"]
+        _, metrics = odds_after(torch.tensor([1, 0]))
+    assert metrics["across_competence"] > 0.99 > 0.4 > metrics["up_competence"]
     (own, across, up), _ = odds_after(torch.tensor([1, 1]))
     assert across == pytest.approx(0.4 / 3, abs=0.01)
     assert min(own, up) > 0.3
 
 
 def test_a_subspace_is_rewarded_for_its_own_coordinates_and_the_result_has_no_flags():
-    task, learner = made(POINT, **{"curriculum.up": "achieved_goal[1:2]"})
+    task, env, learner = made(POINT, **{"curriculum.up": "achieved_goal[1:2]"})
     seen = torch.tensor([[0, 0, 0, 0, 1, 0.5, 0], [0, 0.5, 0, 0.5, 1, 0.5, 0]])
-    views = learner.parts["curriculum"].augment(Trajectory(seen, torch.zeros(1, 2)))
+    views = learner.options["curriculum"].augment(Trajectory(seen, torch.zeros(1, 2)))
     ends = torch.stack([view.observations[-1] for view in views])
-    assert task.rewards(ends[:, task.achieved], ends[:, task.desired]).tolist() == [-1, 0]
+    assert env.rewards(ends[:, env.achieved], ends[:, env.desired]).tolist() == [-1, 0]
     assert ends[:, -1].tolist() == [0, 1]
     learner.iterate()
-    torch.testing.assert_close(learner.policy_for(task)(seen[:, :-1]), learner.agent.policy(seen))
+    torch.testing.assert_close(
+        final_policy(task, learner).act(seen[:, :-1]), learner.agent.policy(seen)
+    )
 
 
 @pytest.mark.parametrize(("samples", "share"), [(0, 1), (750, 0.25), (1000, 0)])
 def test_the_expert_s_share_falls_to_nothing(samples, share):
-    task, learner = made(TAUGHT, expert_samples=1000)
-    part, seen = learner.parts["expert_samples"], torch.rand(2000, 6, generator=task.generator)
-    part.begin(samples, torch.zeros(2000, dtype=torch.bool))
-    actions = part.act(Timestep(seen, torch.arange(2000), 0), lambda _: still(seen))
+    _, env, learner = made(TAUGHT, expert_samples=1000)
+    option, seen = learner.options["expert_samples"], torch.rand(2000, 6, generator=env.generator)
+    option.begin(samples, torch.zeros(2000, dtype=torch.bool))
+    actions = option.act(Timestep(seen, torch.arange(2000), 0), lambda _: still(seen))
     taken = actions.any(1)
     assert taken.float().mean() == pytest.approx(share, abs=0.05 * (0 < share < 1))
     torch.testing.assert_close(actions[taken], direct(seen)[taken])
 
 
 def test_half_of_the_episodes_aim_for_cells_in_inverse_proportion_to_their_visits():
-    task, learner = made(POINT, count_cell=0.5)
-    part = learner.parts["count_cell"]
+    _, env, learner = made(POINT, count_cell=0.5)
+    option = learner.options["count_cell"]
     places = torch.tensor([[0.1, 0.1], [0.4, 0.2], [0.3, 0.3], [-0.1, 0.1]])
-    assert part.review([Trajectory(places.repeat(1, 3), places[1:])]) == {"cells": 2}
-    part.begin(0, torch.zeros(4000, dtype=torch.bool))
-    moment = Timestep(torch.ones(4000, 6), torch.arange(4000), 0)
-    goals = part.act(moment, lambda shown: shown.observations[:, task.desired])
+    assert option.review([Trajectory(places.repeat(1, 3), places[1:])]) == {"cells": 2}
+    option.begin(0, torch.zeros(4000, dtype=torch.bool))
+    timestep = Timestep(torch.ones(4000, 6), torch.arange(4000), 0)
+    goals = option.act(timestep, lambda shown: shown.observations[:, env.desired])
     shares = [(goals[:, 0] == x).float().mean() for x in (1, -0.1, 0.3)]
     assert shares == pytest.approx([1 / 2, 3 / 8, 1 / 8], abs=0.03)
 
 
 def test_an_episode_goes_to_its_goal_then_explores_then_returns():
-    task, learner = made(POINT, 8, explore_steps=3)
-    for episode in through(learner.parts["explore_steps"], task, direct):
+    _, env, learner = made(POINT, 8, explore_steps=3)
+    for episode in through(learner.options["explore_steps"], env, direct):
         seen = episode.observations[:-1]
         hit = int(((seen[:, :2] - seen[:, 4:]).norm(dim=1) <= 0.15).nonzero()[0])
         strayed = (episode.actions != direct(seen)).any(1).nonzero()[:, 0]
         assert strayed.tolist() == [hit, hit + 1, hit + 2]
 
 
-@pytest.mark.parametrize("env", [POINT, "FetchReach-v4"])
-def test_hit_time_is_the_first_step_with_the_goal_s_reward(env):
-    task, twin = (made(env, 3)[0] for _ in range(2))
-    policy = direct if env == POINT else expert_policy(task.spec)
-    games = twin.games(lambda moment: policy(moment.observations))
-    figures = REWARDED.assess(task, policy)
-    assert figures["hit"] == 1
-    assert figures["hit_time"] == pytest.approx(np.mean([g.rewards.index(0) + 1 for g in games]))
+@pytest.mark.parametrize("name", [POINT, "FetchReach-v4"])
+def test_hit_time_is_the_first_step_with_the_goal_s_reward(name):
+    task, env, _ = made(name, 3)
+    policy = direct if name == POINT else expert_policy(task.spec)
+    episodes = env.run(lambda timestep: policy(timestep.observations))
+    metrics = evaluated(task, policy, 3)
+    assert metrics["hit"] == 1
+    assert metrics["hit_time"] == pytest.approx(np.mean([g.rewards.index(0) + 1 for g in episodes]))
 
 
 def test_waypoints_are_visited_in_order_and_only_the_goal_is_rewarded():
-    task, _ = made(POINT, **{"waypoints.out": "0.5,0.5", "waypoints.back": "0,0.5"})
-    env = task.make()
+    task, _, _ = made(POINT, **{"waypoints.out": "0.5,0.5", "waypoints.back": "0,0.5"})
+    env = task.copy()
     for seed in (0, 2):
         episode = record_episode(env, toys.expert, seed)
         places, goal = episode.observations["achieved_goal"], env.unwrapped.goal
@@ -204,28 +218,28 @@ def test_waypoints_are_visited_in_order_and_only_the_goal_is_rewarded():
 def test_the_upper_level_learns_from_moves_that_were_made_and_subgoals_that_were_missed(
     policy, fails
 ):
-    task, learner = made(POINT, subgoal_steps=5, random_actions=1, subgoal_reach=0.5)
-    part = learner.parts["subgoal_steps"]
-    episodes = through(part, task, policy, calm=True)
-    met = part.review(episodes)["subgoals_met"]
+    _, env, learner = made(POINT, subgoal_steps=5, random_actions=1, subgoal_reach=0.5)
+    option = learner.options["subgoal_steps"]
+    episodes = through(option, env, policy, noise_free=True)
+    met = option.review(episodes)["subgoals_met"]
     assert met < 0.3 if fails else met == 1
-    kept = part.state()[1]["columns"]
-    places = episodes[0].observations[::5, task.achieved]
-    assert torch.equal(kept["observations"][:4, task.achieved], places)
+    kept = option.state()[1]["columns"]
+    places = episodes[0].observations[::5, env.achieved]
+    assert torch.equal(kept["observations"][:4, env.achieved], places)
     torch.testing.assert_close(0.5 * kept["actions"][:3], places.diff(dim=0))
     assert not kept["failed"][:4].any()
     assert kept["failed"][4:8].any() == fails
-    goals = part.augment(episodes[0])[0].observations[:15, task.desired]
+    goals = option.augment(episodes[0])[0].observations[:15, env.desired]
     torch.testing.assert_close(
         goals, (places[:3] + 0.5 * kept["actions"][4:7]).repeat(1, 5).view(-1, 2)
     )
 
 
 def test_two_levels_learn_to_reach_a_goal():
-    task, learner = made(POINT, subgoal_steps=3, subgoal_reach=0.6)
+    task, _, learner = made(POINT, subgoal_steps=3, subgoal_reach=0.6)
     while learner.samples < 3000:
         learner.iterate()
-    assert REWARDED.assess(made(POINT, 32)[0], learner.policy_for(task))["success"] > 0.8
+    assert evaluated(task, final_policy(task, learner).act, 32)["success"] > 0.8
 
 
 @pytest.mark.parametrize(("weights", "unsafe"), [(0.99, True), (1.01, False)])
@@ -236,23 +250,25 @@ def test_a_resting_block_presses_with_its_weight(weights, unsafe):
 
 
 def test_a_success_after_a_blow_is_not_safe():
-    task, _ = made("FetchReach-v4", 1, **{"force_limit.table0": 100})
+    task, _, _ = made("FetchReach-v4", 1, **{"force_limit.table0": 100})
     expert, steps = expert_policy(task.spec), iter(range(50))
 
     def rough(seen):
         return torch.tensor([[0, 0, -1.0, 0]]) if next(steps) < 10 else expert(seen)
 
-    results = [REWARDED.assess(task, policy) for policy in (rough, expert)]
+    seed = 3  # its goal is clear of the table, and not every goal is
+    results = [evaluated(task, policy, 1, seed) for policy in (rough, expert)]
     assert [(each["success"], each["safe_success"]) for each in results] == [(1, 0), (1, 1)]
-    assert REWARDED.rank(results[1]) > REWARDED.rank(results[0] | {"return": 0})
+    rank = GymEvaluator(task).rank
+    assert rank(results[1]) > rank(results[0] | {"return": 0})
 
 
 def test_a_step_that_failed_is_worth_the_least_that_any_can_be():
-    task, learner = made(POINT, discount=0.5, learning_rate=0.01)
-    replay, seen = ReplayBuffer(task, 100), torch.tensor([[0, 0, 0, 0, 1, 1.0]] * 2)
+    _, env, learner = made(POINT, discount=0.5, learning_rate=0.01)
+    replay, seen = ReplayBuffer(env, 100), torch.tensor([[0, 0, 0, 0, 1, 1.0]] * 2)
     for push in (-1.0, 1.0):
         replay.add(Trajectory(seen, torch.full((1, 2), push), failed=torch.tensor([push > 0])))
-    steps = replay.draw(150 * 32, 0.8, "future", task.generator)
+    steps = replay.draw(150 * 32, 0.8, "future", env.generator)
     learner.agent.update(steps.in_batches(150), 0)
     inputs = learner.agent.actor.normaliser(seen[:1] * 0)
     worth = [
@@ -273,7 +289,7 @@ def run(request, tmp_path_factory):
 
 def test_a_resumed_run_matches_an_unbroken_one(run):
     opened = Run(run)
-    whole = opened.learner(opened.task(4, "training", 0))
+    whole = opened.learner()
     while whole.samples < 300:
         whole.iterate()
     torch.testing.assert_close(opened.latest()["learner"], whole.state_dict(), atol=0, rtol=0)

@@ -13,13 +13,13 @@ from PIL import Image
 import mocaptk
 from helpers import command
 from mocaptk import InputError, MocaptkError
-from mocaptk.envs.gym.registry import make
 from mocaptk.envs.gym.recording import record_episode
+from mocaptk.envs.gym.registry import make
 from mocaptk.formats.demos.minari_writer import write_episodes
 from mocaptk.motion.episode import Episode
-from mocaptk.stages.run import run_recipe
-from mocaptk.stages.record import record
 from mocaptk.runs.run import Run
+from mocaptk.stages.record import record
+from mocaptk.stages.run import run_recipe
 
 POINT = "toys:Point-v0"
 SMALL = {"hidden": [32, 32], "minibatch": 64}
@@ -81,6 +81,7 @@ def test_cloning_learns_continuous_and_discrete_actions(demos, tmp_path, clips, 
     assert mocaptk.train("bc", tmp_path, samples=20_000, **options)["return"] > least
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", [{"algorithm": "trpo"}, {"history": 2, "loss": "logistic"}])
 def test_gail_learns_without_the_reward(demos, tmp_path, settings):
     """A random policy's return is about -1200, and the expert's -150."""

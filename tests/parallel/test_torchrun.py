@@ -10,10 +10,11 @@ import torch
 
 import mocaptk
 from helpers import TINY, tiny_settings
-from mocaptk import ranks
+from mocaptk.envs import resets
 from mocaptk.learn.modules.networks import Normaliser
 from mocaptk.learn.optim import Soap
-from mocaptk.stages import trainer
+from mocaptk.parallel.distributed import SINGLE, ProcessGroup
+from mocaptk.runs import logger, trainer
 
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
 TORCHRUN += ["--local-addr=127.0.0.1"]
@@ -21,12 +22,16 @@ HER = {"simulations": 4, "hidden": [16], "minibatch": 32, "updates": 0.2}
 ROWS = torch.randn(10, 3, generator=torch.Generator().manual_seed(0))
 
 
-def fitted(rows):
+def fitted(rows, group=SINGLE):
     """A normaliser's mean and variance, and weights after a step, from these rows."""
     weights, normaliser = torch.ones(3, requires_grad=True), Normaliser(3)
-    normaliser.update(rows[: 3 if ranks.rank() else None])
-    Soap([weights], 0.1).descend((rows @ weights).square().mean())
+    normaliser.update(rows[: 3 if group.rank else None], group)
+    Soap([weights], 0.1, group).minimise((rows @ weights).square().mean())
     return normaliser.mean, normaliser.variance, weights.detach()
+
+
+def few_checks(run, num_envs, stream, *rest, config=trainer.Run.config):
+    return config(run, 2 if stream == "checks" else num_envs, stream, *rest)
 
 
 def work(store, folder):
@@ -35,18 +40,18 @@ def work(store, folder):
     save = trainer.Trainer._save_latest
 
     def save_each(self):
-        name = f"{self.run.folder.name}-{ranks.rank()}.pt"
+        name = f"{self.run.folder.name}-{self.group.rank}.pt"
         torch.save(self.learner.state_dict(), folder / name)
         save(self)
 
-    trainer.Trainer._save_latest, trainer.plot_curves = save_each, lambda rows: b""
-    trainer._CHECK_EPISODES = (2, 2, 2)
-    sys.modules["mocaptk.envs.resets"]._REVIEW_SAMPLES = 300
+    trainer.Trainer._save_latest, logger.plot_curves = save_each, lambda *_: b""
+    trainer.Run.config = few_checks
+    resets._UPDATE_SAMPLES = 300
     varied = TINY | {"simulations": 21, "push": 20, "adaptive_sampling": 3, "adaptive_starts": 0.5}
     with pytest.raises(mocaptk.MocaptkError, match="cannot share simulations=1"):
         mocaptk.train("track", folder / "whole", store=store, settings={"simulations": 1})
-    with ranks.together():
-        torch.save(fitted(ROWS[ranks.rank() :: 2]), folder / f"fitted-{ranks.rank()}.pt")
+    group = ProcessGroup.join()
+    torch.save(fitted(ROWS[group.rank :: 2], group), folder / f"fitted-{group.rank}.pt")
     for name, budgets in {"whole": [840], "broken": [300, 840]}.items():
         for samples in budgets:
             options = {"store": store, "clips": "*walk", "samples": samples}
@@ -90,7 +95,7 @@ def test_weights_stay_identical_across_ranks_whose_experience_differs(folder, na
 
 
 def test_where_episodes_fail_is_shared(folder):
-    first, second = (state["env"]["starts"]["counts"] for state in states(folder, "whole"))
+    first, second = (state["env"]["resets"]["counts"] for state in states(folder, "whole"))
     assert torch.equal(first, second)
     assert first[0].sum() > 500
 
@@ -108,22 +113,14 @@ def test_a_run_resumes_on_another_number_of_processes(folder):
     assert len(replay["columns"]["odds"]) == 360 // 15 * 16
 
 
+@pytest.mark.slow
 def test_the_command_learns_a_walk_in_as_many_samples_and_reports_once(store, tmp_path):
-    words = [
-        "train",
-        "track",
-        "--store",
-        store,
-        "--clips",
-        "*walk",
-        "--samples",
-        "300000",
-        "--json",
-    ]
+    words = ["train", "track", "--store", store, "--clips", "*walk"]
+    words += ["--samples", "300000", "--json"]
     command = [*TORCHRUN, "-m", "--", "mocaptk", *words, "--run", tmp_path / "run"]
     result = subprocess.run(command, capture_output=True, text=True, timeout=600, check=True)
-    figures = json.loads(result.stdout)
-    assert (figures["samples"], figures["learned"]) == (300_000, True)
+    metrics = json.loads(result.stdout)
+    assert (metrics["samples"], metrics["learned"]) == (300_000, True)
 
 
 if __name__ == "__main__":
