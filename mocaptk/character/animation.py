@@ -1,4 +1,4 @@
-"""Motion on a character, ready to be written or filmed."""
+"""Motion on a character, ready to be exported or rendered."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,16 +11,16 @@ from mocaptk.character.character import Character
 
 @dataclass(frozen=True, eq=False)
 class Props:
-    """Things of one shape to draw with a character. An array has a row for each frame, or one."""
+    """Rigid objects of one shape, which are drawn with a character."""
 
     shape: str
-    """box or capsule."""
+    """A MuJoCo primitive, such as "box"."""
     poses: Floats
-    """(frames, things, 7)."""
+    """(frames, objects, 7) positions and quaternions."""
     sizes: Floats
-    """(frames, things, 3) as MuJoCo has them."""
+    """(1, objects, 3) MuJoCo geom sizes."""
     colours: Floats
-    """(frames, things, 3)."""
+    """(frames or 1, objects, 3) RGB from 0 to 1."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,14 +31,14 @@ class Animation:
     qpos: Floats
     qvel: Floats
     reference: Floats | None = None
-    """The poses that it was meant to take."""
+    """The reference poses that it tracked."""
     marks: Complexes = field(default_factory=lambda: np.zeros((1, 0), complex))
     """(frames or 1, points) to draw on the floor."""
     replay: dict[str, Any] = field(default_factory=dict)
-    """What it takes to simulate it again: the `mjcf`, `qpos` and `qvel` of its whole scene, and
+    """What is needed to simulate it again: the `mjcf`, `qpos` and `qvel` of its whole scene, and
     `state` and `ctrl`."""
     metrics: dict[str, Any] = field(default_factory=dict)
-    """How well it kept to its course, and whether it `fell`."""
+    """How well it followed its course, and whether it `fell`."""
     signals: dict[str, Floats] = field(default_factory=dict)
     """For each step: the parts of the observation, `action` and `reward`."""
     props: Props | None = None

@@ -1,4 +1,4 @@
-"""A reference together with what the index knows about it."""
+"""A named reference, with its loop and phase from the store's index."""
 
 from dataclasses import dataclass
 
@@ -17,12 +17,12 @@ class Clip:
 
     @property
     def frames(self) -> int:
-        """How many are imitated: the cycle's, or else all."""
+        """The number of frames that are imitated: one cycle if it loops, or else all."""
         return self.loop.frames if self.loop else self.reference.frames
 
     @property
     def speed(self) -> float:
-        """m/s in a straight line from the first imitated frame to the last."""
+        """The speed in m/s, along a straight line from the first imitated frame to the last."""
         ground = self.play(0, self.frames).qpos[:, :2] @ (1, 1j)
         return float(abs(ground[-1] - ground[0]) * self.reference.fps / (len(ground) - 1))
 
@@ -33,7 +33,7 @@ class Clip:
         return f"the cycle of {self.name} that lies {start:.2f} to {stop:.2f} s into it"
 
     def play(self, first: int, count: int) -> Reference:
-        """Imitated frames from `first` on: round and round, or else up to the end."""
+        """Return `count` frames from `first` on. A loop repeats, and any other clip ends early."""
         if self.loop:
             return unroll(self.reference, self.loop, first, count)
         return self.reference.take(slice(first, first + count))

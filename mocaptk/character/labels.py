@@ -1,4 +1,4 @@
-"""What a clip's label says: `NAME`, or `NAME@START:STOP` in seconds. A name may end in _mirror."""
+"""Parses clip labels: `NAME`, or `NAME@START:STOP` in seconds. A name may end in _mirror."""
 
 import re
 
@@ -6,7 +6,7 @@ RANGE = re.compile(r"(?P<name>.+)@(?P<start>\d*\.?\d*):(?P<stop>\d*\.?\d*)")
 
 
 def recording_of(label: str) -> str:
-    """What a clip has in common with its mirror image, and with any time range of either."""
+    """The recording's name, without `_mirror` or a time range."""
     timed = RANGE.fullmatch(label)
     return (timed["name"] if timed else label).removesuffix("_mirror")
 
@@ -22,6 +22,6 @@ def unmirrored(label: str) -> str:
 
 
 def first_frame(label: str, fps: float) -> int:
-    """Where in its recording the clip starts."""
+    """The frame of its recording at which the clip starts."""
     timed = RANGE.fullmatch(label)
     return round(float(timed["start"].rstrip(".") or 0) * fps) if timed else 0

@@ -28,7 +28,7 @@ class Reference:
     qpos: Floats
     """(frames, 7 + hinges): the root's position and quaternion, then the angles."""
     qvel: Floats
-    """(frames, 6 + hinges): the root's velocity in the world and spin in its own frame first."""
+    """(frames, 6 + hinges): the root's world velocity and local angular velocity come first."""
     contacts: Bools
     """(frames, feet): whether each of the character's feet is planted."""
     quality: dict[str, float] = field(default_factory=dict)
@@ -43,7 +43,7 @@ class Reference:
 
     @classmethod
     def from_poses(cls, fps: float, qpos: Floats, contacts: Bools) -> "Reference":
-        """With velocities from central differences."""
+        """Build a reference whose velocities are central differences."""
         spin = np.zeros((len(qpos), 3))
         if len(qpos) > 1:
             root = Rotation.from_quat(qpos[:, 3:7], scalar_first=True)
@@ -76,7 +76,7 @@ def loop_of(character: Character, reference: Reference) -> Loop | None:
 def unroll(reference: Reference, loop: Loop, first: int, count: int) -> Reference:
     """`count` frames of the endless cycle. Frame 0 is the loop's start; `first` may be negative.
 
-    What differs between the cycle's two ends is spread evenly over it, so there is no seam.
+    The difference between the cycle's two ends is spread evenly over it, so there is no seam.
     """
     qpos = reference.qpos[loop.start : loop.stop + 1].copy()
     share = np.linspace(-0.5, 0.5, len(qpos))[:, None]
@@ -87,7 +87,7 @@ def unroll(reference: Reference, loop: Loop, first: int, count: int) -> Referenc
     root = root @ Rotation.from_rotvec(share * gap).as_matrix()
 
     cycles, frames = np.divmod(np.arange(first - 1, first + count + 1), loop.frames)
-    # As complex numbers, a cycle turns the floor by `turn` and then carries it by `move`.
+    # As complex numbers, each cycle is a rotation by `turn` and a translation by `move`.
     ground = qpos[:, 0] + 1j * qpos[:, 1]
     move = ground[-1] - ground[0]
     turns = np.exp(1j * loop.turn * cycles)
@@ -102,7 +102,7 @@ def unroll(reference: Reference, loop: Loop, first: int, count: int) -> Referenc
 
 
 def local_velocities(character: Character, reference: Reference) -> Floats:
-    """How the bodies move around the root, with its heading removed: (frames, 3 x bodies) m/s."""
+    """Body velocities relative to the root, in its heading frame: (frames, 3 x bodies) m/s."""
     qpos = reference.qpos
     relative = character.place(qpos).positions - qpos[:, None, :3]
     facing = about_z(steady_heading(qpos[:, 3:7]))[:, None]

@@ -1,1 +1,1 @@
-"""Motion-matching features and their search."""
+"""Motion matching: features, nearest-neighbour search, the controller and its commands."""

@@ -1,4 +1,4 @@
-"""Motion matching for many characters at once. Points and velocities on the floor are complex."""
+"""Batched motion matching with inertialization. Floor vectors are complex numbers, x + iy."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -16,36 +16,39 @@ from mocaptk.settings import one_of, within
 INTERVAL = 4
 """Frames between searches."""
 
-_RESPONSE = 0.2  # seconds in which the wanted path closes most of the gap to a command
-_DECAY = 14.0  # 1/s: the rate of the critically damped spring that hides a jump
-_LOYALTY = 0.8  # a jump must bring the distance to the query below this share
-_NEARBY = 6  # frames: a jump this short would only stutter
-_PATIENCE = 1.0  # seconds over which a shortfall of speed is averaged
+_RESPONSE = 0.2  # seconds: the time constant with which the desired trajectory meets a command
+_DECAY = 14.0  # 1/s: the rate of the critically damped inertialization spring
+_HYSTERESIS = 0.8  # a transition must cut the distance to the query below this share
+_NEARBY = 6  # frames: a transition this short would only stutter
+_SHORTFALL_WINDOW = 1.0  # seconds over which the speed error is averaged
 _STILL = 0.05  # m/s: a slower command has no direction
-_STEERING = 4.0  # 1/s: how quickly assistance takes an error away
+_ASSIST_GAIN = 4.0  # 1/s: how quickly the root adjustment corrects speed and direction
 
 
 @dataclass(frozen=True)
 class MatcherSettings:
     features: str = one_of(*KINDS)
-    """What says which moments are alike, beside the future path."""
+    """The features that frames are compared by, in addition to the future trajectory."""
     assist: float = within(0.15, 0, 0.9)
-    """How far the root may be moved towards the command, beyond what the clips do: the share of
-    its speed, and radians for each metre that it travels. Feet slide by as much."""
+    """The most that the root is adjusted towards the command: a share of the clip's speed, and
+    radians of turn per metre travelled. The feet slide by as much."""
 
 
 class Matcher:
+    """Checkpoints store the array attributes by name."""
+
     def __init__(self, database: Database, count: int, assist: float) -> None:
         self.database, self.assist, self.fps = database, assist, database.character.fps
         self.row, self.wait = np.zeros(count, int), np.zeros(count, int)
         self.place = np.zeros(count, complex)
         self.heading = np.zeros(count)
         self.offset, self.offset_rate = np.zeros((2, count, database.poses.shape[1]))
-        """What is added to the row's pose, so that it goes on from the one before the last jump."""
+        """The inertialization offset, which is added to the database's pose and decays to zero."""
         self.stretch = np.ones(count)
+        """The factor by which the root's speed is adjusted."""
         self.shortfall = np.zeros(count)
-        """m/s by which it has lately been slower than commanded. The query asks for that much
-        more, or a library with no clip of a walk breaking into a run would never do so."""
+        """The recent mean speed error in m/s, which is added to the query. Otherwise a database
+        with no walk-to-run transition would never break into a run."""
 
     def start(
         self,
@@ -55,7 +58,7 @@ class Matcher:
         heading: Floats | float,
         played: bool = False,
     ) -> None:
-        """With `played`, go one frame on from there."""
+        """Reset these characters to database rows. With `played`, advance one frame from there."""
         if played:
             rows = rows + 1
             forward, leftward, turn = self.database.poses[rows, :HEIGHT].T
@@ -66,7 +69,7 @@ class Matcher:
         self.stretch[ids] = 1
 
     def step(self, command: Complexes, nudge: Floats | None = None) -> None:
-        """Play a frame towards the commanded velocities. `nudge` is added to the queries' paths."""
+        """Advance one frame. `command` is a velocity, and `nudge` offsets the query trajectory."""
         database = self.database
         command = command * np.exp(-1j * self.heading)
         due = np.flatnonzero((self.wait <= 0) | (database.left[self.row] <= 1))
@@ -85,17 +88,17 @@ class Matcher:
         self.offset_rate = kept * (self.offset_rate - _DECAY * pull)
         moves = database.poses[self.row, :HEIGHT] + self.offset[:, :HEIGHT]
         move = moves[:, FORWARD] + 1j * moves[:, LEFTWARD]
-        turn = moves[:, TURN] + self._assistance(command, np.abs(move))
+        turn = moves[:, TURN] + self._adjust_root(command, np.abs(move))
         self.place += self.stretch * move * np.exp(1j * self.heading)
         self.heading += turn
         missing = np.abs(command) - self.stretch * database.speeds[self.row]
-        self.shortfall += (missing - self.shortfall) / (_PATIENCE * self.fps)
+        self.shortfall += (missing - self.shortfall) / (_SHORTFALL_WINDOW * self.fps)
 
     def wanted_path(self, command: Complexes) -> Floats:
-        """The path of a plain query, for commands in each character's heading."""
-        urged = command + np.maximum(self.shortfall, -0.75 * np.abs(command)) * np.sign(command)
-        path = _wanted_path(self._local_velocity(), urged) * self.database.path_scale
-        # Asked for a turn that no clip has, a search would give up the pose for any hint of one.
+        """The query's trajectory features, for commands in each character's heading frame."""
+        boosted = command + np.maximum(self.shortfall, -0.75 * np.abs(command)) * np.sign(command)
+        path = _desired_trajectory(self._local_velocity(), boosted) * self.database.path_scale
+        # A trajectory far outside the database's range would outweigh the pose features.
         return np.asarray(path.clip(*self.database.path_limits))
 
     def qpos(self) -> Floats:
@@ -108,7 +111,7 @@ class Matcher:
         return np.column_stack([*root, *turn, pose[:, HINGES]])
 
     def qvel(self) -> Floats:
-        """Without the root's spin, which no tracker is shown."""
+        """The root's angular velocity is left at zero, since no tracking policy observes it."""
         rates = self.database.rates[self.row] + self.offset_rate
         travel = self.stretch * self._local_velocity() * np.exp(1j * self.heading)
         spin = np.zeros((len(travel), 3))
@@ -122,7 +125,7 @@ class Matcher:
         database, old = self.database, self.row[ids]
         distances, found = database.search.nearest(queries)
         new = database.entries[found[:, 0]]
-        jumps = distances[:, 0] < _LOYALTY * length(queries - database.features[old])
+        jumps = distances[:, 0] < _HYSTERESIS * length(queries - database.features[old])
         jumps = (jumps & (np.abs(new - old) > _NEARBY)) | (database.left[old] <= 1)
         self.wait[ids] = INTERVAL
         ids, old, new = ids[jumps], old[jumps], new[jumps]
@@ -130,16 +133,16 @@ class Matcher:
         self.offset_rate[ids] += database.rates[old] - database.rates[new]
         self.row[ids] = new
 
-    def _assistance(self, command: Complexes, travelled: Floats) -> Floats:
-        """Updates `stretch`, and returns the radians to turn by."""
+    def _adjust_root(self, command: Complexes, travelled: Floats) -> Floats:
+        """Update `stretch`, and return the extra turn in radians."""
         database, limit = self.database, self.assist
         wanted = np.abs(command) / np.maximum(database.speeds[self.row], _STILL)
         self.stretch += (
-            (np.clip(wanted, 1 - limit, 1 + limit) - self.stretch) * _STEERING / self.fps
+            (np.clip(wanted, 1 - limit, 1 + limit) - self.stretch) * _ASSIST_GAIN / self.fps
         )
-        soon = database.soon[self.row]
-        error = np.angle(command * soon.conj()) * (np.abs(command) > _STILL)
-        return np.clip(error * _STEERING / self.fps, -limit * travelled, limit * travelled)
+        ahead = database.future_velocities[self.row]
+        error = np.angle(command * ahead.conj()) * (np.abs(command) > _STILL)
+        return np.clip(error * _ASSIST_GAIN / self.fps, -limit * travelled, limit * travelled)
 
     def state_dict(self) -> dict[str, NDArray[Any]]:
         return {key: value for key, value in vars(self).items() if isinstance(value, np.ndarray)}
@@ -149,8 +152,8 @@ class Matcher:
             value[:] = state[key]
 
 
-def _wanted_path(velocity: Complexes, command: Complexes) -> Floats:
-    """(count, PATH) as the pose features have it: the velocity and the heading ease over."""
+def _desired_trajectory(velocity: Complexes, command: Complexes) -> Floats:
+    """(count, PATH) future positions and directions, easing from `velocity` to `command`."""
     times = np.array(LOOKAHEAD)
     eased = -np.expm1(-times / _RESPONSE)
     positions = command[:, None] * times + (velocity - command)[:, None] * _RESPONSE * eased

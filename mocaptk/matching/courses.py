@@ -1,4 +1,4 @@
-"""Where a character is sent: along a path, or by the clock. Points on the floor are complex."""
+"""Courses turn paths and schedules into velocity commands. Floor vectors are complex numbers."""
 
 import math
 from abc import ABC, abstractmethod
@@ -8,64 +8,66 @@ import numpy as np
 from mocaptk.arrays import Complexes, Floats, Ints
 
 PURSUIT = 0.8
-"""Seconds. A path is followed by heading for where it will be this much later."""
-ARRIVED = 0.5
-"""Metres from a path's end."""
+"""Pure pursuit's lookahead in seconds: a character heads for the point this far along its path."""
+_ARRIVED = 0.5
+"""Within this many metres of a path's end, a character has arrived."""
 
 _SPACING = 0.05  # metres between the points of a path
-_DOTS = 0.2  # metres between its marks
+_MARK_SPACING = 0.2  # metres between the marks that are drawn
 _CLOSE = 0.3  # metres: near enough to stop
 _BRAKING = 1.0  # m/s^2 towards a path's end
-_SETTLING = 1.0  # seconds that go by after it
-_LAST_COMMAND = 2.0  # seconds
+_SETTLING = 1.0  # seconds that are played after arrival
+_LAST_COMMAND = 2.0  # seconds for which a schedule's last command holds
 
 
 class Course(ABC):
-    """For one character and one journey."""
+    """A course keeps track of progress, so it serves one character for one episode."""
 
     start: complex
     departure: complex
-    """The velocity with which it sets out."""
+    """The first commanded velocity."""
     seconds: float
-    """When it is over."""
+    """Its duration, which may shrink on arrival."""
     marks: Complexes
     """Points to draw on the floor."""
 
     @abstractmethod
     def command(self, time: float, place: complex) -> complex:
-        """The velocity to aim for. It is asked once a frame, and may keep track of progress."""
+        """Return the velocity to aim for from this position. Call it once a frame."""
 
     @abstractmethod
     def metrics(self, places: Complexes, fps: float) -> dict[str, float]:
-        """How well a journey kept to it."""
+        """Measure how closely these root positions followed the course."""
 
 
 class Route(Course):
-    """Waypoints, taken in whatever time they take."""
+    """A path through waypoints, with speeds and no deadlines."""
 
     def __init__(self, waypoints: Complexes, speeds: Floats) -> None:
-        """`speeds` holds from each waypoint to the next."""
-        self._points, legs = _evenly(waypoints, _SPACING)
-        self._speeds, self._reached, self._has_stopped = speeds[legs], 0, False
-        self.start, self.marks = complex(waypoints[0]), _evenly(waypoints, _DOTS)[0]
+        """`speeds` has the speed from each waypoint to the next."""
+        self._points, segments = _resample(waypoints, _SPACING)
+        self._speeds, self._reached, self._has_stopped = speeds[segments], 0, False
+        self.start, self.marks = complex(waypoints[0]), _resample(waypoints, _MARK_SPACING)[0]
         self.departure = complex(speeds[0] * np.sign(self._ahead(0)[-1] - self.start))
         self.seconds = 2 * float(np.sum(_SPACING / self._speeds)) + 5
 
     def command(self, time: float, place: complex) -> complex:
         self._reached = self._progress(self._reached, place)
-        offset, left = self._ahead(self._reached)[-1] - place, self._left(self._reached)
-        if left < _CLOSE and abs(offset) < ARRIVED and not self._has_stopped:
+        offset, left = self._ahead(self._reached)[-1] - place, self._remaining(self._reached)
+        if left < _CLOSE and abs(offset) < _ARRIVED and not self._has_stopped:
             self._has_stopped, self.seconds = True, time + _SETTLING
         speed = min(self._speeds[self._reached], np.sqrt(2 * _BRAKING * max(left, abs(offset))))
         return 0j if self._has_stopped else complex(speed * np.sign(offset))
 
     def metrics(self, places: Complexes, fps: float) -> dict[str, float]:
-        reached, misses, arrived = 0, [], False
+        reached, errors, arrived = 0, [], False
         for place in places:
             reached = self._progress(reached, place)
-            misses.append(abs(self._points[reached] - place))
-            arrived |= self._left(reached) < ARRIVED and abs(self._points[-1] - place) < ARRIVED
-        return {"arrived": bool(arrived), "path_error": float(np.mean(misses))}
+            errors.append(abs(self._points[reached] - place))
+            arrived |= (
+                self._remaining(reached) < _ARRIVED and abs(self._points[-1] - place) < _ARRIVED
+            )
+        return {"arrived": bool(arrived), "path_error": float(np.mean(errors))}
 
     def _ahead(self, reached: int) -> Complexes:
         reach = max(PURSUIT * self._speeds[reached], 2 * _CLOSE)
@@ -75,7 +77,7 @@ class Route(Course):
         """Only the stretch just ahead is searched, so that a crossing is no short cut."""
         return reached + int(np.abs(self._ahead(reached) - place).argmin())
 
-    def _left(self, reached: int) -> float:
+    def _remaining(self, reached: int) -> float:
         return _SPACING * (len(self._points) - 1 - reached)
 
 
@@ -85,7 +87,7 @@ class Timetable(Course):
     def __init__(self, times: Floats, waypoints: Complexes) -> None:
         self._times, self._waypoints = times, waypoints
         self._top_speed = 1.25 * float(np.max(np.abs(np.diff(waypoints)) / np.diff(times)))
-        self.start, self.marks = complex(waypoints[0]), _evenly(waypoints, _DOTS)[0]
+        self.start, self.marks = complex(waypoints[0]), _resample(waypoints, _MARK_SPACING)[0]
         self.departure = self.command(0, self.start)
         self.seconds = float(times[-1]) + _SETTLING
 
@@ -96,12 +98,12 @@ class Timetable(Course):
 
     def metrics(self, places: Complexes, fps: float) -> dict[str, float]:
         due = np.interp(np.arange(len(places)) / fps, self._times, self._waypoints)
-        arrived = abs(places[-1] - self._waypoints[-1]) < ARRIVED
+        arrived = abs(places[-1] - self._waypoints[-1]) < _ARRIVED
         return {"arrived": bool(arrived), "path_error": float(np.abs(places - due).mean())}
 
 
 class Schedule(Course):
-    """Velocities, each of which holds from its time to the next. Before the first, it stands."""
+    """Velocity commands that each hold until the next. Before the first, the command is zero."""
 
     def __init__(self, times: Floats, velocities: Complexes) -> None:
         self._times, self._velocities = times, np.append(0, velocities)
@@ -117,16 +119,16 @@ class Schedule(Course):
         return {"velocity_error": float(np.abs(np.diff(places) * fps - wanted).mean())}
 
 
-def _evenly(waypoints: Complexes, spacing: float) -> tuple[Complexes, Ints]:
-    """Points along a path, at most so far apart, and the leg that each is on."""
+def _resample(waypoints: Complexes, spacing: float) -> tuple[Complexes, Ints]:
+    """Return points along a path, at most `spacing` apart, and the segment that each is on."""
     stations = np.append(0, np.abs(np.diff(waypoints)).cumsum())
     along = np.linspace(0, stations[-1], int(stations[-1] / spacing) + 2)
-    legs = np.searchsorted(stations[:-1], along, side="right") - 1
-    return np.interp(along, stations, waypoints), legs
+    segments = np.searchsorted(stations[:-1], along, side="right") - 1
+    return np.interp(along, stations, waypoints), segments
 
 
 def _circle(radius: float) -> Complexes:
-    """From the origin along +X and back, to the left if the radius is positive."""
+    """A circle that leaves the origin along +X, and turns left if the radius is positive."""
     turn = math.copysign(2 * np.pi, radius)
     return np.asarray(1j * radius * (1 - np.exp(1j * np.linspace(0, turn, 97))))
 

@@ -1,23 +1,16 @@
-"""The clips that motion matching plays, as tables with a row per frame."""
+"""The motion matching database: poses and features, with a row for each frame of every clip."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from mocaptk.arrays import Complexes, Floats, Ints, spans
+from mocaptk.arrays import Complexes, Floats, Ints
 from mocaptk.character.character import Character
 from mocaptk.character.clip import Clip
 from mocaptk.errors import InputError
 from mocaptk.matching.courses import Course
-from mocaptk.matching.features import (
-    LOOKAHEAD,
-    PATH,
-    Weights,
-    groups,
-    phase_features,
-    pose_features,
-)
+from mocaptk.matching.features import LOOKAHEAD, PATH, Weights, phase_features, pose_features
 from mocaptk.matching.search import Search
 from mocaptk.motion.resample import rate
 from mocaptk.motion.rotations import length, steady_heading
@@ -27,20 +20,20 @@ TILT, HINGES = slice(4, 6), slice(6, None)
 """The columns of a pose. The first three are the root's move since the frame before, in that
 frame's heading. The tilt is a rotation vector in the floor's plane, applied before the heading."""
 
-LEAST_LEFT = 8
-"""Frames. A search never lands nearer than this to the end of what can be played."""
+_MIN_LEFT = 8
+"""A search returns only frames after which at least this many can be played."""
 STANDING = 0.4
-"""m/s. Anything slower is no walk."""
+"""Below this speed in m/s, a character counts as standing."""
 
-_MOST_TILT = np.radians(75)
-_LEAST_TRAVEL = 15  # frames
+_MAX_TILT = np.radians(75)
+_MIN_TRAVEL = 15  # frames
 
 
 class Database:
     def __init__(
         self, character: Character, clips: Sequence[Clip], weights: Weights, kind: str
     ) -> None:
-        """With the `kind` "phase", phase stands in for the feet and the root's velocity."""
+        """With the `kind` "phase", phase features replace the foot and root velocity features."""
         self.character = character
         poses = [_poses(clip.reference.qpos) for clip in clips]
         self.poses = np.concatenate(poses)
@@ -49,45 +42,45 @@ class Database:
 
         features = np.concatenate([pose_features(character, c.reference, c.loop) for c in clips])
         scale = weights.scale("pose", features)
-        parts = {name: features[:, span] for name, span in spans(groups("pose", features)).items()}
-        self.velocities: Complexes = parts["root_velocity"] @ (1, 1j, 0)
-        """The root's, in its own heading."""
-        self.soon: Complexes = parts["future_positions"].copy().view(complex)[:, 1] / LOOKAHEAD[1]
-        """Its mean velocity over the next step or so."""
-        self.speeds = np.abs(self.soon)
+        root, future = features[:, -PATH - 3 : -PATH], features[:, -PATH:].copy().view(complex)
+        self.velocities: Complexes = root @ (1, 1j, 0)
+        """The root's velocity in its heading frame."""
+        self.future_velocities: Complexes = future[:, 1] / LOOKAHEAD[1]
+        """The root's mean velocity over the next step or so."""
+        self.speeds = np.abs(self.future_velocities)
         if kind == "phase":
             phases = np.concatenate([phase_features(clip.phase, clip.loop) for clip in clips])
             scale = np.append(weights.scale("phase", phases), scale[-PATH:])
             features = np.hstack([phases, features[:, -PATH:]])
         self.features, self.path_scale = features * scale, scale[-PATH:]
 
-        stops = length(self.poses[:, TILT]) > _MOST_TILT
+        stops = length(self.poses[:, TILT]) > _MAX_TILT
         stops[np.cumsum([len(each) for each in poses]) - 1] = True
         rows = np.arange(len(stops))
         self.left = np.minimum.accumulate(np.where(stops, rows, len(rows))[::-1])[::-1] - rows
         """How many frames can be played after each: up to its clip's end, or a somersault."""
-        self.entries = np.flatnonzero(self.left >= LEAST_LEFT)
+        self.entries = np.flatnonzero(self.left >= _MIN_LEFT)
         """The rows that `search` covers."""
         self.entry_speeds = self.speeds[self.entries]
-        """The speeds that it can play."""
+        """The speed at each of those rows."""
         moving = self.entry_speeds[self.entry_speeds > STANDING]
-        if len(moving) < _LEAST_TRAVEL:
+        if len(moving) < _MIN_TRAVEL:
             raise InputError(
                 f"Motion matching needs a clip that travels, at over {STANDING} m/s and for at "
-                f"least {(LEAST_LEFT + _LEAST_TRAVEL) / character.fps:.1f} s. "
+                f"least {(_MIN_LEFT + _MIN_TRAVEL) / character.fps:.1f} s. "
                 "Choose walks or runs with --clips."
             )
         self.pace = float(np.median(moving))
-        """m/s: how fast these clips usually travel."""
+        """The median travelling speed in m/s."""
         searched = self.features[self.entries]
         self.search = Search.over(searched)
         self.path_limits = searched[:, -PATH:].min(axis=0), searched[:, -PATH:].max(axis=0)
 
     def departure(self, course: Course) -> tuple[Ints, complex, float]:
-        """The one row, the place and the heading at which to start, already going its way."""
+        """Return the row, position and heading that best match a course's first command."""
         path = np.append(abs(course.departure) * np.array(LOOKAHEAD) + 0j, np.ones(3)).view(float)
-        misses = length(self.features[self.entries, -PATH:] - path * self.path_scale)
-        return self.entries[[misses.argmin()]], course.start, float(np.angle(course.departure))
+        errors = length(self.features[self.entries, -PATH:] - path * self.path_scale)
+        return self.entries[[errors.argmin()]], course.start, float(np.angle(course.departure))
 
 
 def _poses(qpos: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""What motion matching compares frames by. Everything is in the frame's own heading."""
+"""Motion matching's pose, phase and trajectory features, all in the root's heading frame."""
 
 from dataclasses import dataclass
 
@@ -13,19 +13,19 @@ from mocaptk.motion.rotations import about_z, steady_heading
 from mocaptk.settings import within
 
 LOOKAHEAD = (1 / 3, 2 / 3, 1.0)
-"""Seconds."""
+"""The times of the future trajectory's samples, in seconds."""
 
 KINDS = ("pose", "phase")
 PATH = 12
-"""The last so many pose features are the future positions and directions."""
+"""The number of trajectory features: future positions, then directions. They come last."""
 
-_LEAST_DEVIATION = 0.1
-"""In a library of straight walks, a degree of wobble must not count as a sharp turn would."""
+_MIN_DEVIATION = 0.1
+"""Without this floor, a degree of wobble among straight walks would count as a sharp turn."""
 
 
 @dataclass(frozen=True)
 class Weights:
-    """How much each part counts, once it has been divided by its deviation."""
+    """The weight of each group of features, after division by its standard deviation."""
 
     foot_positions: float = within(0.75, 0, 100)
     foot_velocities: float = within(1.0, 0, 100)
@@ -36,15 +36,15 @@ class Weights:
     phase_next: float = within(1.0, 0, 100)
 
     def scale(self, kind: str, features: Floats) -> Floats:
-        """(columns,) what to multiply a library's features by."""
-        names, sizes = zip(*groups(kind, features).items(), strict=True)
+        """(columns,) factors that normalise and weight a database's features."""
+        names, sizes = zip(*_groups(kind, features).items(), strict=True)
         parts = np.split(features.var(axis=0, dtype=float), np.cumsum(sizes)[:-1])
-        deviations = np.maximum([np.sqrt(group.mean()) for group in parts], _LEAST_DEVIATION)
+        deviations = np.maximum([np.sqrt(group.mean()) for group in parts], _MIN_DEVIATION)
         return np.repeat([getattr(self, name) for name in names] / deviations, sizes)
 
 
-def groups(kind: str, features: Floats) -> dict[str, int]:
-    """The parts of these features, and their sizes."""
+def _groups(kind: str, features: Floats) -> dict[str, int]:
+    """The name and width of each group of features, in order."""
     if kind == "phase":
         return {"phase_now": 6, "phase_next": 6}
     feet = (features.shape[1] - 3 - PATH) // 2
@@ -60,7 +60,7 @@ def pose_features(character: Character, reference: Reference, loop: Loop | None)
     feet = character.place(qpos).positions[:, character.feet]
     parts = [feet - qpos[:, None, :3] * (1, 1, 0), rate(feet, fps), reference.qvel[:, None, :3]]
     now = np.concatenate(parts, axis=1) @ facing
-    return np.hstack([now.reshape(len(qpos), -1), *_future(reference, headings, loop)])
+    return np.hstack([now.reshape(len(qpos), -1), *_trajectory(reference, headings, loop)])
 
 
 def phase_features(phase: Floats, loop: Loop | None) -> Floats:
@@ -69,8 +69,8 @@ def phase_features(phase: Floats, loop: Loop | None) -> Floats:
     return np.hstack([coordinates[:-1], coordinates[1:]])
 
 
-def _future(reference: Reference, headings: Floats, loop: Loop | None) -> tuple[Floats, Floats]:
-    """Positions and directions, (frames, 6) each. Past a clip's end, it cycles or goes straight."""
+def _trajectory(reference: Reference, headings: Floats, loop: Loop | None) -> tuple[Floats, Floats]:
+    """Positions and directions, (frames, 6) each. Past its end, a clip loops or goes straight."""
     ahead = np.round(np.multiply(LOOKAHEAD, reference.fps)).astype(int)
     place = reference.qpos[:, 0] + 1j * reference.qpos[:, 1]
     facing = np.exp(1j * headings)

@@ -30,12 +30,12 @@ class MatchRecorder:
         )
 
 
-def follow(matcher: Matcher, course: Course, most_seconds: float) -> Animation:
-    """Follow a course with plain queries."""
+def follow(matcher: Matcher, course: Course, max_seconds: float) -> Animation:
+    """Follow a course with the controller's own queries, and no learned offset."""
     matcher.start(np.arange(1), *matcher.database.departure(course))
     recorder, frame = MatchRecorder(matcher, course), 0
     recorder.record(course.marks)
-    while frame < min(course.seconds, most_seconds) * matcher.fps:
+    while frame < min(course.seconds, max_seconds) * matcher.fps:
         matcher.step(np.array([course.command(frame / matcher.fps, complex(matcher.place[0]))]))
         recorder.record(course.marks)
         frame += 1

@@ -7,27 +7,27 @@ import numpy as np
 from mocaptk.arrays import Floats, Ints, compiled
 
 LEAF = 32
-"""Rows. They lie column by column, so that the processor compares many at once."""
+"""Rows per leaf. They are stored by column, so that SIMD compares many at once."""
 FAN = 16
-"""A node's children, likewise. Each node stands for four levels of a binary KD-tree."""
+"""Children per node, stored likewise. A node stands for four levels of a binary KD-tree."""
 SCAN_ROWS = 200
-"""Up to here, comparing with every row is quicker than the tree."""
+"""Up to this many rows, brute force is faster than the tree."""
 
-_FAR = 1e15  # fills the last leaf and nodes: no query comes near, and its square is still finite
-_GLANCE = 9  # columns after which a leaf may be given up
+_FAR = 1e15  # pads the last leaf and nodes: no query comes near, and its square is still finite
+_BLOCK = 9  # columns between checks for an early exit from a leaf
 
 
 class Search(NamedTuple):
     """A KD-tree over the rows' principal axes, with a tight box around each subtree.
 
-    The turn changes no distance, but it lets axis-aligned cuts and boxes follow the data.
+    The rotation changes no distance, but it lets axis-aligned cuts and boxes follow the data.
     """
 
     centre: Floats
     axes: Floats
-    """(columns, columns), the widest first."""
+    """(columns, columns) principal axes, by decreasing variance."""
     order: Ints
-    """(rows,) the row in each place of the leaves."""
+    """(rows,) the original row of each slot in the leaves."""
     leaves: Floats
     """(leaves, columns, LEAF)."""
     boxes: Floats
@@ -37,16 +37,16 @@ class Search(NamedTuple):
 
     @classmethod
     def over(cls, rows: Floats) -> "Search":
-        """For a table (rows, columns)."""
+        """Build the tree for a table (rows, columns)."""
         centre = rows.mean(axis=0, dtype=float)
         sample = rows[:: len(rows) // 50_000 + 1] - centre
         axes = np.linalg.eigh(sample.T @ sample)[1][:, ::-1].copy()
         blocks = np.array_split(rows, len(rows) // 50_000 + 1)
-        turned = np.concatenate([((block - centre) @ axes).astype(np.float32) for block in blocks])
+        rotated = np.concatenate([((block - centre) @ axes).astype(np.float32) for block in blocks])
         order = np.arange(len(rows))
-        _arrange(turned, order)
-        leaves = _grouped(turned, LEAF, _FAR)
-        low, high = leaves.min(axis=2), np.maximum.reduceat(turned, range(0, len(rows), LEAF))
+        _partition(rotated, order)
+        leaves = _grouped(rotated, LEAF, _FAR)
+        low, high = leaves.min(axis=2), np.maximum.reduceat(rotated, range(0, len(rows), LEAF))
         boxes: list[Floats] = []
         children, first = [], 0
         while not boxes or len(low) > 1:
@@ -60,14 +60,14 @@ class Search(NamedTuple):
     def nearest(self, queries: Floats, count: int = 1) -> tuple[Floats, Ints]:
         """Distances and row numbers, (queries, count) each, nearest first."""
         method = _scan if len(self.order) <= SCAN_ROWS else _descend
-        turned = ((queries - self.centre) @ self.axes).astype(np.float32)
+        rotated = ((queries - self.centre) @ self.axes).astype(np.float32)
         shape = len(queries), min(count, len(self.order))
-        squares, places = np.full(shape, _FAR**2 / 2, np.float32), np.zeros(shape, np.int64)
-        method(self, turned, squares, places)
-        return np.sqrt(squares), self.order[places]
+        squares, slots = np.full(shape, _FAR**2 / 2, np.float32), np.zeros(shape, np.int64)
+        method(self, rotated, squares, slots)
+        return np.sqrt(squares), self.order[slots]
 
 
-def _arrange(rows: Floats, order: Ints) -> None:
+def _partition(rows: Floats, order: Ints) -> None:
     """Sort both in place, so that every aligned run of LEAF x 2^n rows is a subtree."""
     if len(rows) <= LEAF:
         return
@@ -75,8 +75,8 @@ def _arrange(rows: Floats, order: Ints) -> None:
     widest = rows[:: len(rows) // 256 + 1].var(axis=0).argmax()
     halves = rows[:, widest].argpartition(cut)
     rows[:], order[:] = rows.take(halves, axis=0), order[halves]
-    _arrange(rows[:cut], order[:cut])
-    _arrange(rows[cut:], order[cut:])
+    _partition(rows[:cut], order[:cut])
+    _partition(rows[cut:], order[cut:])
 
 
 def _grouped(rows: Floats, size: int, filler: float) -> Floats:
@@ -86,29 +86,29 @@ def _grouped(rows: Floats, size: int, filler: float) -> Floats:
 
 
 @compiled
-def _scan(search: Search, queries: Floats, squares: Floats, places: Ints) -> None:
+def _scan(search: Search, queries: Floats, squares: Floats, slots: Ints) -> None:
     sums = np.empty(LEAF, np.float32)
     for n in range(len(queries)):
         for leaf in range(len(search.leaves)):
-            _visit(search.leaves, leaf, queries[n], sums, squares[n], places[n])
+            _visit(search.leaves, leaf, queries[n], sums, squares[n], slots[n])
 
 
 @compiled
-def _descend(search: Search, queries: Floats, squares: Floats, places: Ints) -> None:
-    """Depth first and nearest child first, past every box that is beyond the worst row kept."""
+def _descend(search: Search, queries: Floats, squares: Floats, slots: Ints) -> None:
+    """Search depth first, nearest child first, and prune boxes beyond the worst neighbour yet."""
     leaves, boxes = search.leaves, search.boxes
     sums, gaps = np.empty(LEAF, np.float32), np.empty(FAN, np.float32)
-    waiting, bounds = np.empty(16 * FAN, np.int64), np.empty(16 * FAN, np.float32)
+    stack, bounds = np.empty(16 * FAN, np.int64), np.empty(16 * FAN, np.float32)
     for n in range(len(queries)):
-        query, best, found = queries[n], squares[n], places[n]
-        waiting[0], bounds[0], top = len(leaves) + len(boxes) - 1, 0, 1
+        query, best, found = queries[n], squares[n], slots[n]
+        stack[0], bounds[0], top = len(leaves) + len(boxes) - 1, 0, 1
         while top:
             top -= 1
             if bounds[top] >= best[-1]:
                 continue
-            node = waiting[top] - len(leaves)
+            node = stack[top] - len(leaves)
             if node < 0:
-                _visit(leaves, waiting[top], query, sums, best, found)
+                _visit(leaves, stack[top], query, sums, best, found)
                 continue
             gaps[:] = 0
             for column in range(len(query)):
@@ -123,28 +123,28 @@ def _descend(search: Search, queries: Floats, squares: Floats, places: Ints) -> 
                 if bound < best[-1]:
                     at, top = top, top + 1
                     while at > bottom and bounds[at - 1] < bound:
-                        waiting[at], bounds[at] = waiting[at - 1], bounds[at - 1]
+                        stack[at], bounds[at] = stack[at - 1], bounds[at - 1]
                         at -= 1
-                    waiting[at], bounds[at] = search.children[node] + child, bound
+                    stack[at], bounds[at] = search.children[node] + child, bound
 
 
 @compiled
 def _visit(
     leaves: Floats, leaf: int, query: Floats, sums: Floats, best: Floats, found: Ints
 ) -> None:
-    """Merge a leaf's rows into the sorted squared distances `best` and their places `found`."""
+    """Merge a leaf's rows into the sorted squared distances `best` and their slots `found`."""
     sums[:] = 0
     worst = best[-1]
-    for start in range(0, len(query), _GLANCE):
-        for column in range(start, min(start + _GLANCE, len(query))):
+    for start in range(0, len(query), _BLOCK):
+        for column in range(start, min(start + _BLOCK, len(query))):
             value = query[column]
             for row in range(len(sums)):
-                miss = leaves[leaf, column, row] - value
-                sums[row] += miss * miss
-        hopeful = 0
+                difference = leaves[leaf, column, row] - value
+                sums[row] += difference * difference
+        candidates = 0
         for row in range(len(sums)):
-            hopeful += sums[row] < worst
-        if not hopeful:
+            candidates += sums[row] < worst
+        if not candidates:
             return
     for row in range(LEAF):
         if sums[row] < best[-1]:

@@ -1,4 +1,4 @@
-"""A demonstration's episode: what was seen and done at each step."""
+"""A demonstration's episode: its observations, actions and rewards."""
 
 from dataclasses import dataclass, field
 from typing import Any

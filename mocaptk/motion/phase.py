@@ -1,4 +1,4 @@
-"""Phase: a few periodic channels that say where in its rhythm a movement is."""
+"""Phase features: a few periodic channels that locate each frame within a movement's cycle."""
 
 from collections.abc import Iterable
 
@@ -36,7 +36,7 @@ def phases(
     """(frames, CHANNELS, 3): A cos t, A sin t and Hz, from a band-passed Hilbert transform."""
     margin = round(_MARGIN * fps)
     signal = velocities @ basis
-    ramp = np.linspace(0, 1 if loop else 0, margin)  # a clip with no loop is still beyond its ends
+    ramp = np.linspace(0, 1 if loop else 0, margin)  # with no loop, the padding is zero
     fade = np.concatenate([ramp, np.ones(len(signal)), ramp[::-1]])
     signal = extend(signal, loop, margin, margin) * fade[:, None]
 
@@ -48,18 +48,18 @@ def phases(
     steps = gaussian_filter1d(steps / np.sqrt(np.abs(steps) + 1e-12), _FREQUENCY_WINDOW * fps, 0)
     frequency = np.abs(np.angle(steps)) * fps / (2 * np.pi)
     wave, frequency = wave[margin:-margin], frequency[margin:-margin]
-    wave[:, 0] *= _to_footfalls(wave[:, 0], contacts, fps)
+    wave[:, 0] *= _footfall_shift(wave[:, 0], contacts, fps)
     return np.stack([wave.real, wave.imag, frequency], axis=-1)
 
 
-def _to_footfalls(wave: Complexes, contacts: Bools, fps: float) -> Complexes:
-    """The slowly varying turn that puts left heel strike at a quarter cycle, and right at three.
+def _footfall_shift(wave: Complexes, contacts: Bools, fps: float) -> Complexes:
+    """A smooth phase shift that puts left heel strike at 1/4 of the cycle, and right at 3/4.
 
     A walker's foot lands as it stops swinging forward, and a runner's an eighth of a cycle later.
-    A landing that is nowhere near its phase, as in a hop, has no say.
+    A landing that is nowhere near its phase, as in a hop, is ignored.
     """
     landings = np.diff(contacts.astype(int), axis=0, prepend=contacts[:1]) > 0
-    misses = (landings[:, :2] @ (1j, -1j)[: landings.shape[1]]) * wave.conj()
-    misses *= np.cos(np.angle(misses)).clip(min=0)
-    smooth = gaussian_filter1d(misses * fps, _FOOTFALL_WINDOW * fps, mode="constant")
+    errors = (landings[:, :2] @ (1j, -1j)[: landings.shape[1]]) * wave.conj()
+    errors *= np.cos(np.angle(errors)).clip(min=0)
+    smooth = gaussian_filter1d(errors * fps, _FOOTFALL_WINDOW * fps, mode="constant")
     return np.asarray(np.exp(1j * np.angle(smooth + _FAINT)))

@@ -23,7 +23,7 @@ def to_quaternions(matrices: Floats) -> Floats:
 
 
 def about_z(angle: Floats | float) -> Floats:
-    """Turns about the vertical: (...) radians to (..., 3, 3)."""
+    """Rotations about the vertical: (...) radians to (..., 3, 3)."""
     matrix = np.zeros((*np.shape(angle), 3, 3))
     matrix[..., 0, 0] = matrix[..., 1, 1] = np.cos(angle)
     matrix[..., 1, 0] = np.sin(angle)
@@ -43,8 +43,8 @@ def heading(quaternion: Floats) -> Floats:
 def steady_heading(quaternions: Floats) -> Floats:
     """A clip's heading, (frames, 4) to (frames,) radians, unwrapped.
 
-    No twist is defined upside down, so while the body is over, its heading moves evenly from what
-    it was before to what it is after.
+    No twist is defined upside down, so the heading is interpolated across the frames in which
+    the body is inverted.
     """
     frames = np.arange(len(quaternions))
     upright = quaternions[:, 0] ** 2 + quaternions[:, 3] ** 2 > 0.4
@@ -59,7 +59,7 @@ def turns_over(quaternions: Floats) -> bool:
 
 
 def wrap(angle: Floats) -> Floats:
-    """The same angle, in [-pi, pi]."""
+    """Wrap an angle into [-pi, pi]."""
     return (angle + np.pi) % (2 * np.pi) - np.pi
 
 

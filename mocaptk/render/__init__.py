@@ -1,1 +1,1 @@
-"""Pictures without a display: cameras, a ray caster, a rasteriser, overlays and file writers."""
+"""Rendering without a display or GL: a software rasteriser, videos and charts."""

@@ -1,4 +1,4 @@
-"""What every chart needs. Matplotlib is slow to import, so that waits until one is drawn."""
+"""Creates and encodes charts. Matplotlib is slow to import, so it is imported on first use."""
 
 import io
 from typing import TYPE_CHECKING, Literal
@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 def chart(
     width: float, height: float, layout: Literal["constrained"] | None = "constrained"
 ) -> "Figure":
-    """In hundreds of pixels."""
+    """Create a figure. Its size is in hundreds of pixels."""
     from matplotlib.figure import Figure
 
     return Figure(figsize=(width, height), layout=layout)

@@ -7,7 +7,7 @@ from mocaptk.render.plots.charts import chart, png
 
 def plot_curves(rows: Sequence[Mapping[str, float]], units: Mapping[str, str]) -> bytes:
     """A PNG of the metrics in `units` against samples, with a panel for each unit."""
-    figure = chart(9, 6, layout=None)  # one would take longer than all the rest
+    figure = chart(9, 6, layout=None)  # automatic layout would take longer than the drawing
     figure.subplots_adjust(left=0.07, right=0.98, top=0.94, bottom=0.09, hspace=0.4)
     present = {key for row in rows for key in row}
     panels: dict[str, list[str]] = {}

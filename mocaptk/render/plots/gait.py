@@ -1,4 +1,4 @@
-"""Pictures of what a gait takes, and what it withstands."""
+"""Charts of a gait's muscle activations, and of its recovery from pushes."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

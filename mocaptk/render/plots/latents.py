@@ -1,4 +1,4 @@
-"""Pictures of what a CALM run has learned."""
+"""Charts of a CALM run's latent space, and of its styles' confusion matrix."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -16,7 +16,7 @@ _POINTS, _STEPS = 600, 100
 
 
 def plot_confusion(styles: Sequence[Any]) -> bytes:
-    """A PNG of how often each style that was asked for was seen as each."""
+    """A PNG of the confusion matrix between commanded and classified styles."""
     shares = {row["style"]: row["seen_as"] for row in styles}
     rows, columns = list(shares), list(next(iter(shares.values())))
     table = np.array([list(row.values()) for row in shares.values()])
@@ -34,10 +34,10 @@ def plot_confusion(styles: Sequence[Any]) -> bytes:
 
 
 def plot_latents(latents: Floats, styles: Ints, recorded: Bools, names: Sequence[str]) -> bytes:
-    """A PNG of (windows, size), laid out flat with their distances kept. Bent copies are faint."""
+    """A PNG of latents (windows, size) embedded in 2D. Those of bent clips are drawn faintly."""
     firsts = np.unique(np.where(recorded, styles, -1), return_index=True)[1]
     shown = np.union1d(firsts, np.linspace(0, len(latents) - 1, _POINTS).astype(int))
-    points, styles, recorded = _flattened(latents[shown]), styles[shown], recorded[shown]
+    points, styles, recorded = _embed(latents[shown]), styles[shown], recorded[shown]
     figure, (xs, ys) = chart(7, 6), points.T
     axes = figure.add_subplot(title="Latents, by multidimensional scaling", aspect="equal")
     handles = []
@@ -52,16 +52,16 @@ def plot_latents(latents: Floats, styles: Ints, recorded: Bools, names: Sequence
     return png(figure)
 
 
-def _flattened(latents: Floats) -> Floats:
-    """By SMACOF. Principal axes would pile up clusters that are all about equally far apart."""
+def _embed(latents: Floats) -> Floats:
+    """Embed in 2D by SMACOF. PCA would overlap clusters that are all about equally far apart."""
     wanted, centred = cdist(latents, latents), latents - latents.mean(axis=0)
     points = centred @ np.linalg.eigh(centred.T @ centred)[1][:, -2:]
     for _ in range(_STEPS):
-        pushes = wanted / cdist(points, points).clip(min=1e-9)
-        points = (pushes.sum(axis=1)[:, None] * points - pushes @ points) / len(points)
+        ratios = wanted / cdist(points, points).clip(min=1e-9)
+        points = (ratios.sum(axis=1)[:, None] * points - ratios @ points) / len(points)
     return np.asarray(points)
 
 
 def _label(text: str) -> str:
-    """A dollar sign would start a formula."""
+    """Shorten a name, and escape dollar signs, which would start a formula in Matplotlib."""
     return text[:_LONGEST_LABEL].replace("$", r"\$")

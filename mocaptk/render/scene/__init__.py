@@ -1,1 +1,1 @@
-"""Draws one picture of a scene on the CPU: cameras, the ray caster and the rasteriser."""
+"""Draws one picture of a scene on the CPU: cameras, meshes and the rasteriser."""

@@ -17,10 +17,10 @@ COLOURS = (
     (205, 80, 160),
     (20, 150, 165),
 )
-_RULE = (214, 218, 226)
+_GRID = (214, 218, 226)
 _GREY = (104, 111, 126)
-_FADED = 0.3  # how strongly the future is drawn
-_FINER = 3
+_FADED = 0.3  # the opacity of the curves ahead of the cursor
+_SUPERSAMPLING = 3
 
 
 class Plot:
@@ -45,9 +45,9 @@ class Plot:
         self._ys = np.where(np.isfinite(values), height(values), np.nan)
         blank = Image.new("RGB", size, PAPER)
         pen, letters = ImageDraw.Draw(blank), font(line)
-        pen.rectangle(self._box, "white", _RULE)
+        pen.rectangle(self._box, "white", _GRID)
         if low < 0 < high:
-            pen.line((left, int(height(0)), right, int(height(0))), _RULE)
+            pen.line((left, int(height(0)), right, int(height(0))), _GRID)
         for text, value in ticks.items():
             y = float(np.clip(height(value), top + line / 3, bottom - line / 3))
             pen.text((left - line / 4, y), text, _GREY, font(max(line - 3, 10)), "rm")
@@ -60,7 +60,7 @@ class Plot:
         self._past, self._future = np.asarray(drawn), np.asarray(Image.blend(blank, drawn, _FADED))
 
     def picture(self, frame: int, note: str = "") -> Bytes:
-        """With a cursor, and after the title as many of the values as fit, then the note."""
+        """Draw the plot with a cursor at this frame, the current values that fit, and a note."""
         _, top, right, bottom = self._box
         x, letters, radius = round(self._xs[frame]), font(self._line), self._line / 5
         image = Image.fromarray(np.hstack([self._past[:, :x], self._future[:, x:]]))
@@ -83,11 +83,11 @@ class Plot:
         return np.asarray(image)
 
     def _curves(self, size: Size, zero: float | None) -> Image.Image:
-        """RGBA, drawn large and reduced, since pillow does not smooth lines."""
-        image = Image.new("RGBA", (_FINER * size[0], _FINER * size[1]))
-        pen, width = ImageDraw.Draw(image), round(_FINER * self._line / 9)
+        """Draw the curves as RGBA. They are supersampled, since Pillow does not antialias lines."""
+        image = Image.new("RGBA", (_SUPERSAMPLING * size[0], _SUPERSAMPLING * size[1]))
+        pen, width = ImageDraw.Draw(image), round(_SUPERSAMPLING * self._line / 9)
         for n, ys in enumerate(self._ys.T):
-            colour, points = COLOURS[n % len(COLOURS)], _FINER * (np.c_[self._xs, ys] + 0.5)
+            colour, points = COLOURS[n % len(COLOURS)], _SUPERSAMPLING * (np.c_[self._xs, ys] + 0.5)
             known = np.flatnonzero(np.isfinite(ys))
             for run in np.split(known, np.flatnonzero(np.diff(known) > 1) + 1):
                 path = [(x, y) for x, y in points[run].tolist()]
@@ -96,14 +96,16 @@ class Plot:
                     pen.ellipse((x - r, y - r, x + r, y + r), colour)
                 elif path:
                     if zero is not None:
-                        feet = [(path[end][0], _FINER * (zero + 0.5)) for end in (-1, 0)]
-                        pen.polygon(path + feet, (*colour, 60))
+                        baseline = [
+                            (path[end][0], _SUPERSAMPLING * (zero + 0.5)) for end in (-1, 0)
+                        ]
+                        pen.polygon(path + baseline, (*colour, 60))
                     pen.line(path, colour, width)
-        return image.reduce(_FINER)
+        return image.reduce(_SUPERSAMPLING)
 
 
 def number(value: float) -> str:
-    """In about six characters."""
+    """Format a number in about six characters."""
     if not np.isfinite(value):
         return "-"
     if value == 0 or 0.001 <= abs(value) < 99_999:
@@ -113,6 +115,6 @@ def number(value: float) -> str:
 
 
 def _shortened(text: str, line: int, width: float) -> str:
-    """The end is kept, since that is where an index is."""
+    """Cut the start of a title until it fits. Its end is kept, since that may hold an index."""
     cuts = (text if start == 0 else f"...{text[start:]}" for start in range(len(text)))
     return next((cut for cut in cuts if font(line).getlength(cut) <= width), "")

@@ -1,4 +1,4 @@
-"""Rewards under any film, and named values beside it."""
+"""Adds a plot of rewards under any video, and plots of named values beside it."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,7 +11,7 @@ from mocaptk.render.video.frame_source import FrameSource, digest
 from mocaptk.render.video.live_plot import Plot, number
 from mocaptk.render.video.text import PAPER, text_height
 
-# In heights of the text.
+# These are in lines of text.
 _STRIP_HEIGHT = 6
 _PLOT_WIDTH = 23
 _PLOT_HEIGHTS = (5, 12)
@@ -19,30 +19,27 @@ _PLOT_HEIGHTS = (5, 12)
 
 class Overlaid:
     def __init__(
-        self, film: FrameSource, rewards: Floats | None, traces: Mapping[str, Floats]
+        self, source: FrameSource, rewards: Floats | None, traces: Mapping[str, Floats]
     ) -> None:
         """`rewards` are (frames,), and each trace (frames,) or (frames, n).
 
-        With one fewer, rewards belong to the steps that end at frames, and a trace's values, like
-        actions, to the steps that start at them.
+        Either may have one row fewer. Rewards then belong to the step that ends at a frame, and
+        traces, like actions, to the step that starts at it.
         """
-        self.fps, self._film = film.fps, film
-        self._rewards = None if rewards is None else _series("rewards", rewards, len(film), (1, 0))
-        self._traces = {
-            name: _series(name, values, len(film), (0, 1)) for name, values in traces.items()
-        }
+        self.fps, self._source = source.fps, source
+        self._rewards = (
+            None if rewards is None else _series("rewards", rewards, len(source), (1, 0))
+        )
+        self._traces = {name: _series(name, v, len(source), (0, 1)) for name, v in traces.items()}
+        self.fingerprint = source.fingerprint
+        if rewards is not None or traces:
+            self.fingerprint = digest(source.fingerprint, self._rewards, *self._traces.items())
 
     def __len__(self) -> int:
-        return len(self._film)
-
-    @property
-    def fingerprint(self) -> bytes:
-        if self._rewards is None and not self._traces:
-            return self._film.fingerprint
-        return digest(self._film.fingerprint, self._rewards, *self._traces, *self._traces.values())
+        return len(self._source)
 
     def pictures(self, frames: Sequence[int], size: Size) -> Iterator[Bytes]:
-        pictures, line = self._film.pictures(frames, size), max(text_height(size[1]), 12)
+        pictures, line = self._source.pictures(frames, size), max(text_height(size[1]), 12)
         if self._rewards is not None:
             pictures = _with_strip(pictures, frames, self._rewards, line)
         if self._traces:
@@ -64,7 +61,7 @@ def _with_strip(
 def _with_traces(
     pictures: Iterator[Bytes], frames: Sequence[int], traces: Mapping[str, Floats], line: int
 ) -> Iterator[Bytes]:
-    """In as many columns as leave each plot legible."""
+    """Add the plots on the right, in as many columns as keep each one legible."""
     (least, most), width = _PLOT_HEIGHTS, 2 * (_PLOT_WIDTH * line // 2)
     plots: list[Plot] = []
     for frame, picture in zip(frames, pictures, strict=True):
@@ -80,7 +77,7 @@ def _with_traces(
 
 
 def _series(name: str, values: Floats, frames: int, padding: tuple[int, int]) -> Floats:
-    """(frames, n)."""
+    """Reshape to (frames, n), and pad with NaN if a row is missing."""
     values = np.asarray(values, float)
     values = values.reshape(len(values), math.prod(values.shape[1:]))
     if len(values) == frames - 1:

@@ -1,4 +1,4 @@
-"""Picture and video files. Each ends in a signature and a checksum, by which it is recognised."""
+"""Writes MP4, GIF and PNG files. A signature and checksum at the end identify an unchanged one."""
 
 import errno
 import math
@@ -21,21 +21,21 @@ from PIL import Image
 from mocaptk.arrays import Bytes
 from mocaptk.render.scene.camera import Size
 
-_STRIP = 8  # pictures
+_STRIP = 8  # frames in a PNG
 
 
 @dataclass(frozen=True)
 class Writer:
     size: Size
-    """Of one view."""
+    """The size of one view."""
     choose: Callable[[int, float], tuple[Sequence[int], float]]
-    """From a film's length and rate: the frames to draw, and the rate to show them at."""
+    """Maps a video's length and rate to the frames to draw and the rate to play them at."""
     encode: Callable[[Path, Iterator[Bytes], float], None]
     """Takes the path, the pictures and their rate."""
     comment: Callable[[bytes], bytes]
     """Wraps text in a block that players of the format skip."""
     terminator: bytes = b""
-    """What a file of the format must end in."""
+    """The bytes with which a file of this format must end."""
 
     def write(self, path: Path, pictures: Iterator[Bytes], fps: float, signature: str) -> None:
         self.encode(path, pictures, fps)
@@ -64,10 +64,10 @@ def _write_mp4(path: Path, pictures: Iterator[Bytes], fps: float) -> None:
         with suppress(BrokenPipeError):
             for picture in chain([first], pictures):
                 encoder.stdin.write(picture.tobytes())
-        complaint = encoder.communicate()[1].decode(errors="replace").strip()
-    if encoder.returncode or complaint:
-        full = os.strerror(errno.ENOSPC) in complaint or encoder.returncode == -signal.SIGXFSZ
-        cause = complaint.splitlines()[0] if complaint else f"status {encoder.returncode}"
+        stderr = encoder.communicate()[1].decode(errors="replace").strip()
+    if encoder.returncode or stderr:
+        full = os.strerror(errno.ENOSPC) in stderr or encoder.returncode == -signal.SIGXFSZ
+        cause = stderr.splitlines()[0] if stderr else f"status {encoder.returncode}"
         raise OSError(errno.ENOSPC if full else errno.EIO, f"ffmpeg: {cause}")
 
 

@@ -11,20 +11,20 @@ from mocaptk.character.reference import Reference
 from mocaptk.motion.loops import Loop
 
 _GRAVITY = 9.81
-_MOST_PULL = 3.5
-"""m/s^2 towards the centre of a turn, about what recorded runs have in a corner."""
+_MAX_ACCELERATION = 3.5
+"""The most centripetal acceleration in m/s^2, about that of a recorded run round a corner."""
 
 
 def bent(character: Character, clip: Clip, share: float, sharpest: float) -> Clip:
-    """The imitated frames along a curve, leaning into it.
+    """Bend a clip's path into an arc, and lean the character into the turn.
 
-    It turns left at `share` of `sharpest` rad/s, or of what its speed allows.
+    It turns left at `share` of the highest rate: `sharpest` rad/s, or less if it is moving fast.
     """
     straight = clip.play(0, clip.frames + 1)
     qpos = straight.qpos.copy()
     moves = np.diff(qpos[:, :2] @ (1, 1j))
     travel = character.fps * moves.mean()
-    rate = share * min(sharpest, _MOST_PULL / max(abs(travel), 1e-9))
+    rate = share * min(sharpest, _MAX_ACCELERATION / max(abs(travel), 1e-9))
     turns = rate / character.fps * np.arange(len(qpos))
     ground = np.append(0, np.cumsum(moves * np.exp(0.5j * (turns[1:] + turns[:-1]))))
     lean = -np.arctan(rate * abs(travel) / _GRAVITY) * np.sign(travel)

@@ -1,7 +1,7 @@
-"""One reference from clips of picking a box up, carrying it and putting it down.
+"""Builds one reference from clips of picking a box up, carrying it and putting it down.
 
-They record no box, so what happens to it is told from the hands. Holding it, they stay a fixed
-distance apart. It is taken, and let go, where they are lowest.
+The clips record no box, so it is inferred from the hands. They stay a fixed distance apart while
+they hold it, and they lift it and release it where they are lowest.
 """
 
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from mocaptk.character.clip import Clip
 from mocaptk.character.reference import Reference
 from mocaptk.errors import InputError
 from mocaptk.motion.rotations import length, rotate
-from mocaptk.retarget.edit.splice import moved, spliced, unlikeness
+from mocaptk.retarget.edit.splice import aligned, spliced, transition_costs
 
 _STOOP = 0.35  # leg lengths by which the hands come down to a box
 _STEADY = 0.02  # leg lengths by which the gap between them varies while they hold it
@@ -34,14 +34,14 @@ class CarryReference:
 
 
 def palms(character: Character, positions: Floats, orientations: Floats) -> Floats:
-    """The middle of each hand, (..., 2, 3), from all bodies."""
+    """Return the centre of each hand, (..., 2, 3), given the poses of all bodies."""
     tree, hands = character.tree, character.hands
     centres = np.array([tree.hull_centres[tree.hull_bodies == hand].mean(0) for hand in hands])
     return positions[..., hands, :] + rotate(orientations[..., hands, :, :], centres)
 
 
 def carry_reference(character: Character, clips: Sequence[Clip], distance: float) -> CarryReference:
-    """It starts at the origin, and moves the box by at least `distance` metres."""
+    """The reference starts at the origin, and moves the box by at least `distance` metres."""
     if not set(character.hands) <= set(character.tree.hull_bodies):
         raise InputError(
             f"The hands of {character.name} have no geom that collides. Give them one."
@@ -54,10 +54,10 @@ def carry_reference(character: Character, clips: Sequence[Clip], distance: float
 
     # No clip comes to a halt with the box, so the steps that stop in front of it are used again.
     cycle = walk.play(0, walk.frames)
-    likeness = unlikeness(character, pick, cycle)
-    leave, enter = _best(likeness, np.flatnonzero((away > 2 * _STEP) & (away < 4 * _STEP)))
-    brake, phase = _best(likeness, np.flatnonzero((away < -_STEP) & (away > -3 * _STEP)))
-    stoop = int(unlikeness(character, pick, put)[halt, : released - 8].argmin())
+    costs = transition_costs(character, pick, cycle)
+    leave, enter = _cheapest(costs, np.flatnonzero((away > 2 * _STEP) & (away < 4 * _STEP)))
+    brake, phase = _cheapest(costs, np.flatnonzero((away < -_STEP) & (away > -3 * _STEP)))
+    stoop = int(transition_costs(character, pick, put)[halt, : released - 8].argmin())
     ending = put.take(slice(stoop, released + _LEAVING))
     stopping = pick.take(slice(brake, halt + 1))
     arms = 7 + np.flatnonzero(character.on_arms[character.model.jnt_bodyid[1:] - 1])
@@ -69,7 +69,7 @@ def carry_reference(character: Character, clips: Sequence[Clip], distance: float
     while True:
         parts = [pick.take(slice(start, leave + 1)), walk.play(enter, frames), stopping, ending]
         whole = reduce(spliced, parts)
-        qpos = moved(whole.qpos, 0, np.zeros(2), 0.0)
+        qpos = aligned(whole.qpos, 0, np.zeros(2), 0.0)
         ends = taken - start, whole.frames - ending.frames + released - stoop
         first, last = _hands(character, qpos[list(ends)]).mean(axis=1)
         if length(last - first) >= distance:
@@ -82,7 +82,7 @@ def _hands(character: Character, qpos: Floats) -> Floats:
     return palms(character, bodies.positions, bodies.orientations)
 
 
-def _best(costs: Floats, rows: Ints) -> tuple[int, int]:
+def _cheapest(costs: Floats, rows: Ints) -> tuple[int, int]:
     row, column = np.unravel_index(costs[rows].argmin(), costs[rows].shape)
     return int(rows[row]), int(column)
 
@@ -90,7 +90,7 @@ def _best(costs: Floats, rows: Ints) -> tuple[int, int]:
 def _assign_clips(
     character: Character, clips: Sequence[Clip]
 ) -> tuple[tuple[Reference, int], Clip, tuple[Reference, int]]:
-    """The clips for the three parts. The first and the last come with their lowest moment."""
+    """Find the pick-up, walk and put-down clips, and the frames at which the hands are lowest."""
     picks, walks, puts, size = [], [], [], character.anatomy.leg_length
     rise = character.fps  # frames after taking or leaving the box, before the hands are compared
     for clip in clips:

@@ -17,25 +17,25 @@ from mocaptk.retarget.solve import solve
 from mocaptk.retarget.targets import Targets
 
 _GRIP = 0.7  # of its height: held above its centre, a box hangs upright
-_ROOM = 0.03  # metres between the box or the platform and the body
-_OPEN = 0.08  # metres from the box to each hand as it comes and goes
-_SQUEEZE = 0.07  # metres by which each hand's servos aim inside the box
+_MARGIN = 0.03  # metres between the box or the platform and the body
+_OPEN = 0.08  # metres from the box to each hand, before the grasp and after the release
+_SQUEEZE = 0.07  # metres by which each hand's PD targets aim inside the box
 _PLATFORM = np.array([0.65, 0.9])  # of the box's depth and width
 
 
 @dataclass(frozen=True, eq=False)
 class Grasp:
-    """For boxes of several sizes, all of whose bases take the same path."""
+    """A reference for each size of box. The bases of all sizes follow the same path."""
 
     references: list[Reference]
     squeezes: Sequence[Floats]
-    """(frames, hinges) radians to add to the servos' targets, so that the hands press."""
+    """(frames, hinges) radians to add to the PD targets, so that the hands press on the box."""
     base: Floats
     """(frames, 3) the middle of the box's underside."""
     yaw: Floats
     """(frames,)."""
     platform: Floats
-    """(3,) metres. It stands under the first frame's box."""
+    """(3,) the size in metres of the platform on which the box starts."""
     taken: int
     released: int
 
@@ -61,13 +61,20 @@ def fit_grasp(
         )
     platform, unmoved = np.append(_PLATFORM * sizes[0][:2], height), base
     for _ in range(2):  # the box keeps clear of the legs, which rise over where the box then is
-        base = unmoved + turn[..., 0] * _clearing(character, qpos, unmoved, turn, sizes)[held, None]
-        stepping = _over(character, targets, contacts, base[0], turn[0], platform)
+        base = (
+            unmoved
+            + turn[..., 0] * _forward_offset(character, qpos, unmoved, turn, sizes)[held, None]
+        )
+        stepping = _step_over(character, targets, contacts, base[0], turn[0], platform)
         qpos = solve(character, stepping, first)
 
     # Frames before the box is taken or after it is let go: negative while it is held.
     free = np.maximum(carry.taken - frames, frames - carry.released)
-    guided, opened, pressed = _ease(free, 20, 8), _ease(free, 2, 9), _ease(free, 4, 0)
+    guided, opened, pressed = (
+        _smoothstep(free, 20, 8),
+        _smoothstep(free, 2, 9),
+        _smoothstep(free, 4, 0),
+    )
     middle = base + grip + (recorded.mean(axis=1) - recorded[held].mean(axis=1))
     sides = turn[:, None, :, 1] * np.array([1, -1])[:, None]
     radius = character.tree.hull_radii[character.tree.hull_bodies == character.hands[0]].max()
@@ -75,7 +82,7 @@ def fit_grasp(
     def gripping(reach: Floats) -> Floats:
         wanted = middle[:, None] + sides * reach[:, None, None]
         wanted, poses = recorded + guided[:, None, None] * (wanted - recorded), qpos
-        for _ in range(2):  # the wrist is aimed, and where the palm is then depends on the arm
+        for _ in range(2):  # IK places the wrist, and the palm's offset depends on the result
             at = character.place(poses)
             offsets = (
                 palms(character, at.positions, at.orientations) - at.positions[:, character.hands]
@@ -92,13 +99,13 @@ def fit_grasp(
     return Grasp(references, squeezes, base, yaw, platform, carry.taken, carry.released)
 
 
-def _ease(values: Ints, start: float, stop: float) -> Floats:
-    """Smoothly from 0 at `start` to 1 at `stop`."""
+def _smoothstep(values: Ints, start: float, stop: float) -> Floats:
+    """Smoothstep from 0 at `start` to 1 at `stop`."""
     share = ((values - start) / (stop - start)).clip(0, 1)
     return np.asarray(share**2 * (3 - 2 * share))
 
 
-def _clearing(
+def _forward_offset(
     character: Character, qpos: Floats, base: Floats, turn: Floats, sizes: Sequence[Floats]
 ) -> Floats:
     """(frames,) how far forwards the largest box must go to touch nothing but the arms."""
@@ -112,14 +119,14 @@ def _clearing(
         points = filled[:, :3] @ bodies.orientations[:, body].swapaxes(1, 2)
         points = (points + (bodies.positions[:, body] - base)[:, None]) @ turn - half * (0, 0, 1)
         aside = length((np.abs(points[..., 1:]) - half[1:]).clip(0))
-        room = (filled[:, 3] + _ROOM) ** 2 - aside**2
+        room = (filled[:, 3] + _MARGIN) ** 2 - aside**2
         ahead = np.where(room > 0, points[..., 0] + np.sqrt(np.abs(room)) + half[0], 0)
         needed = np.maximum(needed, ahead.max(axis=1))
     needed[(np.diff(base, axis=0, prepend=base[:1]) == 0).all(axis=1)] = 0
     return np.asarray(gaussian_filter1d(maximum_filter1d(needed, 17), 4, mode="nearest"))
 
 
-def _over(
+def _step_over(
     character: Character, targets: Targets, contacts: Bools, at: Floats, turn: Floats, size: Floats
 ) -> Targets:
     """The recording walks on through where the box stood. Lift those steps over the platform."""
@@ -127,13 +134,14 @@ def _over(
     for side, points in enumerate(soles_of(character, targets) if size[2] else ()):
         flat = unrotate(turn, points - at)[..., :2]
         is_over = (
-            (flat.min(axis=1) < size[:2] / 2 + _ROOM) & (flat.max(axis=1) > -size[:2] / 2 - _ROOM)
+            (flat.min(axis=1) < size[:2] / 2 + _MARGIN)
+            & (flat.max(axis=1) > -size[:2] / 2 - _MARGIN)
         ).all(axis=1)
         for (swing,) in find_objects(label(~contacts[:, side])[0]):
             if len(over := swing.start + np.flatnonzero(is_over[swing])):
-                rise = size[2] + 1.5 * _ROOM - points[over, :, 2].min()
+                rise = size[2] + 1.5 * _MARGIN - points[over, :, 2].min()
                 frames = np.arange(len(ankles))
-                up = _ease(frames, min(swing.start - 2, over[0] - 4), over[0])
-                down = _ease(frames, max(swing.stop + 1, over[-1] + 4), over[-1])
+                up = _smoothstep(frames, min(swing.start - 2, over[0] - 4), over[0])
+                down = _smoothstep(frames, max(swing.stop + 1, over[-1] + 4), over[-1])
                 ankles[:, side, 2] += max(rise, 0) * up * down
     return replace(targets, ankles=ankles)

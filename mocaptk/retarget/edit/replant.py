@@ -1,4 +1,4 @@
-"""Changes a reference through where its bodies are, and solves its joints again."""
+"""Turns poses back into inverse kinematics targets, which can be edited and solved again."""
 
 from dataclasses import replace
 
@@ -12,7 +12,7 @@ from mocaptk.retarget.targets import Targets
 
 
 def targets_of(character: Character, qpos: Floats) -> Targets:
-    """Those that poses (frames, 7 + hinges) meet exactly."""
+    """Return the targets that these poses (frames, 7 + hinges) meet exactly."""
     bodies, anatomy = character.place(qpos), character.anatomy
     aimed = [anatomy.head, anatomy.chest, anatomy.pelvis, *character.feet]
     for limb in anatomy.limbs:
@@ -22,7 +22,7 @@ def targets_of(character: Character, qpos: Floats) -> Targets:
 
 
 def soles_of(character: Character, targets: Targets) -> list[Floats]:
-    """(frames, points, 3) for each foot."""
+    """Return each foot's sole points, (frames, points, 3)."""
     return [
         sole(character, foot, targets.ankles[:, side], targets.turns[foot])
         for side, foot in enumerate(character.feet)
@@ -30,6 +30,6 @@ def soles_of(character: Character, targets: Targets) -> list[Floats]:
 
 
 def replanted(character: Character, targets: Targets, contacts: Bools) -> Targets:
-    """With planted feet on the floor and still again."""
+    """Pin planted feet to the floor again, which removes the sliding that an edit causes."""
     fixes = map(pin, soles_of(character, targets), contacts.T)
     return replace(targets, ankles=targets.ankles + np.stack(list(fixes), axis=1))

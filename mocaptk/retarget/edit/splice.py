@@ -1,4 +1,4 @@
-"""Joins stretches of reference end to end, where their poses are most alike."""
+"""Joins references end to end, and measures where a transition would be smoothest."""
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -11,12 +11,12 @@ from mocaptk.motion.resample import rate
 from mocaptk.motion.rotations import about_z, heading, to_matrix, to_quaternions
 
 _BLEND = 8
-"""Frames on each side of a join, over which what differs there is spread."""
-_LOOKAHEAD = 0.1  # seconds: turns a velocity into a length
+"""The difference in pose at a join is blended out over this many frames on each side."""
+_LOOKAHEAD = 0.1  # seconds: the weight of velocities against positions
 
 
-def unlikeness(character: Character, first: Reference, second: Reference) -> Floats:
-    """(frames of first, frames of second) in metres, of all but the arms."""
+def transition_costs(character: Character, first: Reference, second: Reference) -> Floats:
+    """(frames of first, frames of second) distances in metres, which ignore the arms."""
     kept = ~character.on_arms
 
     def states(reference: Reference) -> Floats:
@@ -26,8 +26,8 @@ def unlikeness(character: Character, first: Reference, second: Reference) -> Flo
     return np.asarray(cdist(states(first), states(second)))
 
 
-def moved(qpos: Floats, frame: int, place: Floats, facing: float) -> Floats:
-    """Poses carried over the floor, so that this frame is at `place` (2,) with this heading."""
+def aligned(qpos: Floats, frame: int, place: Floats, facing: float) -> Floats:
+    """Turn and shift poses, so that `frame` is at `place` (2,) and has the heading `facing`."""
     turn, result = about_z(facing - heading(qpos[frame, 3:7])), qpos.copy()
     result[:, :2] = (qpos[:, :2] - qpos[frame, :2]) @ turn[:2, :2].T + place
     result[:, 3:7] = to_quaternions(turn @ to_matrix(qpos[:, 3:7]))
@@ -35,15 +35,15 @@ def moved(qpos: Floats, frame: int, place: Floats, facing: float) -> Floats:
 
 
 def spliced(first: Reference, second: Reference) -> Reference:
-    """The last frame of `first` stands for the first of `second`. Feet may slide at the join."""
+    """The last frame of `first` replaces the first of `second`. Feet may slide at the join."""
     before = first.qpos
-    after = moved(second.qpos, 0, before[-1, :2], float(heading(before[-1, 3:7])))
+    after = aligned(second.qpos, 0, before[-1, :2], float(heading(before[-1, 3:7])))
     qpos = np.vstack([before, after[1:]])
     lag = np.arange(len(qpos)) - (len(before) - 1)
     near = (1 - np.abs(lag) / _BLEND).clip(0)[:, None]
     share = np.where(lag[:, None] > 0, -0.5, 0.5) * near**2
-    plain = [2, *range(7, qpos.shape[1])]
-    qpos[:, plain] += share * (after[0] - before[-1])[plain]
+    linear = [2, *range(7, qpos.shape[1])]
+    qpos[:, linear] += share * (after[0] - before[-1])[linear]
     root = Rotation.from_quat(qpos[:, 3:7], scalar_first=True)
     gap = root[len(before) - 1].inv() * Rotation.from_quat(after[0, 3:7], scalar_first=True)
     qpos[:, 3:7] = to_quaternions(

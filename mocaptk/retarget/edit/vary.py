@@ -1,4 +1,4 @@
-"""Other gaits from one: longer or shorter strides, faster or slower, upright or crouched."""
+"""Variations of a gait: longer or shorter strides, faster or slower, upright or crouched."""
 
 from dataclasses import replace
 
@@ -15,20 +15,20 @@ from mocaptk.retarget.edit.replant import replanted, targets_of
 from mocaptk.retarget.ground import lift_clear
 from mocaptk.retarget.solve import solve
 
-_LEAST_FRAMES = 12
+_MIN_FRAMES = 12
 
 
 def varied(character: Character, clip: Clip, stride: float, speed: float, crouch: float) -> Clip:
-    """A clip's cycle with `stride` and `speed` times its own, and its hips `crouch` metres lower.
+    """Scale a cycle's stride length and speed, and lower its hips by `crouch` metres.
 
     A cycle lasts a whole number of frames, so its speed may be off by half a frame's worth.
     """
     loop = clip.loop
     assert loop
-    if (frames := round(loop.frames * stride / speed)) < _LEAST_FRAMES:
+    if (frames := round(loop.frames * stride / speed)) < _MIN_FRAMES:
         raise InputError(
             f"With stride={stride:g} and speed={speed:g}, a cycle of {clip.name} would last under "
-            f"{_LEAST_FRAMES / character.fps:g} s. Give longer strides, or less speed."
+            f"{_MIN_FRAMES / character.fps:g} s. Give longer strides, or less speed."
         )
     # Feet are planted stance by stance, so the cycle that is kept needs one on either side.
     played = slowed(clip.play(-loop.frames, 3 * loop.frames + 1), frames / loop.frames)
@@ -37,9 +37,9 @@ def varied(character: Character, clip: Clip, stride: float, speed: float, crouch
     times = np.arange(len(hips)).clip(frames // 2, len(hips) - frames) - frames // 2
     ahead = unit((hips[times + frames - 1] - hips[times]) * flat)[:, None]
     reach = np.vecdot(targets.ankles - hips[:, None], ahead)[..., None]
-    carried = (stride - 1) * (hips - hips[frames]) * flat
-    ankles = targets.ankles + carried[:, None] + (stride - 1) * reach * ahead
-    targets = replace(targets, pelvis=hips + carried - (0, 0, crouch), ankles=ankles)
+    shift = (stride - 1) * (hips - hips[frames]) * flat
+    ankles = targets.ankles + shift[:, None] + (stride - 1) * reach * ahead
+    targets = replace(targets, pelvis=hips + shift - (0, 0, crouch), ankles=ankles)
     qpos = solve(character, replanted(character, targets, played.contacts), played.qpos[0], 10)
 
     reference = Reference.from_poses(
