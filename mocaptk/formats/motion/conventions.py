@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mocaptk.arrays import Floats
+from mocaptk.arrays import Floats, Ints, compiled
 from mocaptk.errors import InputError, UsageError
 from mocaptk.formats.motion.rig import read_rig
 from mocaptk.motion.anatomy import SAMPLE_FRAMES, Anatomy, Parts, find_anatomy
@@ -152,16 +152,30 @@ def _find_up(sample: Motion, anatomy: Anatomy) -> str:
 def change_axes(motion: Motion, basis: Floats, scale: float = 1.0) -> Motion:
     """The same motion in other axes, of the world and of each joint, with its lengths scaled.
 
-    `basis` is a rotation matrix whose rows are the new axes.
+    `basis` is made of quarter turns, and its rows are the new axes.
     """
-    old, linear, turn = motion.skeleton, basis.T * scale, np.eye(4, dtype=np.float32)
-    turn[1:, 1:] = basis.T
-    # As one matrix of rows each, since numpy is slow over many small ones.
-    translations = np.matmul(motion.translations.reshape(-1, 3), linear, dtype=np.float32)
-    rotations = np.matmul(motion.rotations.reshape(-1, 4), turn, dtype=np.float32)
-    return replace(
-        motion,
-        skeleton=replace(old, offsets=old.offsets @ linear, tips=old.tips @ linear),
-        translations=translations.reshape(motion.translations.shape),
-        rotations=rotations.reshape(motion.rotations.shape),
+    old = motion.skeleton
+    skeleton = replace(old, offsets=old.offsets @ basis.T * scale, tips=old.tips @ basis.T * scale)
+    axes, signs = np.abs(basis).argmax(axis=1), basis.sum(axis=1, dtype=np.float32)
+    translations, rotations = (
+        _permute(values.reshape(-1, values.shape[-1]), axes, factors).reshape(values.shape)
+        for values, factors in (
+            (motion.translations, signs * np.float32(scale)),
+            (motion.rotations, signs),
+        )
     )
+    return replace(motion, skeleton=skeleton, translations=translations, rotations=rotations)
+
+
+@compiled
+def _permute(rows: Floats, axes: Ints, factors: Floats) -> Floats:
+    """Reorder and scale the last three columns. A matrix product would start BLAS's threads."""
+    out, first = np.empty(rows.shape, np.float32), rows.shape[1] - 3
+    x, y, z = np.uintp(first + axes[0]), np.uintp(first + axes[1]), np.uintp(first + axes[2])
+    a, b, c, at = factors[0], factors[1], factors[2], np.uintp(first)
+    for n in range(len(rows)):
+        out[n, 0] = rows[n, 0]
+        out[n, at] = rows[n, x] * a
+        out[n, np.uintp(first + 1)] = rows[n, y] * b
+        out[n, np.uintp(first + 2)] = rows[n, z] * c
+    return out
