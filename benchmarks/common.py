@@ -54,12 +54,17 @@ def peak_megabytes(*words: object) -> float:
     return peak / (1e6 if sys.platform == "darwin" else 1e3)
 
 
+def middle(values: list[float | None]) -> float:
+    """The median of those that have data."""
+    return median([value for value in values if value is not None] or [float("nan")])
+
+
 def show(label: str, results: list[dict], *keys: str) -> None:
     """Medians, and each seed's if there are several."""
     figures = []
     for key in keys:
-        values = [round(result[key], 3) for result in results]
-        figures.append(f"{key} {median(values)}" + f" {values}" * (len(values) > 1))
+        values = [result[key] and round(result[key], 3) for result in results]
+        figures.append(f"{key} {middle(values)}" + f" {values}" * (len(values) > 1))
     print(f"{label}, {results[0]['samples'] / 1e6:g} M: {', '.join(figures)}", flush=True)
 
 

@@ -8,6 +8,7 @@ Only `reach` is timed. With `--keep`, a repeated command resumes.
 
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from statistics import fmean, median
 
@@ -18,12 +19,11 @@ from stable_baselines3 import SAC, HerReplayBuffer
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 import mocaptk
-from mocaptk.envs.gym.spec import GymSpec
-from mocaptk.envs.gym.registry import make
+from mocaptk.envs.base import EnvConfig
 from mocaptk.envs.gym.recording import record_episode
-from mocaptk.envs.gym.spaces import leaves
+from mocaptk.envs.gym.registry import make
+from mocaptk.envs.gym.spec import GymSpec
 from mocaptk.methods import METHODS
-from mocaptk.methods.base import Setup
 
 REACH, PICK, DEMOS = "FetchReach-v4", "FetchPickAndPlace-v4", "fetch_pick_and_place"
 STRIDE, LIMIT, SOLVED = 400, 8000, 0.95
@@ -38,18 +38,14 @@ def prepare(store: Path) -> None:
 
 def ours(seed: int) -> Policies:
     method, spec = METHODS["her"], GymSpec(REACH)
-    settings, spaces = method.defaults, spec.spaces
-    task = method.task(Setup(spec, settings.simulations, seed), settings)
-    learner = method.learner(task, settings, torch.Generator().manual_seed(seed))
-
-    def act(seen: dict) -> object:
-        vector = torch.from_numpy(spaces.vector(dict(leaves(seen))))
-        return spaces.outward(learner.policy_for(task)(vector).numpy())
-
+    settings, task = method.defaults, method.task(spec, method.defaults)
+    config, generator = EnvConfig(settings.simulations, seed), torch.Generator().manual_seed(seed)
+    learner = method.learner(task, settings, config, generator)
     while True:
         learner.iterate()
         if learner.samples % STRIDE == 0:
-            yield act
+            policy = method.policy(task, settings, learner.networks.state_dict())
+            yield partial(spec.spaces.act, policy)
 
 
 def peer(seed: int) -> Policies:

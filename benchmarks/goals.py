@@ -12,8 +12,8 @@ from common import SEEDS, run_groups, show
 
 import mocaptk
 from mocaptk.learn.threads import one_thread
-from mocaptk.settings import updated
 from mocaptk.runs.run import Run
+from mocaptk.settings import updated
 
 FAR = "PointMaze_FarEnd-v0"
 SMALL = {"hidden": [64, 64], "minibatch": 128}
@@ -34,9 +34,9 @@ def measured(folder: Path, episodes: int, limits: dict) -> dict:
     """What `evaluate` gives, with force limits that the run may not have been trained under."""
     run = Run(folder)
     run.settings = updated(run.settings, limits)
-    task = run.task(episodes, "evaluation", 0)
+    config = run.config(episodes, "evaluation", 0)
     with one_thread():
-        return run.totals() | run.trials.assess(task, run.policy(task))
+        return run.totals() | run.evaluator.evaluate(run.policy, config).metrics
 
 
 def compare(

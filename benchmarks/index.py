@@ -15,12 +15,12 @@ from scipy.spatial import cKDTree
 
 import mocaptk
 from mocaptk.character.flight import slowed
-from mocaptk.character.reference import FPS, Reference
+from mocaptk.character.reference import Reference
+from mocaptk.evaluation.motion_metrics import gait
 from mocaptk.matching.features import PATH, Weights, pose_features
 from mocaptk.matching.search import Search
 from mocaptk.stages.build_index import stored_search
 from mocaptk.stages.match import match
-from mocaptk.evaluation.motion_metrics import gait
 
 BATCH = 256
 
@@ -39,7 +39,7 @@ def varied(store, names: list[str], rows: int, random) -> np.ndarray:
         clip = slowed(references[len(parts) % len(references)], random.uniform(0.8, 1.25))
         qpos = clip.qpos.copy()
         qpos[:, 7:] += random.normal(0, 0.05, qpos.shape[1] - 7)
-        clip = Reference.from_poses(FPS, qpos, clip.contacts)
+        clip = Reference.from_poses(clip.fps, qpos, clip.contacts)
         parts.append(pose_features(store.character, clip, None))
     return np.concatenate(parts)[:rows]
 
@@ -101,7 +101,7 @@ def phases(folder: Path) -> None:
         strides = [pair for frames in landings for pair in pairwise(frames)]
         strides = [(a, b) for a, b in strides if speeds[a:b].min() > 0.25 * speeds.max()]
         if strides:
-            counted = FPS / np.mean([b - a for a, b in strides])
+            counted = store.character.fps / np.mean([b - a for a, b in strides])
             errors.append(np.mean([phase[a:b, 2].mean() for a, b in strides]) / counted - 1)
         if len(landings[0]):
             angles = np.exp(1j * np.angle(phase[landings[0], :2] @ (1, 1j)))
@@ -127,7 +127,7 @@ def eight(folder: Path) -> None:
         """A pop would be an acceleration that no recorded walk has."""
         places = [store.character.place(qpos).positions for qpos in poses]
         peaks = np.concatenate([np.linalg.norm(np.diff(p, 2, 0), axis=2).max(1) for p in places])
-        usual, worst = np.quantile(peaks * FPS**2, (0.99, 1))
+        usual, worst = np.quantile(peaks * store.character.fps**2, (0.99, 1))
         return f"acceleration {usual:.0f} m/s^2 at the 99th centile, {worst:.0f} at most"
 
     walks = store.references(locomotion("^walk(, .*turn|, veer.*)?$"))

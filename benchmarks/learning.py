@@ -8,10 +8,9 @@ Nothing here is timed, and the results do not depend on the number of cores.
 import argparse
 import tempfile
 from pathlib import Path
-from statistics import median
 from typing import NamedTuple
 
-from common import ROOT, SEEDS, indexed_store
+from common import ROOT, SEEDS, indexed_store, middle
 
 import mocaptk
 
@@ -39,14 +38,12 @@ GROUPS = {
 
 
 def report(label: str, results: list[dict]) -> None:
-    middle = {
-        key: median(result[key] for result in results) for key in results[0] if key != "clips"
-    }
+    medians = {key: middle([r[key] for r in results]) for key in results[0] if key != "clips"}
     print(
         f"{label}: learned {sum(result['learned'] for result in results)}/{len(results)}, "
         "survival {survival:.0%}, speed {speed:.2f}/{reference_speed:.2f}, "
         "cadence {cadence:.2f}/{reference_cadence:.2f}, pose {pose_error_mm:.1f} mm, "
-        "coverage {coverage_error_mm:.1f} mm, slide {foot_slide:.3f} m/s".format(**middle),
+        "coverage {coverage_error_mm:.1f} mm, slide {foot_slide:.3f} m/s".format(**medians),
         flush=True,
     )
 

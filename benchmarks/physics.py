@@ -13,8 +13,8 @@ import torch
 from common import DATA, SEEDS, run_groups, show
 
 import mocaptk
+from mocaptk.evaluation.rollouts import env_for, roll_out
 from mocaptk.runs.run import Run
-from mocaptk.evaluation.rollouts import roam
 
 RANGES = {"stride": (0.6, 1.4), "speed": (0.6, 1.4), "crouch": (0, 0.2), "push": 40}
 
@@ -61,11 +61,11 @@ def sampling(store: Path, folder: Path) -> None:
         mocaptk.train("track", run, store=store, clips="35_01", **options)
     fifths = np.arange(0.1, 1, 0.2)
     cells = torch.tensor(list(product(fifths, fifths, fifths, (0.25, 0.75)))).float()
-    first = {key: _trial(run, cells, 3, seed=0) for key, run in runs.items()}
+    first = {key: _play_cells(run, cells, 3, seed=0) for key, run in runs.items()}
     hardest = cells[np.argsort(sum(seconds for _, seconds in first.values()))[: len(cells) // 10]]
     print("the hardest tenth, as mean shares of", *RANGES, hardest.mean(0).numpy().round(2))
     for (k, seed), run in runs.items():
-        survival, seconds = (each.mean() for each in _trial(run, hardest, 16, seed=1))
+        survival, seconds = (each.mean() for each in _play_cells(run, hardest, 16, seed=1))
         print(
             f"k={k}, seed {seed}: survival {first[k, seed][0].mean():.0%} over all; on the "
             f"hardest tenth {survival:.0%}, lasting {seconds:.2f} s of 6",
@@ -73,20 +73,16 @@ def sampling(store: Path, folder: Path) -> None:
         )
 
 
-def _trial(path: Path, cells: torch.Tensor, repeats: int, seed: int) -> list[np.ndarray]:
+def _play_cells(path: Path, cells: torch.Tensor, repeats: int, seed: int) -> list[np.ndarray]:
     """Each cell's survival and seconds, by the latest policy."""
     run = Run(path / "checkpoint.pt")
-    env = run.task(repeats * len(cells), "evaluation", seed)
-    policy, reset = run.policy(env), env.reset
-
-    def deal(ids: torch.Tensor) -> None:
-        for cell, each in zip(cells, ids.view(-1, repeats), strict=True):
-            env.pool = cell[None]
-            reset(each)
-
-    env.reset = deal
-    played = roam(env, policy, 180)
-    return [each.reshape(-1, repeats).mean(1) for each in (played.survived, played.steps / 30)]
+    config = run.config(repeats * len(cells), "evaluation", seed)
+    env = env_for(run.task, run.policy, config)
+    env.prepare({"sampler": lambda count, generator: cells.repeat_interleave(repeats, 0)})
+    env.reset(torch.arange(env.num_envs))
+    fps = env.character.fps
+    played = roll_out(env, run.policy.act, lambda steps: steps >= 6 * fps)
+    return [each.reshape(-1, repeats).mean(1) for each in (played.survived, played.steps / fps)]
 
 
 def carry(store: Path, folder: Path) -> None:

@@ -107,7 +107,7 @@ def training(folder: Path) -> None:
         words = "train", method, "--run", folder / method, "--store", store, "--samples", 400_000
         print(f"{method}: peak memory {peak_megabytes(*words):.0f} MB")
     run = Run(folder / "track")
-    learner = run.learner(run.task(run.settings.simulations, "training", 0))
+    learner = run.learner()
     learner.load_state_dict(run.latest()["learner"])
     batch, rounds = learner.env.sim.batch, []
     for _ in range(7):
@@ -117,7 +117,7 @@ def training(folder: Path) -> None:
         # The bare simulator takes a step from the very states and controls that training met.
         state, bare = batch.state.copy(), 0.0
         for _ in range(40):
-            bare += seconds(lambda: batch.step(nstep=learner.env.sim.physics.substeps))
+            bare += seconds(lambda: batch.step(nstep=learner.env.sim.scene.substeps))
             batch.state[:] = state
         rounds.append((ours, 40 * batch.nsim / bare))
     ours, bare = np.median(rounds, axis=0)

@@ -1,4 +1,4 @@
-"""AMP's heading task, CALM and its director, at default settings.
+"""AMP's heading task, CALM and its high-level controller, at default settings.
 
     python benchmarks/styles.py [heading] [calm] [direct] [--keep FOLDER]
 

@@ -21,10 +21,10 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecNormalize
 
 import mocaptk
+from mocaptk.evaluation.imitation import summarise
+from mocaptk.evaluation.rollouts import play_clips
 from mocaptk.learn.algorithms.ppo import CLIP, FIRST_RATE, adapted_rate
 from mocaptk.runs.run import Run
-from mocaptk.evaluation.rollouts import play
-from mocaptk.evaluation.motion_metrics import measure
 
 LIMIT_SECONDS = 300
 STRIDE = 20_000
@@ -32,9 +32,14 @@ Policies = Iterator[Callable[[torch.Tensor], torch.Tensor]]
 """The policy after each further STRIDE samples."""
 
 
+def new_env(run: Run, num_envs: int, stream: str, seed: int):
+    return run.task.make(run.config(num_envs, stream, seed))
+
+
 def ours(run: Run, seed: int) -> Policies:
-    env = run.task(run.settings.simulations, "training", seed)
-    learner = run.method.learner(env, run.settings, torch.Generator().manual_seed(seed))
+    config = run.config(run.settings.simulations, "training", seed)
+    generator = torch.Generator().manual_seed(seed)
+    learner = run.method.learner(run.task, run.settings, config, generator)
     while True:
         learner.iterate()
         if learner.samples % STRIDE == 0:
@@ -46,24 +51,24 @@ class Batched(VecEnv):
 
     def __init__(self, task, plain: PlainTracking) -> None:
         self.task, self.scale = task, plain.scale
-        super().__init__(task.count, plain.observation_space, plain.action_space)
+        super().__init__(task.num_envs, plain.observation_space, plain.action_space)
 
     def reset(self):
         return self.task.observe().numpy()
 
     def step_async(self, actions):
-        self.outcome = self.task.step(torch.from_numpy(actions * self.scale))
+        self.result = self.task.step(torch.from_numpy(actions * self.scale))
 
     def step_wait(self):
-        outcome, infos = self.outcome, [{} for _ in range(self.num_envs)]
-        done, last = outcome.terminated | outcome.truncated, self.task.observe().numpy()
+        result, infos = self.result, [{} for _ in range(self.num_envs)]
+        done, last = result.terminated | result.truncated, self.task.observe().numpy()
         for n in done.nonzero()[:, 0].tolist():
             infos[n] = {
                 "terminal_observation": last[n],
-                "TimeLimit.truncated": bool(outcome.truncated[n]),
+                "TimeLimit.truncated": bool(result.truncated[n]),
             }
         self.task.reset(done.nonzero()[:, 0])
-        return self.task.observe().numpy(), outcome.reward.numpy(), done.numpy(), infos
+        return self.task.observe().numpy(), result.reward.numpy(), done.numpy(), infos
 
     def get_attr(self, *_, **__):
         return [None] * self.num_envs
@@ -72,7 +77,7 @@ class Batched(VecEnv):
 
 
 def peer(run: Run, seed: int, batched: bool) -> Policies:
-    settings, task = run.settings, run.task(run.settings.simulations, "training", seed)
+    settings, task = run.settings, new_env(run, run.settings.simulations, "training", seed)
     scale, rollout = (
         np.full(len(task.action_scale), 0.1, "f4"),
         settings.simulations * settings.steps,
@@ -118,14 +123,14 @@ def race(run: Run, policies: Policies) -> tuple[float, int, bool]:
         start = time.perf_counter()
         policy = next(policies)
         spent, samples = spent + time.perf_counter() - start, samples + STRIDE
-        env = run.task(64, "evaluation", 0)
-        if measure(env, play(env, policy))["learned"]:
+        env = new_env(run, 64, "evaluation", 0)
+        if summarise(env, play_clips(env, policy)).metrics["learned"]:
             return spent, samples, True
     return spent, samples, False
 
 
 def check_same_task(run: Run) -> None:
-    task = run.task(1, "training", 0)
+    task = new_env(run, 1, "training", 0)
     plain = PlainTracking(task, np.ones(len(task.action_scale)))
     plain.reset(seed=0)
     task.start_at(torch.arange(1), torch.tensor([plain.row]))
