@@ -31,7 +31,9 @@ ClipStore = Annotated[Path | None, Option(help="Where to find a --clip that the 
 COURSE = Option(metavar="FILE", help="A CSV, or line, circle, eight, square or zigzag.")
 Speed = Annotated[float | None, Option(help="m/s along the path. Default: the clips' usual.")]
 Env = Annotated[str | None, Option(metavar="ID", help="A Gymnasium ID, or module:ID.")]
-Script = Annotated[Path | None, Option(metavar="FILE", help="TOML steps, for calm or direct.")]
+Script = Annotated[
+    Path | None, Option(metavar="FILE", help="TOML steps, for a run that has styles.")
+]
 Device = Annotated[str, Option(metavar="NAME", help="cpu, cuda, cuda:N, or warp-cpu.")]
 Push = Annotated[float | None, Option(metavar="N_S", help="The impulse of a push every 3 s.")]
 Seconds = Annotated[float | None, Option(help="How long a loop lasts, and the most of the rest.")]

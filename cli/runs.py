@@ -6,24 +6,14 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from .options import (
-    Changes,
-    Character,
-    Clips,
-    Device,
-    Env,
-    Json,
-    Seed,
-    parsed,
-)
+from mocaptk.built_in import SMALL_TASKS, recipes
+
+from .options import Changes, Character, Clips, Device, Env, Json, Seed, parsed
 from .output import emit, evaluation, facts, is_first, reporting
 
 
 def train(
-    method: Annotated[
-        str,
-        Argument(help="A method of docs/methods.md, or your own as MODULE:NAME."),
-    ],
+    method: Annotated[str, Argument(help=f"{', '.join(SMALL_TASKS)}, or your own as MODULE:NAME.")],
     run: Annotated[Path, Option(help="The run's folder. If it exists, training resumes.")],
     store: Annotated[Path | None, Option(help="Where the clips or demonstrations are.")] = None,
     clips: Clips = None,
@@ -41,7 +31,7 @@ def train(
     device: Device = "cpu",
     as_json: Json = False,
 ) -> None:
-    """Train a controller, or resume training it."""
+    """Train a policy, or resume training it. docs/methods.md describes each method."""
     settings = parsed(changes)
     with reporting(as_json):
         from mocaptk.stages.train import train
@@ -118,9 +108,7 @@ def record(
 
 
 def run(
-    recipe: Annotated[
-        str, Argument(help="demo, track, amp, heading, calm, direct, her, or a TOML file.")
-    ],
+    recipe: Annotated[str, Argument(help=f"{', '.join(recipes())}, or a TOML file.")],
     out: Annotated[Path, Option(help="The folder for the store, the run and the video.")],
     paths: Annotated[list[Path] | None, Argument(help="Motion files or folders.")] = None,
     as_json: Json = False,

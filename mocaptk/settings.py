@@ -34,32 +34,35 @@ def one_of(*choices: str) -> str:
 
 
 def table(item: _Value, least: float = 0, most: float = 0) -> dict[str, _Value]:
-    """A field for values under names of the user's own, each a number or words as `item` is."""
+    """A field for a table with keys of the user's own. Its values are like `item`, if not None."""
     return dataclasses.field(default_factory=dict, metadata={"item": item, "limits": (least, most)})
 
 
 def updated(settings: _Settings, changes: Mapping[str, Any]) -> _Settings:
     """A copy with changes, whose values may be text as typed after `--set KEY=`."""
-    original: Any = settings
-    fields = {field.name: field for field in dataclasses.fields(original)}
+    return dataclasses.replace(settings, **checked(settings, changes))  # type: ignore[type-var]
+
+
+def checked(settings: Any, changes: Mapping[str, Any], what: str = "setting") -> dict[str, Any]:
+    """The changes alone, each converted to its field's type and checked against its limits."""
+    fields = {field.name: field for field in dataclasses.fields(settings)}
     values: dict[str, Any] = {}
     for key, value in changes.items():
         name, dot, entry = key.partition(".")
-        refuse_unknown([name], fields, "setting")
+        refuse_unknown([name], fields, what)
         field = fields[name]
         if "item" not in field.metadata:
-            refuse_unknown([key], fields, "setting")
-            values[key] = _checked(key, field.default, field.metadata, value)
+            refuse_unknown([key], fields, what)
+            values[key] = _converted(key, field.default, field.metadata, value)
             continue
         entries = {entry: value} if dot else value
         if not isinstance(entries, Mapping) or "" in entries:
             raise InputError(f"{name} is a table. Give each entry as {name}.NAME=VALUE.")
         values[name] = values.get(name, {}) | {
-            entry: _checked(f"{name}.{entry}", field.metadata["item"], field.metadata, each)
+            entry: _converted(f"{name}.{entry}", field.metadata["item"], field.metadata, each)
             for entry, each in entries.items()
         }
-    result: _Settings = dataclasses.replace(original, **values)
-    return result
+    return values
 
 
 def refuse_unknown(
@@ -96,43 +99,48 @@ def parse_toml(path: Path, text: bytes) -> dict[str, Any]:
     return document
 
 
-def _checked(name: str, default: Any, rules: Mapping[str, Any], given: Any) -> Any:
-    value = given
-    if isinstance(default, bool):
-        if str(value).lower() not in ("true", "false"):
-            raise InputError(f"{name} must be true or false, not {given!r}.")
-        return str(value).lower() == "true"
+def _converted(name: str, default: Any, rules: Mapping[str, Any], given: Any) -> Any:
+    """`given`, as a value like `default`."""
 
-    if isinstance(default, str):
-        if value not in (choices := rules["choices"]):
-            raise InputError(f"{name} must be one of {', '.join(choices)}, not {given!r}.")
-        return value
+    def refusal(wanted: str) -> InputError:
+        return InputError(f"{name} must be {wanted}, not {given!r}.")
 
-    if default == ("",):
-        words = value.split(",") if isinstance(value, str) else value
-        if not isinstance(words, list | tuple) or not all(isinstance(w, str) for w in words):
-            words = ()
-        if not (words := tuple(word.strip() for word in words if word.strip())):
-            raise InputError(f"{name} must be a list of names, not {given!r}.")
-        return words
-
+    items = given if isinstance(given, list | tuple) else [given]
+    match default:
+        case None:
+            return given
+        case bool():
+            if str(given).lower() not in ("true", "false"):
+                raise refusal("true or false")
+            return str(given).lower() == "true"
+        case str():
+            if "choices" in rules and given not in rules["choices"]:
+                raise refusal(f"one of {', '.join(rules['choices'])}")
+            if not isinstance(given, str | int | float) or isinstance(given, bool):
+                raise refusal("text")
+            return str(given)
+        case () | ("",) if not all(isinstance(item, str) for item in items):
+            raise refusal("a list of names")
+        case ():  # each is taken whole, as a file's name may have a comma in it
+            return list(items)
+        case ("",):
+            words = given.split(",") if isinstance(given, str) else given
+            if not (words := tuple(word.strip() for word in words if word.strip())):
+                raise refusal("a list of names")
+            return words
     many = isinstance(default, tuple)
-    if many and isinstance(value, str):
-        value = value.strip("[]() ").split(",")
-    kind: Any = type(default[0] if isinstance(default, tuple) else default)
-    least, most = rules["limits"]
-    numbers = [
-        _number(item) for item in (value if many and isinstance(value, list | tuple) else [value])
-    ]
+    kind: Any = type(default[0] if many else default)
+    items = given.strip("[]() ").split(",") if isinstance(given, str) else items
+    numbers, (least, most) = list(map(_number, items if many else [given])), rules["limits"]
     if not numbers or not all(least <= n <= most and n == kind(n) for n in numbers):
         noun = "whole number" if kind is int else "number"
-        noun = f"a list of {noun}s" if many else f"a {noun}"
-        raise InputError(f"{name} must be {noun} from {least:g} to {most:g}, not {given!r}.")
+        raise refusal(f"a {f'list of {noun}s' if many else noun} from {least:g} to {most:g}")
     return tuple(map(kind, numbers)) if many else kind(numbers[0])
 
 
 def _number(value: Any) -> float:
+    """NaN for what is not one. An int stays exact."""
     with suppress(TypeError, ValueError, OverflowError):
         if not isinstance(value, bool):
-            return float(value)
+            return value if isinstance(value, int) else float(value)
     return math.nan

@@ -12,6 +12,9 @@ from mocaptk.render.plots.curves import plot_curves
 from mocaptk.runs.folder.names import CURVES, METRICS
 from mocaptk.runs.run import Run
 
+SPEED = "samples_per_second"
+"""The mean over the whole run so far, as CleanRL's SPS is. Training never reads it."""
+
 
 class Logger:
     def __init__(self, run: Run, metrics: Sequence[Metric]) -> None:
@@ -32,7 +35,7 @@ class Logger:
             self._tensorboard.add_scalar(name, value, samples)
         shown = [each for each in self._metrics if each.shown == "progress" and each.name in row]
         self._status = "  ".join(each.format(row[each.name]) for each in shown) or self._status
-        return f"{samples:,} samples  {self._status}"
+        return f"{samples:,} samples  {row[SPEED]:,.0f}/s  {self._status}"
 
     def warnings(self, rows: Logs) -> list[str]:
         return self._run.method.diagnose(rows) if self._run.method.diagnose else []

@@ -11,6 +11,7 @@ from dataclasses import asdict, dataclass
 from itertools import pairwise
 from typing import Any
 
+from mocaptk.built_in import SMALL_TASKS
 from mocaptk.errors import InputError
 from mocaptk.settings import updated, within
 
@@ -32,30 +33,14 @@ class _Sizes:
     replay: int = within(0, 1000, 1e8)
 
 
-_SMALL_TASKS = {
-    "track": (250, 100, 20),
-    "muscle": (125, 100, 14),
-    "carry": (250, 100, 20),
-    "steer": (250, 100, 20),
-    "amp": (250, 50, 20),
-    "calm": (250, 50, 20),
-    "direct": (125, 30, 4),
-    "matching": (250, 10, 2),
-    "her": (4, 8, 2),
-}
-"""Simulations by default, and the observations and actions of a small task."""
-
-
 def check_given(method: str, given: Mapping[str, Any], device: str) -> None:
-    """From a command's own settings alone, before its task and its defaults are known."""
-    simulations, observations, actions = _SMALL_TASKS.get(method, (4, 1, 1))
-    sizes = _Sizes(simulations)
+    """A first check, from a command's own settings, before its task and defaults are known."""
+    simulations, steps, observations, actions = SMALL_TASKS.get(method, (4, 8, 1, 1))
+    sizes = _Sizes(simulations, steps)
     for key in given.keys() & asdict(sizes).keys():
         with suppress(InputError):  # the method's own check will say what is wrong
             sizes = updated(sizes, {key: given[key]})
-    unknown = ("steps",) if method in ("her", "bc") else ()
-    settings = {key: value for key, value in asdict(sizes).items() if key not in unknown}
-    check_fits(settings, observations, actions, device, named=given)
+    check_fits(asdict(sizes), observations, actions, device, named=given)
 
 
 def check_fits(
@@ -65,7 +50,7 @@ def check_fits(
     device: str,
     named: Mapping[str, Any] | None = None,
 ) -> None:
-    """The refusal names those of the settings that take most, if they are among the `named`."""
+    """A refusal lists the settings that size the largest buffer, of those that were `named`."""
     floats = _floats(settings, observations, actions)
     need, limit = _LIBRARIES + 4 * sum(floats.values()), memory_limit()
     if need > limit and not device.startswith("cuda"):
@@ -98,7 +83,7 @@ def allocating() -> Iterator[None]:
 def _floats(
     settings: Mapping[str, Any], observations: int, actions: int
 ) -> dict[tuple[str, ...], float]:
-    """How many numbers each buffer of one process holds, under the settings that size it."""
+    """How many numbers each buffer of one process holds, keyed by the settings that size it."""
     get, processes = settings.get, int(os.environ.get("WORLD_SIZE", 1))
     hidden, discriminator = get("hidden", (1,)), get("discriminator_hidden", (1,))
     simulations, history = get("simulations", 0) / processes, get("history", 1)

@@ -16,7 +16,7 @@ from mocaptk.runs.folder.checksums import NUMBERED, SPARE, checkpoint_bytes, fit
 from mocaptk.runs.folder.migration import migrated
 from mocaptk.runs.folder.names import BEST, LATEST
 from mocaptk.runs.integrity import damaged_reports
-from mocaptk.runs.logger import Logger
+from mocaptk.runs.logger import SPEED, Logger
 from mocaptk.runs.run import Run
 from mocaptk.runs.sharding import local_state, resumed_state
 
@@ -118,6 +118,7 @@ class Trainer:
             while not group.agree(spent() >= 1, interrupted()):
                 row = self._iterate()
                 samples, history.seconds = self.learner.samples, time.monotonic() - origin
+                row = {SPEED: samples / history.seconds} | row
                 history.rows.append({"samples": samples, "seconds": history.seconds} | row)
                 show(spent(), self._logger.log(row, samples))
                 if group.agree(saves.is_due()):

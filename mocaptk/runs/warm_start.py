@@ -17,17 +17,13 @@ from mocaptk.settings import updated
 def inherit(parent: Run, request: Request, plan: Plan, dataset: Any) -> tuple[Plan, Any]:
     """Take over what another run's weights depend on, or refuse them if they cannot fit."""
     method, ours = request.load_method(), plan.settings
-    if parent.plan.method == "bc" and "warm_start" in ours:
-        raise InputError(
-            f"`{request.method}` clones by itself. Use --set warm_start=2000, not --init."
+    if parent.method.architecture != method.architecture:
+        can_clone = parent.plan.clips and parent.method.is_gym and "warm_start" in ours
+        raise InputError.at(
+            parent.folder,
+            f"--init needs the same method: it has {parent.plan.method}, not {request.method}."
+            + f" `{request.method}` clones by itself: use --set warm_start=2000." * bool(can_clone),
         )
-    _check_inherited(
-        parent,
-        "method",
-        parent.plan.method,
-        request.method,
-        parent.method.architecture == method.architecture,
-    )
     shape = {key: getattr(parent.settings, key) for key in method.architecture.shape}
     given = {key.partition(".")[0] for key in request.settings}
     needed = {key: (shape[key], ours[key]) for key in shape if key in given}
@@ -38,7 +34,10 @@ def inherit(parent: Run, request: Request, plan: Plan, dataset: Any) -> tuple[Pl
     else:
         needed["joints"] = parent.character.hinge_names, dataset.character.hinge_names
     for key, (old, new) in needed.items():
-        _check_inherited(parent, key, old, new, old == new)
+        if old != new:
+            raise InputError.at(
+                parent.folder, f"--init needs the same {key}: it has {old}, not {new}."
+            )
     parent.trained_learner  # noqa: B018 - refuses weights that are incomplete
     if changed := {key: value for key, value in shape.items() if value != ours[key]}:
         listed = ", ".join(f"{key} {value}" for key, value in changed.items())
@@ -84,13 +83,6 @@ def base_of(request: Request) -> Run:
             "--clips and --character."
         )
     return base
-
-
-def _check_inherited(parent: Run, key: str, theirs: Any, own: Any, fits: bool) -> None:
-    if not fits:
-        raise InputError.at(
-            parent.folder, f"--init needs the same {key}: it has {theirs}, not {own}."
-        )
 
 
 def _in_basis(dataset: MotionDataset, basis: Floats) -> MotionDataset:

@@ -1,95 +1,101 @@
-"""Runs a recipe: every stage in turn, from files to a video."""
+"""The `run` command: follows a recipe through every stage, from files to a video."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
 from mocaptk import progress
+from mocaptk.built_in import DEFAULT_METHOD, recipes
+from mocaptk.character.character import DEFAULT
+from mocaptk.character.myolegs import MYOLEGS
 from mocaptk.errors import InputError
-from mocaptk.exports.episodes import check_seconds
+from mocaptk.exports.courses import SPEEDS
+from mocaptk.exports.episodes import MAX_SECONDS
 from mocaptk.files import read_bytes
 from mocaptk.formats.script import read_script
 from mocaptk.formats.text import plain_text
 from mocaptk.matching.courses import SHAPES
-from mocaptk.methods import method_named
+from mocaptk.methods import METHODS, method_named
 from mocaptk.runs.folder.names import StrPath
-from mocaptk.runs.folder.plan import check_budget
 from mocaptk.runs.sources.clips import choose, trainable
-from mocaptk.settings import parse_toml, refuse_unknown, updated
+from mocaptk.settings import checked, parse_toml, refuse_unknown, table, updated, within
 from mocaptk.stages.build_index import build_index
 from mocaptk.stages.evaluate import evaluate
 from mocaptk.stages.export_video import export_video
 from mocaptk.stages.ingest import ingest
 from mocaptk.stages.ingest.samples import write_samples
-from mocaptk.stages.record import EXPERT, record
+from mocaptk.stages.record import EXPERT, MAX_EPISODES, record
 from mocaptk.stages.train import train
 from mocaptk.store.store import Store
 
-_NUMBER = (int, float)
-_Keys = dict[str, type | tuple[type, ...]]
-_TRAINING: _Keys = {"samples": _NUMBER, "minutes": _NUMBER, "seed": int, "settings": dict}
-_SCHEMA: dict[str, _Keys] = {
-    "ingest": {
-        "paths": list,
-        "sample": list,
-        "expert": int,
-        "unit": (str, *_NUMBER),
-        "up": str,
-        "fps": _NUMBER,
-        "rig": str,
-        "mirror": bool,
-        "character": str,
-        "body_map": str,
-    },
-    "train": {
-        "method": str,
-        "clips": list,
-        "env": str,
-        **_TRAINING,
-    },
-    "polish": _TRAINING,
-    "direct": _TRAINING,
-    "video": {
-        "clip": str,
-        "path": str,
-        "speed": _NUMBER,
-        "script": str,
-        "seconds": _NUMBER,
-        "cameras": list,
-        "plots": list,
-        "reward": bool,
-    },
-}
+
+# These give each key's type and limits. A key that is left out takes its stage's own default.
+@dataclass(frozen=True)
+class _Ingest:
+    paths: Sequence[str] = ()
+    sample: Sequence[str] = ()
+    expert: int = within(1, 1, MAX_EPISODES)
+    unit: str = ""
+    up: str = ""
+    fps: float = within(1.0, 0, 1e6)
+    rig: str = ""
+    mirror: bool = False
+    character: str = ""
+    body_map: str = ""
 
 
 @dataclass(frozen=True)
-class _Recipe:
-    """Each table holds the arguments of its stage."""
+class _FurtherTraining:
+    samples: int = within(1, 1, 2**63 - 1)
+    minutes: float = within(1.0, 1e-9, 1e18)
+    seed: int = within(0, 0, 2**63 - 1)
+    settings: dict[str, None] = table(None)
 
-    path: Path
-    ingest: dict[str, Any]
-    train: dict[str, Any]
-    polish: dict[str, Any] | None
-    direct: dict[str, Any] | None
-    video: dict[str, Any]
+
+@dataclass(frozen=True)
+class _Training(_FurtherTraining):
+    method: str = ""
+    clips: Sequence[str] = ()
+    env: str = ""
+
+
+@dataclass(frozen=True)
+class _Video:
+    clip: str = ""
+    path: str = ""
+    speed: float = within(1.0, *SPEEDS)
+    script: str = ""
+    seconds: float = within(1.0, 1e-9, MAX_SECONDS)
+    cameras: Sequence[str] = ()
+    plots: Sequence[str] = ()
+    reward: bool = False
+
+
+_FOLLOWERS = [name for name, method in METHODS.items() if method.rests_on]
+"""Each of these has a table of its own name, which trains it on top of the recipe's run."""
+_FURTHER = dict.fromkeys(["polish", *_FOLLOWERS], _FurtherTraining())
+_TABLES = {"ingest": _Ingest(), "train": _Training(), **_FURTHER, "video": _Video()}
+_FILE_KEYS: dict[str, Collection[str]] = {
+    **dict.fromkeys(("rig", "body_map", "script"), ()),
+    "character": (DEFAULT, MYOLEGS),
+    "path": SHAPES,
+}
+"""The keys that name a file, each with the built-in names that it takes instead."""
 
 
 def run_recipe(recipe: StrPath, out: StrPath, *, paths: Sequence[StrPath] = ()) -> dict[str, Any]:
     """Run a built-in recipe or a TOML file, on `paths` in place of its own inputs if given.
 
-    Returns the paths of the `store`, `run` and `video` in `out`, and the run's `evaluation`.
-    With a [direct] table, there are also the `direct` run and its `direct_evaluation`.
+    Returns the paths of the `store`, `run` and `video` in `out`, and the run's `evaluation`. A
+    table of a method NAME that rests on that run adds the run `NAME` and its `NAME_evaluation`.
     """
-    loaded, folder = _load(str(recipe)), Path(out)
+    tables, folder = _load(str(recipe)), Path(out)
     store, run, video = folder / "store.zarr", folder / "run", folder / "video.mp4"
-    options, beside, arguments = dict(loaded.ingest), loaded.path.parent, dict(loaded.train)
-    own = [beside / Path(path).expanduser() for path in options.pop("paths", [])]
-    for key in options.keys() & {"rig", "character", "body_map"}:
-        options[key] = beside / Path(options[key]).expanduser()
+    options, arguments = tables["ingest"], tables["train"]
     samples, expert = options.pop("sample", ["walk"]), options.pop("expert", None)
-    inputs = [Path(path).expanduser() for path in paths] or own
+    own_inputs = options.pop("paths", [])
+    inputs = [Path(path).expanduser() for path in paths] or own_inputs
 
     if not method_named(arguments["method"]).is_gym:
         inputs = inputs or [write_samples(folder / "samples", name) for name in samples]
@@ -98,10 +104,9 @@ def run_recipe(recipe: StrPath, out: StrPath, *, paths: Sequence[StrPath] = ()) 
         opened = Store(store)
         arguments.setdefault("clips", sorted(set(names) & set(trainable(opened))) or names)
         arguments |= {"store": store, "character": opened.character.name}
-        if "clip" in loaded.video:
-            chosen = choose(opened, arguments["clips"])
-            refuse_unknown([loaded.video["clip"]], chosen, "clip to film")
-    elif inputs or expert is not None:
+        if clip := tables["video"].get("clip"):
+            refuse_unknown([clip], choose(opened, arguments["clips"]), "clip to film")
+    elif inputs or expert:
         if not inputs:
             inputs = [folder / "samples" / "expert.hdf5"]
             if not inputs[0].exists():
@@ -109,15 +114,15 @@ def run_recipe(recipe: StrPath, out: StrPath, *, paths: Sequence[StrPath] = ()) 
         arguments = {"clips": _ingest(inputs, store, options), "store": store} | arguments
 
     train(run=run, **arguments)
-    if loaded.polish is not None:
-        rough, run = run, folder / "polished"
-        train(arguments["method"], run, init=rough, **loaded.polish)
+    if "polish" in tables:
+        train(arguments["method"], folder / "polished", init=run, **tables["polish"])
+        run = folder / "polished"
     result = {"store": str(store) if inputs else None, "run": str(run), "evaluation": evaluate(run)}
-    if loaded.direct is not None:
-        base, run = run, folder / "direct"
-        train("direct", run, init=base, **loaded.direct)
-        result |= {"direct": str(run), "direct_evaluation": evaluate(run)}
-    export_video(run, video, **loaded.video)
+    filmed = run
+    for name in filter(tables.__contains__, _FOLLOWERS):
+        train(name, filmed := folder / name, init=run, **tables[name])
+        result |= {name: str(filmed), f"{name}_evaluation": evaluate(filmed)}
+    export_video(filmed, video, **tables["video"])
     return result | {"video": str(video)}
 
 
@@ -131,48 +136,44 @@ def _ingest(inputs: list[Path], store: Path, options: dict[str, Any]) -> list[st
     return [*report["stored"], *report["unchanged"]]
 
 
-def _load(name: str) -> _Recipe:
+def _load(name: str) -> dict[str, dict[str, Any]]:
+    """Read and check a recipe. Each table holds the arguments of its stage."""
     path = Path(name)
     if not path.is_file() and not path.suffix:
-        built_in = Path(str(resources.files("mocaptk.pipelines"))).glob("*.toml")
-        known = {each.stem: each for each in sorted(built_in)}
-        refuse_unknown([name], known, "built-in recipe")
-        path = known[name]
-    document = parse_toml(path, plain_text(read_bytes(path)))
+        refuse_unknown([name], recipes(), "built-in recipe")
+        path = recipes()[name]
+    document: dict[str, Any] = {"ingest": {}, "train": {}, "video": {}}
+    document |= parse_toml(path, plain_text(read_bytes(path)))
     try:
-        refuse_unknown(document, _SCHEMA, "table of a recipe")
-        tables = {key: _checked(key, document.get(key, {})) for key in _SCHEMA}
-        method = tables["train"].setdefault("method", "track")
-        for name, key in ((method, "train"), (method, "polish"), ("direct", "direct")):
-            training = tables[key]
-            updated(method_named(name).defaults, training.get("settings", {}))
-            check_budget(training.get("samples"), training.get("minutes"))
-        if method == "direct" or ("direct" in document and method != "calm"):
-            raise InputError('`direct` follows `calm`. Write method = "calm", and then [direct].')
-        if "polish" in document and not method_named(method).polish:
-            raise InputError(f"`{method}` is not polished. Leave out [polish].")
-        video = tables["video"]
-        check_seconds(video.get("seconds"))
-        for key in video.keys() & {"script", "path"}:
-            if key == "script" or video[key] not in SHAPES:
-                video[key] = path.parent / Path(video[key]).expanduser()
-        if "script" in video:
-            read_script(video["script"])
+        refuse_unknown(document, _TABLES, "table of a recipe")
+        tables = {key: _arguments(key, value, path.parent) for key, value in document.items()}
+        _check_training(tables)
+        if "script" in tables["video"]:
+            read_script(tables["video"]["script"])
     except InputError as error:
         raise InputError.at(path, str(error)) from None
-    polish, direct = (tables[key] if key in document else None for key in ("polish", "direct"))
-    return _Recipe(path, tables["ingest"], tables["train"], polish, direct, video)
+    return tables
 
 
-def _checked(name: str, table: Any) -> dict[str, Any]:
-    if not isinstance(table, dict):
+def _arguments(name: str, given: object, beside: Path) -> dict[str, Any]:
+    if not isinstance(given, dict):
         raise InputError(f"{name} must be a table. Write it as [{name}].")
-    refuse_unknown(table, _SCHEMA[name], f"key of [{name}]")
-    for key, value in table.items():
-        kind = _SCHEMA[name][key]
-        if kind is list and isinstance(value, str):
-            table[key] = value = [value]
-        wrong_item = isinstance(value, list) and not all(isinstance(each, str) for each in value)
-        if not isinstance(value, kind) or isinstance(value, bool) != (kind is bool) or wrong_item:
-            raise InputError(f"[{name}] {key} cannot be {value!r}. See docs/commands.md, Recipes.")
-    return table
+    values = checked(_TABLES[name], given, f"key of [{name}]")
+    for key, value in values.items():
+        if key == "paths":
+            values[key] = [beside / Path(each).expanduser() for each in value]
+        elif key in _FILE_KEYS and value not in _FILE_KEYS[key]:
+            values[key] = beside / Path(value).expanduser()
+    return values
+
+
+def _check_training(tables: dict[str, dict[str, Any]]) -> None:
+    first = tables["train"].setdefault("method", DEFAULT_METHOD)
+    for key in filter(tables.__contains__, ["train", *_FURTHER]):
+        name = key if key in _FOLLOWERS else first
+        method = method_named(name)
+        updated(method.defaults, tables[key].get("settings", {}))
+        if (base := method.rests_on) and base != first:
+            raise InputError(f'`{name}` follows `{base}`. Write method = "{base}", then [{name}].')
+        if key == "polish" and not method.polish:
+            raise InputError(f"`{name}` cannot be polished. Leave out [polish].")
