@@ -8,33 +8,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from mocaptk.errors import InputError, MocaptkError
-    from mocaptk.formats import read_motion
-    from mocaptk.puppet import load_puppet
-    from mocaptk.runs.policy import load_policy, make_env
-    from mocaptk.stages.build_index import build_index
-    from mocaptk.stages.evaluate import evaluate
-    from mocaptk.stages.export import export
-    from mocaptk.stages.export_video import export_video
-    from mocaptk.stages.ingest import ingest
-    from mocaptk.stages.train import train
-    from mocaptk.store.store import open_store
-
-__all__ = [
-    "InputError",
-    "MocaptkError",
-    "build_index",
-    "evaluate",
-    "export",
-    "export_video",
-    "ingest",
-    "load_policy",
-    "load_puppet",
-    "make_env",
-    "open_store",
-    "read_motion",
-    "train",
-]
+    from mocaptk.errors import InputError as InputError
+    from mocaptk.errors import MocaptkError as MocaptkError
+    from mocaptk.formats import read_motion as read_motion
+    from mocaptk.puppet import load_puppet as load_puppet
+    from mocaptk.runs.policy import load_policy as load_policy
+    from mocaptk.runs.policy import make_env as make_env
+    from mocaptk.stages.build_index import build_index as build_index
+    from mocaptk.stages.evaluate import evaluate as evaluate
+    from mocaptk.stages.export import export as export
+    from mocaptk.stages.export_video import export_video as export_video
+    from mocaptk.stages.ingest import ingest as ingest
+    from mocaptk.stages.train import train as train
+    from mocaptk.store.store import open_store as open_store
 
 _HOMES = {
     "InputError": "errors",
@@ -51,6 +37,7 @@ _HOMES = {
     "read_motion": "formats",
     "train": "stages.train",
 }
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

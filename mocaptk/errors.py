@@ -2,6 +2,7 @@
 
 import importlib.util
 from os import PathLike
+from pathlib import Path
 
 
 class MocaptkError(Exception):
@@ -21,8 +22,15 @@ class UsageError(InputError):
     """An option has a value that it can never take."""
 
 
+class DamageError(InputError):
+    """Part of a store or a run is missing, or is not as it was written."""
+
+    path: Path
+    """The file, if it is a run's."""
+
+
 def require_extra(name: str, package: str | None = None, module: str | None = None) -> None:
-    """For an optional feature. Its package and its module are by default named as the extra is."""
+    """Refuse to go on without an extra. By default, its package and module have its name."""
     package = package or name
     if importlib.util.find_spec(module or package.replace("-", "_")) is None:
         raise MocaptkError(

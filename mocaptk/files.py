@@ -15,11 +15,9 @@ from mocaptk.errors import InputError, MocaptkError
 
 MAX_BYTES = 2**30
 
-_PARTIAL = ".partial-"
-
 
 def read_bytes(path: Path) -> bytes:
-    """A file's content, or an InputError that says why it cannot be had."""
+    """A file's content, or an InputError that says why it cannot be read."""
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
@@ -29,6 +27,11 @@ def read_bytes(path: Path) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise InputError.at(path, f"{error.strerror}. Check the path and its rights.") from None
+
+
+def checksum(content: bytes | memoryview) -> str:
+    """CRC-32. A CRC-32C would be the same for every zarr chunk, as each ends in its own CRC-32C."""
+    return f"{zlib.crc32(content):08x}"
 
 
 @contextmanager
@@ -48,9 +51,9 @@ def explained(path: Path) -> Iterator[None]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a place to write at. It becomes `path` when the block succeeds, all at once.
+    """Yield a temporary path, which atomically replaces `path` when the block succeeds.
 
-    Each writer has a place of its own, so of several at a time the last to finish wins.
+    Each writer has its own, so when several write at once, the last to finish wins.
     """
     with explained(path):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -68,7 +71,7 @@ def _scratch_folder(path: Path) -> Iterator[Path]:
     So an unlocked one was left by a killed writer of this path, and is deleted here. The lock is
     not on the file itself, since on an SMB share that would stop ffmpeg from writing to it.
     """
-    prefix = f"{_PARTIAL}{zlib.crc32(os.fsencode(path.name)):08x}-"
+    prefix = f".partial-{checksum(os.fsencode(path.name))}-"
     for abandoned in path.parent.glob(f"{prefix}*"):
         with suppress(OSError), _opened(abandoned) as descriptor:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -94,7 +97,7 @@ def _opened(path: Path) -> Iterator[int]:
 
 
 def write(path: Path, content: bytes | str) -> None:
-    """Replace a file, all at once."""
+    """Replace a file atomically."""
     with replacing(path) as partial:
         partial.write_bytes(content.encode() if isinstance(content, str) else content)
 

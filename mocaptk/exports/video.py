@@ -1,7 +1,7 @@
 """Writes a video file, with the values that may be plotted beside it."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from mocaptk import files, progress
-from mocaptk.arrays import Bytes, Floats
+from mocaptk.arrays import Floats
 from mocaptk.character.animation import Animation
 from mocaptk.errors import InputError, UsageError
 from mocaptk.render.scene.figures import animation_figure, character_figure
@@ -58,16 +58,15 @@ class Video:
 
 
 def write_video(source: FrameSource, out: Path) -> bool:
-    """Returns whether the file was this source already, and undamaged."""
+    """Returns True, and writes nothing, if the file is an undamaged copy of this same video."""
     writer = WRITERS[out.suffix.lower()]
     signature = f"mocaptk {version('mocaptk')} {source.fingerprint.hex()[:24]}"
     if out.is_file() and writer.wrote(out.read_bytes(), signature):
         return True
     frames, fps = writer.choose(len(source), source.fps)
+    shown = progress.counted("video", source.pictures(frames, writer.size), len(frames), "frames")
     with files.replacing(out) as partial:
-        writer.write(
-            partial, _shown(source.pictures(frames, writer.size), len(frames)), fps, signature
-        )
+        writer.write(partial, shown, fps, signature)
     return False
 
 
@@ -76,10 +75,3 @@ def video_of(animation: Animation, cameras: Sequence[str] = ()) -> CharacterVide
     lead = animation_figure(animation)
     other = None if reference is None else character_figure(character, reference, "reference", True)
     return CharacterVideo(lead, other, character.fps, animation.marks, cameras)
-
-
-def _shown(pictures: Iterator[Bytes], count: int) -> Iterator[Bytes]:
-    with progress.bar("video") as show:
-        for done, picture in enumerate(pictures, 1):
-            yield picture
-            show(done / count, f"{done} of {count} frames")

@@ -24,6 +24,7 @@ from distributed.utils import silence_logging_cmgr
 
 from mocaptk import progress
 from mocaptk.errors import MocaptkError, UsageError
+from mocaptk.parallel.workers import Pool
 from mocaptk.store.parts import write_mark
 
 _Result = TypeVar("_Result")
@@ -31,7 +32,7 @@ _Result = TypeVar("_Result")
 _ADDRESS = re.compile(r"((tcp|tls)://)?([\w.-]+|\[[\w:.%]+\]):\d{1,5}|inproc://\S+")
 _CONNECT_SECONDS = 5
 _VACANT_SECONDS = 30
-"""For which a cluster may have no worker, as while they start or restart."""
+"""How long to wait for a cluster that has no worker, as when they are starting."""
 _POLL_SECONDS = 0.5
 _AGAIN = "then run the same command again. What was saved before is intact."
 
@@ -68,12 +69,11 @@ async def _greet(address: str) -> None:
 
 
 @dataclass
-class Cluster:
+class Cluster(Pool):
     client: Any
     address: str
     store: Path
 
-    @property
     def depth(self) -> int:
         """Asked anew each time, so that workers that join later get work."""
         with self._explained():
@@ -147,7 +147,7 @@ class Cluster:
 def _guarded(
     task: bytes, version: str, sizes: dict[str, tuple[str, int]]
 ) -> Callable[[], str | bytes]:
-    """A function that gives why its worker is unfit, or else a pickled task's pickled result.
+    """Wrap a pickled task. The wrapper returns the pickled result, or why its worker is unfit.
 
     `sizes` has the files that it must see, each with a name for users and its bytes. A nested
     function travels by value, and this one uses nothing of ours, so it runs where mocaptk is not

@@ -1,4 +1,4 @@
-"""Runs a stage's jobs here, in other processes that end when this one does, or on a cluster."""
+"""Runs a stage's jobs in this process, in local worker processes, or on a Dask cluster."""
 
 import multiprocessing
 import os
@@ -12,25 +12,27 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from mocaptk.errors import MocaptkError, UsageError, require_extra
-from mocaptk.progress import say
 from mocaptk.store.root import Root, editing
 
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
 
 
-class Pool(Protocol):
-    @property
+class Pool:
+    """Where jobs run. This one runs each in this process, when its result is asked for."""
+
     def depth(self) -> int:
         """How many tasks keep it busy while a result is being used."""
+        return 0
 
     def submit(
         self, task: Callable[[], _Result], reads: Sequence[Path], stop: threading.Event
     ) -> Callable[[], _Result]:
         """Returns a function that waits for the result."""
+        return task
 
 
 @contextmanager
@@ -39,15 +41,18 @@ def editing_with(
 ) -> Iterator[tuple[Root, Pool]]:
     """Lock a store as `editing` does, with a pool to work on it. Only this process commits."""
     if scheduler is None:
-        with _local(1 if workers is None else workers, store) as edited:
-            yield edited
+        if workers is not None and workers < 1:
+            raise UsageError(f"workers must be at least 1, not {workers}.")
+        # The processes end before the lock does, so the sweep finds all that they left.
+        with editing(store) as root, _local(workers or 1) as pool:
+            yield root, pool
         return
     if workers is not None:
         raise UsageError("A cluster has its own workers. Give --workers or --scheduler, not both.")
     require_extra("cluster", "'dask[distributed]'", "distributed")
     from mocaptk.parallel.cluster import connected
 
-    with connected(scheduler, store) as cluster, editing(store, say) as root:
+    with connected(scheduler, store) as cluster, editing(store) as root:
         yield root, cluster
 
 
@@ -63,14 +68,14 @@ def in_order(
     `reads` gives the files that it needs beside the store. Once `stop` is set, no more are begun.
     """
     if len(jobs) == 1 and isinstance(pool, _Processes):
-        pool = _Here()
+        pool = Pool()
     stop = stop or threading.Event()
     running: deque[Callable[[], _Result]] = deque()
     for job in jobs:
         if stop.is_set():
             break
         running.append(pool.submit(partial(function, job), reads(job), stop))
-        if len(running) > pool.depth:
+        if len(running) > pool.depth():
             yield running.popleft()()
     while running:
         yield running.popleft()()
@@ -79,7 +84,7 @@ def in_order(
 def grouped(
     items: Iterable[_Job], size: Callable[[_Job], int], most_size: int, most_items: int
 ) -> Iterator[list[_Job]]:
-    """Runs of neighbours, each ended by the item that reaches either limit."""
+    """Split items into consecutive groups. A group ends with the item that reaches either limit."""
     group: list[_Job] = []
     total = 0
     for item in items:
@@ -92,61 +97,45 @@ def grouped(
         yield group
 
 
-class _Here:
-    depth = 0
-
-    def submit(
-        self, task: Callable[[], _Result], reads: Sequence[Path], stop: threading.Event
-    ) -> Callable[[], _Result]:
-        return task
-
-
 @dataclass(frozen=True)
-class _Processes:
+class _Processes(Pool):
     executor: ProcessPoolExecutor
-    depth: int
+    workers: int
+
+    def depth(self) -> int:
+        return self.workers
 
     def submit(
         self, task: Callable[[], _Result], reads: Sequence[Path], stop: threading.Event
     ) -> Callable[[], _Result]:
-        with _interrupts_held():
-            return self.executor.submit(task).result
-
-
-@contextmanager
-def _local(workers: int, store: Path) -> Iterator[tuple[Root, Pool]]:
-    """The processes end before the lock does, so the sweep finds all that they left."""
-    if workers < 1:
-        raise UsageError(f"workers must be at least 1, not {workers}.")
-    with editing(store, say) as root:
-        if workers == 1:
-            yield root, _Here()
-            return
+        """A worker that starts in here inherits the signal mask, and leaves Ctrl-C to us."""
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         try:
-            with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start) as pool:
-                yield root, _Processes(pool, workers)
-        except BrokenProcessPool:
-            raise MocaptkError(
-                "A worker process died, perhaps for lack of memory. What was saved before is "
-                "intact. Run the same command again, with fewer --workers."
-            ) from None
+            return self.executor.submit(task).result
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 @contextmanager
-def _interrupts_held() -> Iterator[None]:
-    """A worker that starts in here keeps the mask, and so leaves Ctrl-C to its parent."""
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+def _local(workers: int) -> Iterator[Pool]:
+    if workers == 1:
+        yield Pool()
+        return
+    context = multiprocessing.get_context("spawn")
     try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        with ProcessPoolExecutor(workers, context, _end_with_parent) as executor:
+            yield _Processes(executor, workers)
+    except BrokenProcessPool:
+        raise MocaptkError(
+            "A worker process died, perhaps for lack of memory. What was saved before is "
+            "intact. Run the same command again, with fewer --workers."
+        ) from None
 
 
-def _start() -> None:
-    threading.Thread(target=_follow_parent, daemon=True).start()
+def _end_with_parent() -> None:
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
 
-
-def _follow_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
+    threading.Thread(target=watch, daemon=True).start()

@@ -10,8 +10,10 @@ from mocaptk import files, progress
 from mocaptk.envs.dataset import MotionDataset
 from mocaptk.envs.gym.spec import GymSpec
 from mocaptk.errors import InputError
+from mocaptk.files import checksum
+from mocaptk.names import abridged
 from mocaptk.parallel.distributed import ProcessGroup
-from mocaptk.runs.folder.checksums import SPARE, checksum
+from mocaptk.runs.folder import names
 from mocaptk.runs.folder.names import BASE, BEST, CHARACTER, CLIPS, DEMOS, LATEST, PLAN, SPACES
 from mocaptk.runs.folder.plan import Plan
 from mocaptk.runs.memory import check_fits
@@ -118,7 +120,7 @@ class NewRun:
         own = _own_files(failed) if failed else set()
         present = {name for name in contents if os.path.lexists(folder / name)}
         if others := sorted(present - own if failed else files.finished_files(folder)):
-            listed = ", ".join(others[:5]) + ", ..." * (len(others) > 5)
+            listed = abridged(others)
             raise InputError.at(
                 folder,
                 f"this folder holds other files ({listed}). Move them, or choose an empty folder."
@@ -126,7 +128,7 @@ class NewRun:
             )
         progress.say(summary)
         with files.explained(folder):
-            for name in (LATEST, SPARE, *own):
+            for name in (LATEST, names.SPARE, *own):
                 (folder / name).unlink(missing_ok=True)
         plan = replace(self._plan, budget=budget or self._plan.budget)
         files.write(folder / PLAN, plan.to_toml({k: checksum(v) for k, v in contents.items()}))

@@ -20,31 +20,21 @@ from mocaptk.envs.gym.spaces import Spaces
 from mocaptk.envs.gym.spec import GymSpec
 from mocaptk.errors import InputError
 from mocaptk.evaluation.base import Evaluator
+from mocaptk.files import checksum
 from mocaptk.learn.base import Learner, Weights
 from mocaptk.methods import method_named
 from mocaptk.methods.base import FrozenRun
 from mocaptk.parallel.distributed import SINGLE, ProcessGroup
 from mocaptk.runs.devices import CPU
+from mocaptk.runs.folder import names
 from mocaptk.runs.folder.checksums import (
     checkpoint_bytes,
-    checksum,
     damaged,
     fitting,
     load_checkpoint,
     read_checked,
 )
-from mocaptk.runs.folder.names import (
-    BASE,
-    BEST,
-    CHARACTER,
-    CLIPS,
-    DEMOS,
-    LATEST,
-    METRICS,
-    PLAN,
-    SPACES,
-    run_folder,
-)
+from mocaptk.runs.folder.names import BASE, BEST, CHARACTER, CLIPS, DEMOS, LATEST, PLAN, SPACES
 from mocaptk.runs.folder.plan import read_plan
 from mocaptk.runs.sharding import shard_settings
 from mocaptk.runs.sources.clips import choose, fetch
@@ -57,7 +47,7 @@ _STREAMS = ("training", "learner", "checks", "evaluation", "recording")
 
 
 def stream_seed(stream: str, seed: int, rank: int = 0) -> int:
-    """A seed of its own for each use, so that evaluation never meets the episodes of training."""
+    """A separate seed for each use, so that evaluation never replays the episodes of training."""
     sequence = np.random.SeedSequence([_STREAMS.index(stream), seed])
     return int(sequence.generate_state(rank + 1)[rank])
 
@@ -74,7 +64,7 @@ class Run:
         With another `device`, use it only inside `on_device`. `typed` is the method that the
         user named, which may be imported if it is one of their own.
         """
-        folder = run_folder(path)
+        folder = names.run_folder(path)
         if folder is None and (path / BEST).is_file():
             raise damaged(path / PLAN, "there is no such file")
         if folder is None:
@@ -160,7 +150,7 @@ class Run:
         return Run(self.folder / BASE, self.device) if self.method.rests_on else None
 
     def playable_copy(self) -> dict[str, bytes]:
-        """The files that it takes to play the chosen checkpoint."""
+        """The files that are needed to play the chosen checkpoint, by name."""
         chosen = {key: self.chosen[key] for key in ("networks", "samples")}
         copy = {name: self.read(name) for name in self.inputs}
         plan = self.plan.to_toml({name: checksum(content) for name, content in copy.items()})
@@ -168,9 +158,8 @@ class Run:
 
     @cached_property
     def task(self) -> Task:
-        source = (
-            self.spec if self.method.is_gym else self.base.frozen() if self.base else self.dataset
-        )
+        source: object = self.base and self.base.frozen()
+        source = source or (self.spec if self.method.is_gym else self.dataset)
         task: Task = self.method.task(source, self.settings)
         return task
 
@@ -180,7 +169,7 @@ class Run:
 
     @cached_property
     def policy(self) -> Policy:
-        """The chosen checkpoint's."""
+        """The policy of the chosen checkpoint."""
         method, settings = self.method, self.settings
         task = method.task(self.saved_spec, settings) if method.is_gym else self.task
         with fitting(self._chosen):
@@ -208,7 +197,7 @@ class Run:
         return EnvConfig(num_envs, seed, warp=self.device != CPU, group=group)
 
     def learner(self, group: ProcessGroup = SINGLE, num_envs: int | None = None) -> Learner:
-        """An untrained one, with this rank's shard of the work."""
+        """An untrained learner, with this rank's shard of the work."""
         settings, seed = shard_settings(self.settings, group), self.plan.seed
         config = self.config(
             num_envs or getattr(settings, "simulations", 1), "training", seed, group
@@ -222,7 +211,7 @@ class Run:
 
     @cached_property
     def trained_learner(self) -> Learner:
-        """One with all of the chosen checkpoint's networks, such as its discriminators."""
+        """A learner with all of the chosen checkpoint's networks, such as its discriminators."""
         learner = self.learner(num_envs=1)
         with fitting(self._chosen):
             learner.networks.load_state_dict(self.weights)
@@ -234,7 +223,7 @@ class Run:
 
     @cached_property
     def chosen(self) -> dict[str, Any]:
-        """`networks`, and the `samples` that they had learned from."""
+        """The chosen checkpoint: its `networks`, and the `samples` that they had learned from."""
         chosen = self._load(self._chosen)
         return dict(chosen.get("learner", chosen))
 
@@ -248,10 +237,9 @@ class Run:
         return totals | ({"init_samples": self.plan.init["samples"]} if self.plan.init else {})
 
     def _load(self, path: Path) -> dict[str, Any]:
-        if not path.exists() and not (self.folder / METRICS).exists() and path.parent.name != BASE:
-            raise InputError.at(
-                self.folder, f"it has no {path.name} yet. Run `mocaptk train` on it."
-            )
+        is_new = path.parent.name != BASE and not (self.folder / names.METRICS).exists()
+        if is_new and not path.exists():
+            raise InputError.at(self.folder, f"it has no {path.name} yet. Run `mocaptk train`.")
         return load_checkpoint(path)
 
     @contextmanager

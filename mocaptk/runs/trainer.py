@@ -12,10 +12,10 @@ from mocaptk import files, progress
 from mocaptk.arrays import StateDict
 from mocaptk.learn.threads import one_thread
 from mocaptk.parallel.distributed import ProcessGroup
-from mocaptk.runs.folder.checksums import NUMBERED, SPARE, checkpoint_bytes, fitting
+from mocaptk.runs.folder.checksums import checkpoint_bytes, fitting
 from mocaptk.runs.folder.migration import migrated
-from mocaptk.runs.folder.names import BEST, LATEST
-from mocaptk.runs.integrity import damaged_reports
+from mocaptk.runs.folder.names import BEST, LATEST, NUMBERED, SPARE
+from mocaptk.runs.integrity import Findings
 from mocaptk.runs.logger import SPEED, Logger
 from mocaptk.runs.run import Run
 from mocaptk.runs.sharding import local_state, resumed_state
@@ -25,7 +25,7 @@ _EVALUATION_GAP = (5, 25)
 multiples of the evaluation's own steps."""
 _SAVE_SECONDS, _PLOT_SECONDS = 10.0, 60.0
 _SAVING_SHARE = 0.03
-"""The most of the time that goes into saving."""
+"""The largest share of training time that saving may take."""
 
 
 @dataclass
@@ -52,7 +52,7 @@ class _Timer:
         return due
 
     def finish(self) -> None:
-        """What was due is done. If it was slow, as saving a large replay buffer is, wait longer."""
+        """Call after the work. Slow work, such as saving a large replay, is spaced out."""
         self._seconds = max(self._least, (time.monotonic() - self._last) / _SAVING_SHARE)
 
 
@@ -67,18 +67,19 @@ class Trainer:
         self._logger = Logger(run, [*self.learner.metrics, *evaluator.metrics])
         cost = evaluator.check_episodes * evaluator.episode_steps * run.method.samples_a_step
         self._gaps = [times * cost for times in _EVALUATION_GAP]
-        self._damaged: list[str] = []
+        self._found = Findings()
 
     def resume(self) -> None:
         saved = migrated(self.run.latest())
-        self._damaged = [] if self.group.rank else damaged_reports(self.run.folder, saved)
+        if not self.group.rank:
+            self._found.check_reports(self.run.folder, saved)
         with fitting(self.run.folder / LATEST):
             state = resumed_state(self.learner, saved, self._device, self.group)
             self.learner.load_state_dict(state)
         self.history = _History(**{each.name: saved[each.name] for each in fields(_History)})
 
     def begin(self) -> None:
-        """This saves at once, so that a run never has a best policy and nothing to resume from."""
+        """Start a new run. It saves at once, so `best.pt` never exists without a checkpoint."""
         if (plan := self.run.plan).init and not self.run.base:
             self.learner.warm_start(Run(Path(plan.init["run"]), typed=plan.method).weights)
         else:
@@ -92,9 +93,9 @@ class Trainer:
     def run_until(self, samples: float, seconds: float) -> dict[str, Any]:
         learner, history = self.learner, self.history
         before, spent = learner.samples, partial(self.spent, samples, seconds)
-        if self.group.agree(spent() < 1 or history.result is None or bool(self._damaged)):
-            for name in self._damaged:
-                progress.say(f"warning: {name} is missing or damaged, and will be written again.")
+        if self.group.agree(spent() < 1 or history.result is None or bool(self._found.damaged)):
+            for path in self._found.damaged:
+                progress.say(f"warning: {path} is missing or damaged. It will be written again.")
             if before:
                 progress.say(f"Resuming from {before:,} samples.")
             if self._tensorboard and not self.group.rank:

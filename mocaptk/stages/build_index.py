@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from mocaptk import progress
 from mocaptk.arrays import Floats
 from mocaptk.character.reference import local_velocities, loop_of, phases_of
-from mocaptk.errors import InputError
+from mocaptk.errors import DamageError, InputError
 from mocaptk.matching.features import Weights, phase_features, pose_features
 from mocaptk.matching.search import Search
 from mocaptk.motion.loops import Loop
@@ -23,7 +23,7 @@ from mocaptk.parallel.workers import Pool, editing_with, grouped, in_order
 from mocaptk.runs.folder.names import StrPath
 from mocaptk.settings import updated
 from mocaptk.store.index import Index, Indexed, write_index
-from mocaptk.store.root import DamageError, commit, recover_root
+from mocaptk.store.root import commit, recover_root
 from mocaptk.store.store import Store
 
 _JOB_FRAMES = 4096
@@ -95,12 +95,11 @@ def _derive(
     basis = fit_basis(velocities, left_foot=3 * character.feet[0])
     analysed = chain.from_iterable(in_order(partial(_analyse, *view, basis), jobs, pool))
     clips, rows, stop = {}, [], 0
-    with progress.bar("index") as show:
-        for name, (loop, parts) in zip(names, analysed, strict=True):
-            rows.append(parts)
-            start, stop = stop, stop + store.reference_frames(name)
-            clips[name] = Indexed(store.versions[name], start, stop, loop)
-            show(len(clips) / len(names), f"{len(clips)} of {len(names)} clips")
+    shown = progress.counted("index", analysed, len(names), "clips")
+    for name, (loop, parts) in zip(names, shown, strict=True):
+        rows.append(parts)
+        start, stop = stop, stop + store.reference_frames(name)
+        clips[name] = Indexed(store.versions[name], start, stop, loop)
     phase, pose, by_phase = (np.concatenate(column) for column in zip(*rows, strict=True))
     rows.clear()
     arrays: dict[str, NDArray[Any]] = {"phase": phase, "phase_basis": basis}

@@ -42,16 +42,15 @@ def record(
         raise UsageError("A run has its own environment. Leave out --env.")
     run = None if is_expert else Run(Path(source))
     check_output(out, run=run)
-    world, policy = (make_env(source), load_policy(source)) if run else _expert(env)
+    gym, policy = (make_env(source), load_policy(source)) if run else _expert(env)
     seeds = np.random.default_rng(stream_seed("recording", seed)).integers(2**31, size=episodes)
     kept, fault = [], ""
-    with one_thread(), progress.bar("record") as show:
-        for done, each in enumerate(seeds.tolist(), 1):
+    with one_thread():
+        for each in progress.counted("record", seeds.tolist(), episodes, "episodes"):
             try:
-                kept.append(record_episode(world, policy, each))
+                kept.append(record_episode(gym, policy, each))
             except BreakdownError as error:
                 fault = str(error)
-            show(done / episodes, f"{done} of {episodes} episodes")
     if not kept:
         raise MocaptkError(f"Nothing was recorded. {fault}")
     files.write(out, write_episodes(kept, (run.plan.env or None) if run else env))
@@ -68,5 +67,5 @@ def record(
 def _expert(env: str | None) -> tuple[Gym, Callable[[Any], Any]]:
     if env is None:
         raise UsageError("The expert needs a task. Give --env, such as FetchPickAndPlace-v4.")
-    world = make(env)
-    return world, scripted_expert(env, world)
+    gym = make(env)
+    return gym, scripted_expert(env, gym)

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from mocaptk.names import canonical, matching
-from mocaptk.progress import say
 from mocaptk.runs.folder.names import StrPath
 from mocaptk.store.root import commit, editing, recover_root
 from mocaptk.store.store import Store
@@ -15,7 +14,7 @@ def remove(store: StrPath, clips: Sequence[str]) -> dict[str, Any]:
     """Take out the clips and demonstrations that match any name or glob. Returns `removed`."""
     path = Path(store)
     recover_root(path)
-    with editing(path, say) as root:
+    with editing(path) as root:
         opened, known = Store(path), root.names
         names: dict[str, None] = {}
         for pattern in clips:

@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from mocaptk import progress
-from mocaptk.runs.folder.names import LATEST, is_run, run_folder
-from mocaptk.store.root import COPY, METADATA, DamageError, read_root_file
+from mocaptk.errors import DamageError
+from mocaptk.runs.folder.names import LATEST, is_run
+from mocaptk.store.root import COPY, METADATA, read_root_file
 from mocaptk.store.store import parts_of
 
 
@@ -16,7 +17,7 @@ def verify(path: Path) -> dict[str, Any]:
         return verify_store(path)
     from mocaptk.runs.integrity import verify_run  # torch is slow to import
 
-    return verify_run(run_folder(path) or path)
+    return verify_run(path)
 
 
 def verify_store(path: Path) -> dict[str, Any]:
@@ -32,11 +33,9 @@ def verify_store(path: Path) -> dict[str, Any]:
                 unchecked.append(file)
                 break
     parts = list(parts_of(path, root).values()) if root else []
-    with progress.bar("verify") as show:
-        for done, part in enumerate(parts, 1):
-            if message := part.damage():
-                damaged.append({"part": part.name, "message": message})
-            if not part.checksum:
-                unchecked.append(part.name)
-            show(done / len(parts), f"{done} of {len(parts)} parts")
+    for part in progress.counted("verify", parts, len(parts), "parts"):
+        if message := part.damage():
+            damaged.append({"part": part.name, "message": message})
+        if not part.checksum:
+            unchecked.append(part.name)
     return {"damaged": damaged, "unchecked": unchecked}

@@ -1,7 +1,7 @@
 """Parts: the immutable groups that a root lists, with every file checked as it is read.
 
 A part's name ends in the checksum of its zarr.json, and that holds the checksum of each of its
-other files. So a chunk is checked for its place as well as for its content.
+other files. So a sound chunk in the wrong place is noticed too.
 """
 
 import json
@@ -24,18 +24,11 @@ from zarr.core.buffer import default_buffer_prototype
 from zarr.storage import LocalStore
 
 from mocaptk import files
-from mocaptk.errors import InputError
-from mocaptk.store.root import (
-    MALFORMED,
-    METADATA,
-    PART_NAME,
-    DamageError,
-    checksum,
-    group_metadata,
-    index_command,
-    mark_pending,
-    recover_root,
-)
+from mocaptk.errors import DamageError, InputError
+from mocaptk.files import checksum
+from mocaptk.names import abridged
+from mocaptk.store import root as roots
+from mocaptk.store.root import MALFORMED, METADATA, PART_NAME, group_metadata, mark_pending
 
 _CHUNK_BYTES = 1 << 20
 _CODECS = BloscCodec(cname="lz4", clevel=5, shuffle="shuffle"), Crc32cCodec()
@@ -88,7 +81,7 @@ def write_part(
 
 
 def write_mark(path: Path) -> Path:
-    """A new file, which lasts until the sweep. A machine that sees it sees this very store."""
+    """A new file that lasts until the sweep, to test whether another machine sees this store."""
     return path / write_part(path, "mark", {}, {}, {}) / METADATA
 
 
@@ -154,11 +147,11 @@ class Part:
             raise DamageError.at(self.store, message) from None
 
     def _cure(self) -> str:
-        root = recover_root(self.store)
+        root = roots.recover_root(self.store)
         if self.name not in root.parts:
             raise InputError.at(self.store, "it changed while it was read. Try again.") from None
         if self.name in root.indexes.values():
-            return f"To rebuild it, run: {index_command(self.store)}"
+            return f"To rebuild it, run: {roots.index_command(self.store)}"
         names = [name for name, part in root.homes.items() if part == self.name]
         remove = ["mocaptk", "remove", str(self.store), *(f"--clips={name}" for name in names)]
         if not all(name in root.origins for name in names):
@@ -168,13 +161,9 @@ class Part:
             )
         sources = list(dict.fromkeys(root.origins[name]["origin"]["source"] for name in names))
         return (
-            f"To restore {_some(names)}, run `mocaptk ingest` again, with the same options, on "
-            f"{_some(sources)}. If a file is gone, take its clips out with `mocaptk remove`."
+            f"To restore {abridged(names)}, run `mocaptk ingest` again, with the same options, on "
+            f"{abridged(sources)}. If a file is gone, take its clips out with `mocaptk remove`."
         )
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:5]) + f" and {len(names) - 5} more" * (len(names) > 5)
 
 
 class _CheckedFiles(LocalStore):

@@ -4,15 +4,15 @@ import json
 import re
 import shlex
 import shutil
-import zlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from mocaptk import files
-from mocaptk.errors import InputError
+from mocaptk import files, progress
+from mocaptk.errors import DamageError, InputError
+from mocaptk.files import checksum
 
 FORMAT = "mocaptk store"
 VERSION = 2
@@ -26,10 +26,6 @@ MALFORMED = OSError, ValueError, LookupError, TypeError, AttributeError, Runtime
 """What reading a damaged file may raise. Blosc raises SystemError for a negative size."""
 
 _PENDING = ".pending-"
-
-
-class DamageError(InputError):
-    """Some of a store is missing, or is not as it was written."""
 
 
 @dataclass
@@ -69,11 +65,6 @@ class Root:
         self.segments = {key: names for key, names in kept.items() if any(names)}
         self.demonstrations = {n: part for n, part in self.demonstrations.items() if n not in gone}
         self.origins = {n: origin for n, origin in self.origins.items() if n not in gone}
-
-
-def checksum(content: bytes) -> str:
-    """CRC-32, and not CRC-32C, which is the same for every chunk that ends in its own CRC-32C."""
-    return f"{zlib.crc32(content):08x}"
 
 
 def group_metadata(attributes: dict[str, Any]) -> bytes:
@@ -150,7 +141,7 @@ def commit(path: Path, root: Root) -> None:
 
 
 @contextmanager
-def editing(path: Path, say: Callable[[str], None] = lambda _: None) -> Iterator[Root]:
+def editing(path: Path) -> Iterator[Root]:
     """Lock a store, making it or restoring its root if need be, and sweep it before and after."""
     with files.sole_writer(path):
         if not is_store(path):
@@ -160,7 +151,7 @@ def editing(path: Path, say: Callable[[str], None] = lambda _: None) -> Iterator
         root = recover_root(path)
         if not _copies_agree(path):
             commit(path, root)
-            say(f"Restored {METADATA} or {COPY}, which was damaged or behind, from the other.")
+            progress.say(f"Restored the damaged or older of {METADATA} and {COPY} from the other.")
         _sweep(path)
         try:
             yield root

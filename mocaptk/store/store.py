@@ -15,7 +15,7 @@ from mocaptk.character.reference import Reference
 from mocaptk.errors import InputError
 from mocaptk.motion.episode import Episode
 from mocaptk.motion.motion import Motion
-from mocaptk.names import canonical, matching, spelled, valid_unicode
+from mocaptk.names import abridged, canonical, matching, spelled, valid_unicode
 from mocaptk.retarget.quality import QUALITY_LIMITS
 from mocaptk.store.episodes import EpisodeGroup
 from mocaptk.store.index import Index
@@ -181,10 +181,8 @@ class Store:
         if not self.names:
             raise InputError.at(self.path, _NO_CLIPS)
         if len(self.names) > 1:
-            some = ", ".join(self.names[:5]) + ", ..." * (len(self.names) > 5)
-            raise InputError.at(
-                self.path, f"it has {len(self.names)} clips. Choose with --clip: {some}"
-            )
+            cause = f"it has {len(self.names)} clips. Choose with --clip: {abridged(self.names)}"
+            raise InputError.at(self.path, cause)
         return self.names[0]
 
     def reference_frames(self, name: str) -> int:

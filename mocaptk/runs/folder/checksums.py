@@ -6,45 +6,29 @@ its zip archive. The two are then replaced in one step, and `torch.load` still r
 
 import io
 import pickle
-import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import torch
 
-from mocaptk.errors import InputError
-from mocaptk.runs.folder.names import BASE, BEST, CURVES, LATEST, METRICS
+from mocaptk.errors import DamageError, InputError
+from mocaptk.files import checksum
+from mocaptk.runs.folder.names import BASE, BEST, CURVES, LATEST, METRICS, NUMBERED, SPARE
 from mocaptk.runs.memory import allocating
 
-SPARE = "checkpoint.spare.pt"
-"""A second copy of the latest checkpoint."""
-NUMBERED = "checkpoints"
-
 _DIGITS = 8
-_ZIP_END = struct.Struct("<4s16xH")
-"""The last record of a zip archive: its signature, and the length of the comment that follows."""
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, OverflowError)
 _DOS_FOLDER = 0x10
 
 
-class DamageError(InputError):
-    """A file of a run is not as it was written."""
-
-    def __init__(self, message: str, path: Path) -> None:
-        super().__init__(message)
-        self.path = path
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """So that it can leave a worker process."""
-        return DamageError, (str(self), self.path)
-
-
 def damaged(path: Path, cause: str, cure: str | None = None) -> DamageError:
-    return DamageError(f"{path} is missing or damaged: {cause}. {cure or _cure(path)}", path)
+    error = DamageError(f"{path} is missing or damaged: {cause}. {cure or _cure(path)}")
+    error.path = path
+    return error
 
 
 def _cure(path: Path) -> str:
@@ -59,31 +43,19 @@ def _cure(path: Path) -> str:
     )
 
 
-def checksum(content: bytes | memoryview) -> str:
-    return f"{zlib.crc32(content):08x}"
-
-
-@contextmanager
-def opened(path: Path) -> Iterator[BinaryIO]:
+def read_checked(path: Path, expected: str | None = None) -> bytes:
+    """A file's content, checked against the `expected` checksum or else against any inside it."""
     try:
-        with path.open("rb") as file:
-            yield file
+        content = path.read_bytes()
     except FileNotFoundError:
         raise damaged(path, "there is no such file") from None
     except OSError as error:
-        raise InputError.at(
-            path, f"cannot read: {error.strerror or error}. Check the path and its rights."
-        ) from None
-
-
-def read_checked(path: Path, due: str | None) -> bytes:
-    """The content of a file that never changes. Older runs have no checksum that is `due`."""
-    with opened(path) as file:
-        content = file.read()
-    if due and checksum(content) != due:
+        cause = f"cannot read: {error.strerror or error}. Check the path and its rights."
+        raise InputError.at(path, cause) from None
+    checks = {".pt": _is_sound_checkpoint, ".npz": _is_sound_zip, ".png": _is_sound_png}
+    is_sound = checks.get(path.suffix, lambda _: True)
+    if not (checksum(content) == expected if expected else is_sound(content)):
         raise damaged(path, "its checksum does not match")
-    if not due and path.suffix == ".npz":
-        _check_members(path, io.BytesIO(content))
     return content
 
 
@@ -91,52 +63,32 @@ def checkpoint_bytes(content: dict[str, Any]) -> bytes:
     buffer = io.BytesIO()  # torch reports a full disk as an obscure RuntimeError
     torch.save(content, buffer)
     buffer.seek(-2, io.SEEK_END)
-    buffer.write(struct.pack("<H", _DIGITS))
+    buffer.write(_DIGITS.to_bytes(2, "little"))  # an archive ends with the length of its comment
     buffer.write(checksum(buffer.getbuffer()).encode())
     return buffer.getvalue()
 
 
-def check_checkpoint(path: Path, file: BinaryIO) -> bool:
-    """Whether it has a checksum of the whole. If not, those of its members are checked."""
-    size = file.seek(0, io.SEEK_END)
-    if size < _ZIP_END.size + _DIGITS:
-        raise damaged(path, "it is cut short")
-    file.seek(-_ZIP_END.size, io.SEEK_END)
-    if _ZIP_END.unpack(file.read()) == (b"PK\5\6", 0):
-        _check_members(path, file)
-        return False
-    file.seek(0)
-    crc, left = 0, size - _DIGITS
-    while block := file.read(min(left, 1 << 20)):
-        crc, left = zlib.crc32(block, crc), left - len(block)
-    if file.read() != b"%08x" % crc:
-        raise damaged(path, "its checksum does not match")
-    return True
-
-
 def load_checkpoint(path: Path) -> dict[str, Any]:
-    with opened(path) as file:
-        is_sound = check_checkpoint(path, file)
-        file.seek(0)
-        try:
-            with allocating():
-                content = torch.load(file, torch.get_default_device(), weights_only=True)
-        except (pickle.UnpicklingError, RuntimeError) as error:
-            of_archive = "PytorchStreamReader" in str(error) or "inline_container" in str(error)
-            if is_sound or not (of_archive or isinstance(error, pickle.UnpicklingError)):
-                raise
-            raise damaged(path, "it is not a checkpoint of tensors") from None
-    match content:
+    content = read_checked(path)
+    try:
+        with allocating():
+            saved = torch.load(io.BytesIO(content), torch.get_default_device(), weights_only=True)
+    except (pickle.UnpicklingError, RuntimeError) as error:
+        of_archive = "PytorchStreamReader" in str(error) or "inline_container" in str(error)
+        if _has_comment(content) or not (of_archive or isinstance(error, pickle.UnpicklingError)):
+            raise
+        raise damaged(path, "it is not a checkpoint of tensors") from None
+    match saved:
         case {"learner": {"networks": dict(weights)}, "others": _, "device": _} if weights:
-            return dict(content)
+            return dict(saved)
         case {"networks": dict(weights), "samples": int()} if weights:
-            return dict(content)
+            return dict(saved)
     raise damaged(path, "it holds no weights")
 
 
 @contextmanager
 def fitting(path: Path) -> Iterator[None]:
-    """Around loading a checkpoint's weights into networks."""
+    """In here, weights that do not fit their networks are reported as a damaged checkpoint."""
     try:
         yield
     except RuntimeError as error:
@@ -146,20 +98,36 @@ def fitting(path: Path) -> Iterator[None]:
         raise damaged(path, cause, "Delete it, and run `mocaptk train` on the run.") from None
 
 
-def _check_members(path: Path, file: BinaryIO) -> None:
-    """Each has a CRC, which torch ignores. It also gives garbage for one marked as a folder."""
-    try:
-        with zipfile.ZipFile(file) as archive:
-            is_sound = (
-                not any(
-                    member.external_attr & _DOS_FOLDER
-                    or member.header_offset < 0
-                    or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
-                    for member in archive.infolist()
-                )
-                and not archive.testzip()
-            )
-    except _ZIP_ERRORS:
-        is_sound = False
-    if not is_sound:
-        raise damaged(path, "a checksum in it does not match")
+def _has_comment(archive: bytes) -> bool:
+    """A checkpoint of run format 1 has none, and so ends with the zip's 22-byte last record."""
+    return (archive[-22:-18], archive[-2:]) != (b"PK\5\6", b"\0\0")
+
+
+def _is_sound_checkpoint(content: bytes) -> bool:
+    if not _has_comment(content):
+        return _is_sound_zip(content)
+    return checksum(memoryview(content)[:-_DIGITS]).encode() == content[-_DIGITS:]
+
+
+def _is_sound_zip(content: bytes) -> bool:
+    """Each member has a CRC, which torch ignores. It reads garbage from one marked as a folder."""
+    with suppress(*_ZIP_ERRORS), zipfile.ZipFile(io.BytesIO(content)) as archive:
+        is_odd = any(
+            member.external_attr & _DOS_FOLDER
+            or member.header_offset < 0
+            or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+            for member in archive.infolist()
+        )
+        return not (is_odd or archive.testzip())
+    return False
+
+
+def _is_sound_png(content: bytes) -> bool:
+    """After the signature, each chunk is a length, a type, its data and a CRC of those two."""
+    start = 8
+    while start < len(content):
+        end = start + 8 + int.from_bytes(content[start : start + 4])
+        if zlib.crc32(content[start + 4 : end]).to_bytes(4) != content[end : end + 4]:
+            return False
+        start = end + 4
+    return content.startswith(b"\x89PNG\r\n\x1a\n") and content[-8:-4] == b"IEND"

@@ -10,7 +10,9 @@ StrPath = str | os.PathLike[str]
 
 PLAN, CHARACTER, CLIPS = "settings.toml", "character.xml", "clips.npz"
 LATEST, BEST, METRICS, CURVES = "checkpoint.pt", "best.pt", "metrics.csv", "curves.png"
-DEMOS, SPACES, BASE = "demos.npz", "spaces.json", "base"
+DEMOS, SPACES, BASE, NUMBERED = "demos.npz", "spaces.json", "base", "checkpoints"
+SPARE = "checkpoint.spare.pt"
+"""A second copy of the latest checkpoint."""
 RUN_FILES = (
     *(PLAN, CHARACTER, CLIPS, DEMOS, SPACES, LATEST, BEST, METRICS, CURVES),
     *("confusion.png", "latents.png", "activations.png", "pushes.png"),

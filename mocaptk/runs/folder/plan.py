@@ -9,7 +9,8 @@ from typing import Any, get_origin, get_type_hints
 import tomli_w
 
 from mocaptk.errors import InputError, UsageError
-from mocaptk.runs.folder.checksums import DamageError, checksum, damaged, read_checked
+from mocaptk.files import checksum
+from mocaptk.runs.folder.checksums import damaged, read_checked
 from mocaptk.runs.folder.names import PLAN
 from mocaptk.settings import parse_toml
 
@@ -17,14 +18,14 @@ FORMAT = "mocaptk run"
 VERSION = 2
 
 _OWN_CHECKSUM = "settings_checksum"
-"""Of the values and not the bytes, so that comments and line endings do not matter."""
+"""It covers the values and not the bytes, so that comments and line endings do not matter."""
 _ESCAPES = {0xDC00 + byte: 0x10FE00 + byte for byte in range(0x80, 0x100)}
 """TOML holds only Unicode, so private-use characters stand for a path's bytes that are not."""
 
 
 @dataclass(frozen=True)
 class Plan:
-    """What a run is. Only the budget may change after its first sample."""
+    """The definition of a run. Only the budget may change after its first sample."""
 
     method: str
     seed: int
@@ -39,41 +40,38 @@ class Plan:
     init: dict[str, Any] = field(default_factory=dict)
     """The `run` whose weights this started from, and its `samples`."""
     env: str = ""
-    """The ID of an external environment. Such a run has no character, and may have no store."""
+    """The ID of a Gymnasium environment. Such a run has no character, and may have no store."""
 
     def to_toml(self, checksums: dict[str, str] | None) -> bytes:
-        """None is for a run that was made without checksums."""
+        """`checksums` is None for a run that was made without them."""
         document = {"format": FORMAT, "version": VERSION, **asdict(self)}
-        if checksums is None:
-            return tomli_w.dumps(document).translate(_ESCAPES).encode()
-        document["checksums"] = {name: due for name, due in checksums.items() if name != PLAN}
-        content = tomli_w.dumps(document).translate(_ESCAPES).encode()
-        own = _checksum_of(tomllib.loads(content.decode()))
-        return f'{_OWN_CHECKSUM} = "{own}"\n'.encode() + content  # first, where no cut takes it
+        if checksums is not None:
+            document["checksums"] = {name: crc for name, crc in checksums.items() if name != PLAN}
+        text = tomli_w.dumps(document).translate(_ESCAPES)
+        if checksums is not None:  # this goes first, so that a file that is cut short still has it
+            text = f'{_OWN_CHECKSUM} = "{_checksum_of(tomllib.loads(text))}"\n{text}'
+        return text.encode()
 
 
 def read_plan(folder: Path) -> tuple[Plan, dict[str, str]]:
-    """With the checksum of each file that has one there, itself included."""
+    """The plan, and the checksums that its file holds by name, its own included."""
     path = folder / PLAN
-    content = read_checked(path, None)
+    content = read_checked(path)
     try:
         document = parse_toml(path, content)
     except InputError:
         raise damaged(path, "it is not valid TOML") from None
     own = document.pop(_OWN_CHECKSUM, None)
     if own is None and document.get("format") != FORMAT:
-        cure = "Choose another path, or restore that file."
-        raise DamageError(f"{folder}: its {PLAN} is not a mocaptk run's. {cure}", path)
+        raise damaged(path, "it is not a mocaptk run's", "Choose another path, or restore it.")
     changed = own is not None and own != _checksum_of(document)
-    document = tomllib.loads(
-        content.decode().translate({new: old for old, new in _ESCAPES.items()})
-    )
+    document = tomllib.loads(content.decode().translate({v: k for k, v in _ESCAPES.items()}))
     document.pop(_OWN_CHECKSUM, None)
     if isinstance(version := document.get("version"), int) and version > VERSION:
-        newer = f"{folder}: its format version, {version}, is newer. Upgrade mocaptk."
         if changed:
-            raise DamageError(f"{newer} Or {PLAN} is damaged: restore it from a copy.", path)
-        raise InputError(newer)
+            cure = "Upgrade mocaptk, or restore the file from a copy."
+            raise damaged(path, f"it fails its checksum and claims version {version}", cure)
+        raise InputError.at(folder, f"its format version, {version}, is newer. Upgrade mocaptk.")
     if changed:
         edited = f"if you edited it, delete its {_OWN_CHECKSUM} line"
         raise damaged(path, f"its checksum does not match ({edited})")
@@ -91,7 +89,7 @@ def read_plan(folder: Path) -> tuple[Plan, dict[str, str]]:
 
 
 def check_budget(samples: float | None = None, minutes: float | None = None) -> dict[str, float]:
-    """The limits that were given."""
+    """Check the limits that were given, and return them."""
     budget = {k: v for k, v in {"samples": samples, "minutes": minutes}.items() if v is not None}
     for key, value in budget.items():
         if not 0 < value < 2**63:

@@ -11,7 +11,7 @@ from mocaptk.character.labels import RANGE, first_frame
 from mocaptk.character.reference import loop_of, phases_of
 from mocaptk.errors import InputError
 from mocaptk.matching.features import Weights
-from mocaptk.names import spelled
+from mocaptk.names import abridged, spelled
 from mocaptk.settings import updated
 from mocaptk.store.index import Index
 from mocaptk.store.store import Store
@@ -30,10 +30,8 @@ class Choice:
 def current_index(store: Store) -> Index:
     """The index, if it is up to date."""
     if changed := store.index.changes(store.versions):
-        named = ", ".join(changed[:5]) + (f" and {len(changed) - 5} more" * (len(changed) > 5))
-        raise InputError.at(
-            store.path, f"its index is stale: {named} changed since. Run: {store.index_command}"
-        )
+        cause = f"its index is stale: {abridged(changed)} changed since it was built."
+        raise InputError.at(store.path, f"{cause} Run: {store.index_command}")
     return store.index
 
 
