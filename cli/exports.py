@@ -46,7 +46,7 @@ def export_video(
     character: Character = None,
     as_json: Json = False,
 ) -> None:
-    """CharacterVideo a policy beside its reference, or a clip beside its recording."""
+    """Make a video of a policy beside its reference, or of a clip beside its recording."""
     with reporting(as_json):
         from mocaptk.stages.export_video import export_video
 

@@ -11,7 +11,7 @@ Source = Annotated[Path, Argument(metavar="STORE|RUN", help="A store, or a train
 Clip = Annotated[str | None, Option(metavar="NAME", help="Which clip, if there are several.")]
 Character = Annotated[
     str | None,
-    Option(metavar="NAME", help="Which of the store's. Default: the last ingested with."),
+    Option(metavar="NAME", help="One of the store's characters. Default: its latest."),
 ]
 Workers = Annotated[int | None, Option(min=1, help="Processes to work with. Default: 1.")]
 Scheduler = Annotated[
@@ -20,7 +20,7 @@ Scheduler = Annotated[
 Unit = Annotated[str | None, Option(help="m, cm, mm, in, ... or metres per unit.")]
 Up = Annotated[str | None, Option(metavar="AXIS", help="y, z, -y, ...")]
 Fps = Annotated[float | None, Option(help="The true frame rate.")]
-Rig = Annotated[Path | None, Option(metavar="FILE", help="TOML that names the joints.")]
+Rig = Annotated[Path | None, Option(metavar="FILE", help="TOML that says which joint is which.")]
 Clips = Annotated[
     list[str] | None, Option(metavar="GLOB", help="Clips, or NAME@1.5:4. Default: all.")
 ]
@@ -29,15 +29,15 @@ Changes = Annotated[
 ]
 ClipStore = Annotated[Path | None, Option(help="Where to find a --clip that the run never saw.")]
 COURSE = Option(metavar="FILE", help="A CSV, or line, circle, eight, square or zigzag.")
-Speed = Annotated[float | None, Option(help="m/s along the path. Default: the clips' usual.")]
+Speed = Annotated[float | None, Option(help="m/s along the path. Default: the clips' own pace.")]
 Env = Annotated[str | None, Option(metavar="ID", help="A Gymnasium ID, or module:ID.")]
 Script = Annotated[
     Path | None, Option(metavar="FILE", help="TOML steps, for a run that has styles.")
 ]
 Device = Annotated[str, Option(metavar="NAME", help="cpu, cuda, cuda:N, or warp-cpu.")]
 Push = Annotated[float | None, Option(metavar="N_S", help="The impulse of a push every 3 s.")]
-Seconds = Annotated[float | None, Option(help="How long a loop lasts, and the most of the rest.")]
-Seed = Annotated[int, Option(min=0, help="Chooses the episodes.")]
+Seconds = Annotated[float | None, Option(help="A loop's length, and the limit for other motion.")]
+Seed = Annotated[int, Option(min=0, help="The random seed of the episodes.")]
 
 
 def parsed(changes: list[str] | None) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""The commands that train a policy and put it to work."""
+"""The commands that train, evaluate and record a policy, and that run a recipe."""
 
 import sys
 from pathlib import Path
@@ -19,7 +19,9 @@ def train(
     clips: Clips = None,
     env: Env = None,
     character: Character = None,
-    init: Annotated[Path | None, Option(metavar="RUN", help="Start from its weights.")] = None,
+    init: Annotated[
+        Path | None, Option(metavar="RUN", help="Start from this run's weights.")
+    ] = None,
     samples: Annotated[int | None, Option(min=1, help="The run's total samples.")] = None,
     minutes: Annotated[float | None, Option(help="The run's total time.")] = None,
     seed: Annotated[int | None, Option(min=0, help="Default: 0.")] = None,
@@ -27,7 +29,7 @@ def train(
     checkpoint_every: Annotated[
         int | None, Option(min=1, metavar="SAMPLES", help="Keep numbered checkpoints.")
     ] = None,
-    tensorboard: Annotated[bool, Option("--tensorboard", help="Write its events.")] = False,
+    tensorboard: Annotated[bool, Option("--tensorboard", help="Log to TensorBoard.")] = False,
     device: Device = "cpu",
     as_json: Json = False,
 ) -> None:
@@ -69,7 +71,7 @@ def evaluate(
     pushes: Annotated[
         bool, Option("--pushes", help="Also sweep the strength and direction of a push.")
     ] = False,
-    store: Annotated[Path | None, Option(help="Use its clips in place of the run's.")] = None,
+    store: Annotated[Path | None, Option(help="Evaluate on this store's clips instead.")] = None,
     clips: Annotated[list[str] | None, Option(metavar="GLOB", help="Use these clips.")] = None,
     device: Device = "cpu",
     as_json: Json = False,
@@ -92,7 +94,7 @@ def evaluate(
 
 
 def record(
-    source: Annotated[str, Argument(metavar="RUN|expert", help="Who plays.")],
+    source: Annotated[str, Argument(metavar="RUN|expert", help="A run, or the scripted expert.")],
     out: Annotated[Path, Option(help="An .hdf5 file, for `ingest` to read.")],
     env: Env = None,
     episodes: Annotated[int, Option(min=1, help="How many to play.")] = 100,

@@ -49,9 +49,7 @@ def _task(
 ) -> tuple[Any, ...]:
     """The task and, for a run, its reward."""
     if render_mode is not None:
-        raise InputError(
-            "These environments draw nothing. CharacterVideo a run with mocaptk.export_video."
-        )
+        raise InputError("These environments draw nothing. Make a video with mocaptk.export_video.")
     if (name == "Run") != (run is not None) or (run and (store or clips or character or settings)):
         raise InputError("mocaptk/Run-v0 takes run= and nothing else, and no other task takes it.")
     if run is not None:

@@ -23,12 +23,12 @@ def abridged(names: Sequence[str]) -> str:
 
 
 def valid_unicode(name: str) -> str:
-    """With U+FFFD for the bytes of a file's name that are not UTF-8."""
+    """A file's name, with U+FFFD in place of any bytes that are not UTF-8."""
     return name.encode(errors="surrogateescape").decode(errors="replace")
 
 
 def canonical(name: str) -> str:
-    """The same for names that look the same. macOS saves é as e and an accent; keyboards do not."""
+    """A form that is equal for names that look equal. macOS saves é as e and then an accent."""
     return unicodedata.normalize("NFC", valid_unicode(name))
 
 

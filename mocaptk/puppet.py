@@ -1,4 +1,4 @@
-"""A CALM character, directed from Python."""
+"""A character under CALM's low-level or high-level controller, stepped from Python."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -79,11 +79,11 @@ class Puppet:
     ) -> Floats:
         """Simulate one control step, and return `qpos`.
 
-        A run of `direct` can also make for a place (x, y), or travel along a heading in radians.
+        A run of `direct` can also head for a place (x, y), or travel along a heading in radians.
         """
         aim = np.array([*np.ravel(() if to is None else to), *[heading] * (heading is not None)])
-        due = 2 * (to is not None) or (heading is not None)
-        if len(aim) != due or aim.dtype.kind not in "iuf" or not np.isfinite(aim).all():
+        size = 2 * (to is not None) or (heading is not None)
+        if len(aim) != size or aim.dtype.kind not in "iuf" or not np.isfinite(aim).all():
             raise InputError("Give either to=(x, y) in metres, or a heading in radians.")
         wanted = torch.from_numpy(self._checked(latent)[None])
         with one_thread():
@@ -91,7 +91,7 @@ class Puppet:
         return self.qpos
 
     def save(self, out: StrPath) -> None:
-        """Write or film everything since the last reset, in the format of the file's suffix."""
+        """Write everything since the last reset, as motion or video by the file's suffix."""
         check_suffix(Path(out))
         check_output(Path(out), run=self._calm)
         if not self._player.recorder.steps:

@@ -13,11 +13,11 @@ from typing import Any, TypeVar
 from mocaptk.errors import InputError
 
 MAX_NESTING = 100
-"""Of TOML's tables and arrays."""
+"""How deeply TOML's tables and arrays may be nested."""
 _LONG_KEY = re.compile(
     rb"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){%d}""" % MAX_NESTING
 )
-"""A dotted key, which takes the parser time and memory as the square of its length."""
+"""A dotted key, for which the parser's time and memory grow with the square of its length."""
 
 _Value = TypeVar("_Value")
 _Settings = TypeVar("_Settings")

@@ -1,4 +1,4 @@
-"""Makes a course of what `--path` names, and says when it was not kept to."""
+"""Reads the course that `--path` names, and warns when a character strays from it."""
 
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ _ASTRAY = 0.5  # metres, or m/s
 
 
 def read_course(name: str | Path, speed: float | None, pace: float) -> Course:
-    """`speed` is the user's for waypoints that have none, and `pace` the one to use without it."""
+    """Waypoints with no speed or time of their own get the user's `speed`, or else `pace`."""
     if speed is not None and not SPEEDS[0] <= speed <= SPEEDS[1]:
         raise UsageError(f"--speed must be from {SPEEDS[0]} to {SPEEDS[1]:g} m/s, not {speed}.")
     path = Path(name)
@@ -48,7 +48,7 @@ def read_course(name: str | Path, speed: float | None, pace: float) -> Course:
 
 
 def warn_if_astray(metrics: dict[str, Any]) -> None:
-    """Given a course's own metrics."""
+    """`metrics` are those of following a course."""
     faults = ["it did not get to the end"] * (not metrics.get("arrived", True))
     for key, unit in (("path_error", "m"), ("velocity_error", "m/s")):
         faults += [f"it was {metrics[key]:.2f} {unit} off"] if metrics.get(key, 0) > _ASTRAY else []

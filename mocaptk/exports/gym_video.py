@@ -1,4 +1,4 @@
-"""Films one episode of a run in a Gymnasium environment."""
+"""Makes a video of one episode of a run in a Gymnasium environment."""
 
 from collections.abc import Sequence
 from itertools import chain
@@ -19,7 +19,7 @@ from mocaptk.render.video.scene_video import SceneVideo, own_cameras
 from mocaptk.runs.run import Run
 
 _LARGEST = (640, 480)
-"""The most pixels that are kept of a picture."""
+"""An environment's own pictures are shrunk to fit in this many pixels."""
 
 
 def gym_video(run: Run, cameras: Sequence[str], seed: int, seconds: float) -> Video:
@@ -44,9 +44,8 @@ def gym_video(run: Run, cameras: Sequence[str], seed: int, seconds: float) -> Vi
 
 def _frame(recorder: GymRecorder) -> Any:
     if recorder.physics:
-        getattr(
-            recorder.env.unwrapped, "_render_callback", lambda: None
-        )()  # places a goal's marker
+        place_goal_marker = getattr(recorder.env.unwrapped, "_render_callback", lambda: None)
+        place_goal_marker()
         return Pose.of(*recorder.physics)
     with reporting():
         image = Image.fromarray(np.asarray(recorder.env.render(), np.uint8)).convert("RGB")

@@ -31,11 +31,8 @@ def write_motion(animation: Animation, out: Path) -> list[str]:
     if suffix == ".csv":
         return write_files({out: _activations(animation, out)})
     if suffix == ".npz":
-        arrays: dict[str, Any] = {
-            "qpos": animation.qpos,
-            "qvel": animation.qvel,
-            "fps": 1.0 * character.fps,
-        }
+        arrays: dict[str, Any] = {"qpos": animation.qpos, "qvel": animation.qvel}
+        arrays["fps"] = float(character.fps)
         arrays |= animation.replay or {"mjcf": Scene(character).mjcf}
         content = io.BytesIO()
         np.savez_compressed(content, **arrays)
@@ -54,10 +51,8 @@ def write_motion(animation: Animation, out: Path) -> list[str]:
 
 def _activations(animation: Animation, out: Path) -> bytes:
     if (activations := animation.activations) is None:
-        raise InputError.at(
-            out,
-            "a .csv holds activations, and this character has no muscles. Use another format.",
-        )
+        cause = "a .csv holds activations, and this character has no muscles"
+        raise InputError.at(out, f"{cause}. Use another format.")
     content, header = io.BytesIO(), ",".join(["time", *animation.character.muscle_names])
     table = np.column_stack([np.arange(len(activations)) / animation.character.fps, activations])
     np.savetxt(content, table, "%.5f", ",", header=header, comments="")

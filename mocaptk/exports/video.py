@@ -37,7 +37,7 @@ class Video:
             raise UsageError(f"There is room for {MAX_PLOTS} plots, not {len(plots)}.")
         if (reward and "reward" not in self.signals) or (plots and not self.signals):
             what, flag = ("reward", "--reward") if reward else ("values", "--plot")
-            raise InputError(f"What is being filmed has no {what} to show. Leave out {flag}.")
+            raise InputError(f"This video has no {what} to show. Leave out {flag}.")
         traces = {plot: self._trace(plot) for plot in plots}
         return Overlaid(self.source, self.signals["reward"] if reward else None, traces)
 

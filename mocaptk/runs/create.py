@@ -22,7 +22,7 @@ from mocaptk.runs.run import Run, check_seed
 from mocaptk.runs.sharding import shard_settings
 from mocaptk.runs.sources.clips import choose, clip_versions, current_index
 from mocaptk.runs.sources.dataset import dataset_bytes, gather
-from mocaptk.runs.sources.demos import assign, demo_versions, demos_bytes
+from mocaptk.runs.sources.demos import demo_versions, demos_bytes, gym_spec
 from mocaptk.runs.warm_start import base_of, inherit, polished_run
 from mocaptk.settings import updated
 from mocaptk.store.store import Store
@@ -102,16 +102,16 @@ class NewRun:
                 "This run needs demonstrations. Give --store, made by `mocaptk ingest`."
             )
         store = Store(request.store) if request.store else None
-        self._source = assign(request.env, store, request.patterns)
+        self._source = gym_spec(request.env, store, request.patterns)
         self._plan = replace(self._plan, env=self._source.name)
         if store:
             clips = demo_versions(store, request.patterns)
             self._plan = replace(self._plan, store=str(store.path.resolve()), clips=clips)
 
     def write(self, folder: Path, budget: dict[str, float], failed: Run | None = None) -> None:
-        """Into an empty folder, or in place of a run that `failed` before its first sample.
+        """Write it into an empty folder, or over a run that `failed` before its first sample.
 
-        The settings go first. They say which files are the run's, should this be killed half way.
+        The settings go first. If this is killed half way, they say which files are the run's.
         """
         describe = self._demos if self._method.is_gym else self._clips
         contents, summary = describe(self._source)
@@ -152,7 +152,7 @@ class NewRun:
 
 
 def _own_files(run: Run) -> set[str]:
-    """The inputs that are as the run wrote them."""
+    """The names of the run's inputs that are still as it wrote them."""
     base = [f"{BASE}/{name}" for name in (PLAN, BEST, CHARACTER, CLIPS) if run.method.rests_on]
     own = set()
     for name in run.inputs + base:

@@ -1,4 +1,4 @@
-"""Where a command's simulations, tasks and networks live, and which engine that takes."""
+"""Checks `--device`, and puts a command's simulations and networks on it."""
 
 import os
 import re
@@ -9,12 +9,13 @@ import torch
 
 from mocaptk.errors import InputError, MocaptkError, UsageError, require_extra
 from mocaptk.methods import METHODS, AnyMethod
+from mocaptk.runs.memory import allocating
 
 CPU, WARP_ON_CPU = "cpu", "warp-cpu"
 
 
 def on_device(device: str, name: str, method: AnyMethod) -> AbstractContextManager[object]:
-    """A context in which tensors are made on it. What cannot be is refused at once."""
+    """A context in which tensors are made on the device. One that cannot be used is refused now."""
     if not (named := re.fullmatch(rf"{CPU}|{WARP_ON_CPU}|cuda(:(?P<number>\d{{1,3}}))?", device)):
         raise UsageError(f"--device must be cpu, cuda, cuda:N or warp-cpu, not {device!r}.")
     if device != CPU and not method.runs_on_warp:
@@ -29,7 +30,7 @@ def on_device(device: str, name: str, method: AnyMethod) -> AbstractContextManag
     number = int(named["number"] or os.environ.get("LOCAL_RANK", 0))
     if number >= torch.cuda.device_count():
         raise MocaptkError(
-            f"Torch finds no GPU cuda:{number}. It takes an NVIDIA card and a build of torch for "
+            f"Torch finds no GPU cuda:{number}. This needs an NVIDIA card and a build of torch for "
             "CUDA. Install those, or leave out --device."
         )
     return _on_gpu(number)
@@ -37,8 +38,5 @@ def on_device(device: str, name: str, method: AnyMethod) -> AbstractContextManag
 
 @contextmanager
 def _on_gpu(number: int) -> Iterator[None]:
-    try:
-        with torch.cuda.device(number), torch.device("cuda", number):
-            yield
-    except torch.OutOfMemoryError:
-        raise MemoryError from None
+    with allocating(), torch.cuda.device(number), torch.device("cuda", number):
+        yield

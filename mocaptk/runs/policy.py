@@ -19,11 +19,9 @@ class Policy:
     """`observation_layout` and `action_layout` name the parts of each vector, with their sizes."""
 
     def __init__(self, run: Run) -> None:
-        self._policy = policy = run.policy
-        self.observation_layout, self.action_layout = (
-            policy.observation_layout,
-            policy.action_layout,
-        )
+        self._policy = run.policy
+        self.observation_layout = run.policy.observation_layout
+        self.action_layout = run.policy.action_layout
         self._spaces = run.saved_spec.spaces if run.method.is_gym else None
 
     def __call__(self, observations: Any) -> Any:
@@ -42,7 +40,7 @@ def load_policy(run: StrPath) -> Policy:
 
 
 def make_env(run: StrPath) -> Gym:
-    """The run's task, as a Gymnasium environment. A character's has its learned reward too."""
+    """The run's task, as a Gymnasium environment. Its reward includes any learned one."""
     opened = Run(Path(run))
     return opened.task.copy() if isinstance(opened.task, GymTask) else GymEnv(*env_of(opened, 1))
 

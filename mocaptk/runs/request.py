@@ -19,7 +19,7 @@ from mocaptk.store.store import Store
 
 @dataclass(frozen=True)
 class Request:
-    """What a command asks for. What it leaves out is the default, or as the run has it."""
+    """The arguments of `train`. One that is left out takes its default, or the run's own value."""
 
     method: str
     store: Path | None
@@ -66,7 +66,7 @@ def check_same(run: Run, request: Request) -> None:
 
 
 def _changed_clips(run: Run, request: Request) -> list[str]:
-    """A run has its own copy of its clips, so the store may move or grow. It may not contradict."""
+    """A run has a copy of its clips, so its store may move or grow. They may not change in it."""
     plan = run.plan
     if not plan.store:
         return ["it had no demonstrations"] * bool(request.store or request.patterns)

@@ -12,11 +12,7 @@ from mocaptk.errors import InputError, MocaptkError, require_extra
 from mocaptk.parallel.distributed import ProcessGroup
 from mocaptk.runs.create import NewRun
 from mocaptk.runs.devices import on_device
-from mocaptk.runs.folder.names import (
-    LATEST,
-    PLAN,
-    run_folder,
-)
+from mocaptk.runs.folder.names import LATEST, PLAN, run_folder
 from mocaptk.runs.integrity import has_learned, mend_checkpoint
 from mocaptk.runs.memory import allocating
 from mocaptk.runs.request import Request, check_same
@@ -54,7 +50,7 @@ def start_or_resume(
 
 
 def _on_leader(group: ProcessGroup, work: Callable[[], None]) -> None:
-    """The first process works while the others wait. If it is refused, so are they."""
+    """Rank 0 does the work while the others wait. If it fails, all raise its error."""
     refusal = None
     try:
         if not group.rank:
@@ -66,9 +62,9 @@ def _on_leader(group: ProcessGroup, work: Callable[[], None]) -> None:
 
 
 def _started_again(failed: Run, request: Request) -> Request | None:
-    """What to put in place of a run that has learned nothing, or None to go on with it.
+    """The request that replaces a run which has learned nothing, or None to resume that run.
 
-    A command that names what to learn from stands alone. Any other changes the run's settings.
+    A command that names what to learn from replaces it whole. Any other changes its settings.
     """
     if request.store and not is_store(request.store):
         return None
@@ -94,7 +90,7 @@ def _started_again(failed: Run, request: Request) -> Request | None:
 def _prepare(
     folder: Path, request: Request, budget: dict[str, float], group: ProcessGroup, lock: ExitStack
 ) -> None:
-    """Leave a run that is this command's in the folder, and lock it."""
+    """Lock the folder. Then create the run, or check that the one there matches the request."""
     # A new run is checked in full before its folder is made, so a mistake leaves nothing behind.
     fresh = None if (folder / PLAN).is_file() else NewRun(request, group)
     lock.enter_context(files.sole_writer(folder))
@@ -104,19 +100,13 @@ def _prepare(
         failed = request.open(folder)
         if again := _started_again(failed, request):
             progress.say(f"{folder} had saved no samples, so it starts afresh.")
-            same = again.method == failed.plan.method
-            NewRun(again, group).write(
-                folder, budget or (failed.plan.budget if same else {}), failed
-            )
+            old_budget = failed.plan.budget if again.method == failed.plan.method else {}
+            NewRun(again, group).write(folder, budget or old_budget, failed)
     run, init = request.open(folder), request.init
     check_same(run, request)
     mend_checkpoint(run)
-    if (
-        run.base
-        and init
-        and run_folder(init)
-        and request.open(init).chosen["samples"] != run.base.chosen["samples"]
-    ):
+    base = request.open(init) if run.base and init and run_folder(init) else None
+    if run.base and base and base.chosen["samples"] != run.base.chosen["samples"]:
         progress.say(
             f"warning: {init} has changed, and {folder} still rests on its old policy. "
             "Train into a new folder for the new one."

@@ -10,7 +10,7 @@ from mocaptk.parallel.distributed import ProcessGroup
 
 
 def shard_settings(settings: Any, group: ProcessGroup) -> Any:
-    """Simulations and minibatches are shared out, so any number of ranks learns alike."""
+    """Simulations and minibatches are divided, so their totals do not depend on the ranks."""
     sizes = {key: getattr(settings, key, None) for key in ("simulations", "minibatch")}
     for key, size in sizes.items():
         if size and size < group.size:

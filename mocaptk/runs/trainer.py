@@ -37,7 +37,7 @@ class _History:
     checked: int = 0
     """The sample count at the last evaluation."""
     best: StateDict | None = None
-    """The best of the scheduled evaluations alone, so that an interruption leaves no trace."""
+    """The best scheduled evaluation. Final ones are left out, so that resuming stays exact."""
     result: dict[str, Any] | None = None
     """The metrics of `best.pt`, once a budget has been spent."""
 

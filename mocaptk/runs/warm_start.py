@@ -60,7 +60,7 @@ def inherit(parent: Run, request: Request, plan: Plan, dataset: Any) -> tuple[Pl
 
 
 def polished_run(request: Request) -> Run | None:
-    """The run to polish, if that is all that is named."""
+    """The run to polish: an --init of the same method, in a command that chooses no clips."""
     chooses = request.store or request.patterns or request.character
     if chooses or not (request.init and request.load_method().polish):
         return None
@@ -69,6 +69,7 @@ def polished_run(request: Request) -> Run | None:
 
 
 def base_of(request: Request) -> Run:
+    """The run that stays frozen underneath, for a method that rests on another."""
     wanted = request.load_method().rests_on
     if request.init is None:
         raise InputError(f"`{request.method}` rests on a run of `{wanted}`. Name it with --init.")

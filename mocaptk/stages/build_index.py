@@ -1,4 +1,4 @@
-"""Builds a store's index."""
+"""The `build-index` command."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress

@@ -89,7 +89,7 @@ def _report(run: Run, about: Mapping[str, object], result: Evaluation) -> Report
 
 
 def _columns(rows: list[Row], shown: Sequence[str]) -> list[str]:
-    """There are none for a table that would only repeat the totals, or has no metric to show."""
+    """The columns to print: none, if the table has no metric or would only repeat the totals."""
     first, metrics = rows[0], [name for name in shown if name in rows[0]]
     if not metrics or (len(rows) == 1 and first.get("seen")):
         return []

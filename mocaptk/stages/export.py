@@ -40,7 +40,7 @@ def export(
     That is `.bvh`, `.glb`, `.npy` (poselib, with an `.xml` beside it), `.npz`, `.csv` for muscles'
     activations, or `.onnx` for a run's policy, with any further networks that it needs beside it.
     A run plays `clip`, which may be from another `store`, follows `path` at `speed`, or plays a
-    `script`. It may get a `push` of so many N s every 3 s. `seconds` is the most that is written.
+    `script`. `push` is the impulse in N s of a push every 3 s. `seconds` limits the length.
     Returns `out`, and `files`: all that were written.
     """
     source, out = Path(source), Path(out)

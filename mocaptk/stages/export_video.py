@@ -1,4 +1,4 @@
-"""The `export-video` command: films a clip or a policy."""
+"""The `export-video` command: makes a video of a clip or a policy."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -35,18 +35,20 @@ def export_video(
     reward: bool | None = None,
     character: str | None = None,
 ) -> dict[str, Any]:
-    """CharacterVideo a run's policy beside its reference, or a store's clip beside its recording.
+    """Make a video of a policy beside its reference, or of a store's clip beside its recording.
 
     The suffix of `out` chooses `.mp4`, `.gif` or a `.png` strip. A run plays `clip`, which may be
-    from another `store`, follows `path` at `speed`, or plays a `script`. It may get a `push` of so
-    many N s every 3 s. `cameras` go side by side, `plots` beside them, and a `reward` strip
-    underneath: by default, for a Gymnasium task. Returns `out`, `seconds`, and `unchanged`:
-    whether the file already held this same video.
+    from another `store`, follows `path` at `speed`, or plays a `script`. `push` is the impulse in
+    N s of a push every 3 s. `cameras` go side by side and `plots` beside them. `reward` adds a
+    strip underneath, which a Gymnasium task has by default. Returns `out`, `seconds`, and
+    `unchanged`: whether the file already held this same video.
     """
     source, out = Path(source), Path(out)
     options = EpisodeOptions(clip, store, path, speed, script, seed, push)
     if out.suffix.lower() not in WRITERS:
-        raise InputError.at(out, f"cannot film to this format. Use one of: {', '.join(WRITERS)}.")
+        raise InputError.at(
+            out, f"cannot write video in this format. Use one of: {', '.join(WRITERS)}."
+        )
     check_seconds(seconds)
     cameras, plots = ([each] if isinstance(each, str) else each for each in (cameras, plots))
     run = open_run(source, out, options, character)
@@ -59,9 +61,8 @@ def export_video(
         reward = reward is not False
     else:
         check_cameras(cameras)
-        played = play(
-            run, options, seconds or _LOOP_SECONDS, seconds or MAX_SECONDS, bool(reward or plots)
-        )
+        lengths = seconds or _LOOP_SECONDS, seconds or MAX_SECONDS
+        played = play(run, options, *lengths, reward=bool(reward or plots))
         video = Video(video_of(played, cameras), played.signals, played.metrics)
     frames = video.overlaid(bool(reward), plots)
     unchanged = write_video(frames, out)

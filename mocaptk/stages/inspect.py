@@ -1,4 +1,4 @@
-"""Describes a motion or demonstration file, a character's MJCF, a store or a run."""
+"""The `inspect` command: describes a data file, a character's MJCF, a store or a run."""
 
 import json
 from dataclasses import asdict

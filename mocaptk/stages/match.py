@@ -1,4 +1,4 @@
-"""Sends a character along a course by motion matching."""
+"""The `match` command: moves a character along a path by motion matching."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -30,15 +30,13 @@ def match(
 ) -> dict[str, Any]:
     """Follow a built-in path or a CSV, and write the motion or a video by the suffix of `out`.
 
-    Returns `out`, `files`, `seconds`, `jumps`, and how well the course was kept.
+    Returns `out`, `files`, `seconds`, `jumps`, and how closely the path was followed.
     """
     out = Path(out)
     check_suffix(out)
     check_output(out, store=store, inputs=[path])
     if misplaced := sorted(vars(Weights()).keys() & (settings or {}).keys()):
-        raise InputError(
-            f"{misplaced[0]} is a weight of the index. Give it to `build-index --set`."
-        )
+        raise InputError(f"{misplaced[0]} weights the index. Give it to `build-index --set`.")
     chosen = updated(MatcherSettings(), settings or {})
     courses.read_course(str(path), speed, pace=1)  # a mistake in it is found before the slow part
 
@@ -47,13 +45,9 @@ def match(
     played = fetch(opened, choose(opened, clips))
     database = Database(opened.character, played, weights, chosen.features)
     course = courses.read_course(str(path), speed, database.pace)
-    seconds = episodes.MAX_SECONDS if is_video(out) else 2 * courses.MAX_SECONDS
-    animation = follow(Matcher(database, 1, chosen.assist), course, seconds)
+    most_seconds = episodes.MAX_SECONDS if is_video(out) else 2 * courses.MAX_SECONDS
+    animation = follow(Matcher(database, 1, chosen.assist), course, most_seconds)
     courses.warn_if_astray(animation.metrics)
     written = write_animation(animation, out)
-    about = {
-        "out": str(out),
-        "files": written,
-        "seconds": len(animation.qpos) / opened.character.fps,
-    }
-    return about | animation.metrics
+    seconds = len(animation.qpos) / opened.character.fps
+    return {"out": str(out), "files": written, "seconds": seconds} | animation.metrics

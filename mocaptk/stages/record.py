@@ -1,4 +1,4 @@
-"""Records episodes of a run's policy, or of a scripted expert, as a file of demonstrations."""
+"""The `record` command: writes a policy's or a scripted expert's episodes as demonstrations."""
 
 from collections.abc import Callable
 from pathlib import Path

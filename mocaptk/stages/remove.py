@@ -1,4 +1,4 @@
-"""Takes clips and demonstrations out of a store."""
+"""The `remove` command: takes clips and demonstrations out of a store."""
 
 from collections.abc import Sequence
 from pathlib import Path

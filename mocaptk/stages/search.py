@@ -1,4 +1,4 @@
-"""Searches a store's index."""
+"""The `search` command: finds similar frames in a store's index."""
 
 from pathlib import Path
 from typing import Any
@@ -22,27 +22,20 @@ def search(
     features: str = "pose",
     character: str | None = None,
 ) -> dict[str, Any]:
-    """The moments most like one moment of a clip, by pose and future path or by phase."""
+    """The frames that are most like one frame of a clip, by pose and future path or by phase."""
     refuse_unknown([features], KINDS, "kind of features", UsageError)
     opened = Store(Path(store), character)
-    index, frames = current_index(opened), opened.reference(clip).frames
-    if not 0 <= time * opened.character.fps < frames:
-        raise InputError(
-            f"{clip} lasts {(frames - 1) / opened.character.fps:.2f} s. Give a time within it."
-        )
-    own = index.rows(clip).start + min(round(time * opened.character.fps), frames - 1)
+    index, frames, fps = current_index(opened), opened.reference_frames(clip), opened.character.fps
+    if not 0 <= time * fps < frames:
+        raise InputError(f"{clip} lasts {(frames - 1) / fps:.2f} s. Give a time within it.")
+    own = index.rows(clip).start + min(round(time * fps), frames - 1)
     names, starts = list(index.clips), [entry.start for entry in index.clips.values()]
     query = index.array(f"{features}_features")[own] * index.array(f"{features}_scale")
-    distances, rows = Search(
-        *(index.array(f"{features}_search_{field}") for field in Search._fields)
-    ).nearest(query[None], count + 1)
+    tree = Search(*(index.array(f"{features}_search_{field}") for field in Search._fields))
+    distances, rows = tree.nearest(query[None], count + 1)
     owners = np.searchsorted(starts, rows[0], side="right") - 1
     matches = [
-        {
-            "clip": names[owner],
-            "time": int(row - starts[owner]) / opened.character.fps,
-            "distance": float(distance),
-        }
+        {"clip": names[owner], "time": int(row - starts[owner]) / fps, "distance": float(distance)}
         for owner, row, distance in zip(owners, rows[0], distances[0], strict=True)
         if row != own
     ]

@@ -27,7 +27,7 @@ def train(
 ) -> dict[str, Any]:
     """Train until the run has had `samples` or `minutes` in all, resuming it if it exists.
 
-    Returns `samples`, `train_seconds`, `new_samples`, `diverged`, and figures of the best policy.
+    Returns `samples`, `train_seconds`, `new_samples`, `diverged`, and the best policy's metrics.
     Under torchrun, the processes train it together, and the first one's result is the run's.
     """
     folder, settings = Path(run), settings or {}

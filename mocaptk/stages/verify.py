@@ -1,4 +1,4 @@
-"""Reads all of a store or a run, and names what is damaged."""
+"""The `verify` command: reads all of a store or a run, and names what is damaged."""
 
 from pathlib import Path
 from typing import Any

@@ -92,7 +92,7 @@ class Part:
 
     @property
     def checksum(self) -> str | None:
-        """Of its zarr.json. A part that format version 1 wrote has none."""
+        """The checksum of its zarr.json. A part that format version 1 wrote has none."""
         name = PART_NAME.fullmatch(self.name)
         return name["checksum"] if name else None
 

@@ -21,7 +21,7 @@ METADATA = "zarr.json"
 COPY = "root-copy/zarr.json"
 """A second root, from which a writer restores a damaged one."""
 PART_NAME = re.compile(r"(?P<stem>[a-z]+-[0-9a-f]{12})(-(?P<checksum>[0-9a-f]{8}))?")
-"""Parts that format version 1 wrote have no checksum."""
+"""The name of a part. Those that format version 1 wrote have no checksum."""
 MALFORMED = OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError, SystemError
 """What reading a damaged file may raise. Blosc raises SystemError for a negative size."""
 
@@ -43,7 +43,7 @@ class Root:
     index_settings: dict[str, dict[str, Any]] = field(default_factory=dict)
     """By character, the settings to build its index again with if that is lost."""
     removed: list[str] = field(default_factory=list)
-    """Names that were removed and that would now select other clips, as walk[1] does walk1."""
+    """Removed names that, read as globs, would select other clips, as walk[1] selects walk1."""
 
     @property
     def homes(self) -> dict[str, str]:
@@ -84,7 +84,7 @@ def read_root(path: Path) -> Root:
 
 
 def recover_root(path: Path) -> Root:
-    """The root as a writer will find it: from its copy, if it is damaged."""
+    """Read the root or, if that is damaged, its copy."""
     try:
         return read_root(path)
     except DamageError:

@@ -65,7 +65,7 @@ class Entry:
     first_pose: int
     """Its first row in `rotations` and `translations`, which have one per frame and joint."""
     references: dict[str, dict[str, Any]]
-    """By character: the `rows` from and up to which it lies in those arrays, and its `quality`."""
+    """By character: the start and stop of its `rows` in the reference arrays, and its `quality`."""
 
 
 def write_segment(store: Path, takes: Sequence[Take]) -> str:

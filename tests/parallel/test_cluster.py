@@ -156,10 +156,10 @@ def test_more_is_handed_out_once_workers_join(tmp_path):
         local_cluster(1) as cluster,
         editing_with(tmp_path / "s", None, cluster.scheduler_address) as (_, pool),
     ):
-        before = pool.depth
+        before = pool.depth()
         cluster.scale(2)
         cluster.wait_for_workers(2)
-        assert pool.depth == 2 * before
+        assert pool.depth() == 2 * before
         assert list(in_order(abs, range(0, -20, -1), pool)) == list(range(20))
 
 

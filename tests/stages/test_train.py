@@ -9,6 +9,8 @@ import mocaptk
 from helpers import ROBOT, TINY, contents, saved, tiny_settings
 from mocaptk import InputError
 
+TIMES = {"seconds": 0, "samples_per_second": 0}
+
 
 def tiny(run, store, method="track", **options):
     options = {"samples": 320, "settings": tiny_settings(method)} | options
@@ -46,11 +48,11 @@ def test_a_resumed_run_matches_an_unbroken_one(request, tmp_path, method, monkey
     monkeypatch.setattr("mocaptk.runs.logger.plot_curves", lambda rows, units: b"")
     monkeypatch.setattr("mocaptk.envs.resets._UPDATE_SAMPLES", 300)
     monkeypatch.setattr("mocaptk.evaluation.matching._TARGETS", 1)
-    store = request.getfixturevalue({"muscle": "muscle_store", "carry": "cmu"}.get(method, "store"))
+    store = request.getfixturevalue(
+        {"muscle": "muscle_store", "carry": "box_store"}.get(method, "store")
+    )
     options = {}
-    if method == "carry":
-        store, options = store.path, {"clips": "*Box*"}
-    elif method == "varied":
+    if method == "varied":
         settings = TINY | {"speed": [0.9, 1.1], "push": 30, "adaptive_sampling": 3}
         method, options = "track", {"clips": "*walk", "settings": settings}
     for samples in (480, 1120):
@@ -60,7 +62,7 @@ def test_a_resumed_run_matches_an_unbroken_one(request, tmp_path, method, monkey
     def state(name):
         rows = csv.DictReader((tmp_path / name / "metrics.csv").read_text().splitlines())
         latest, best = (torch.load(tmp_path / name / file) for file in ("checkpoint.pt", "best.pt"))
-        return [row | {"seconds": 0} for row in rows], (latest["learner"], best["networks"])
+        return [row | TIMES for row in rows], (latest["learner"], best["networks"])
 
     assert state("broken")[0] == state("whole")[0]
     torch.testing.assert_close(state("broken")[1], state("whole")[1], rtol=0, atol=0)
@@ -139,7 +141,11 @@ def test_minutes_numbered_checkpoints_and_events(store, tmp_path):
         mocaptk.evaluate(run / "checkpoints" / "000000320.pt", episodes=1)["checkpoint_samples"]
         == 320
     )
-    assert b"reward" in next(run.glob("tensorboard/events*")).read_bytes()
+    events = next(run.glob("tensorboard/events*")).read_bytes()
+    assert (b"reward" in events, b"samples_per_second" in events) == (True, True)
+    *_, last = csv.DictReader((run / "metrics.csv").read_text().splitlines())
+    speed = result["samples"] / result["train_seconds"]
+    assert float(last["samples_per_second"]) == pytest.approx(speed)
     assert (run / "curves.png").read_bytes().startswith(b"\x89PNG")
 
 

@@ -22,7 +22,7 @@ def _learner(state: StateDict) -> StateDict:
 
 
 def _optimisers(state: Any) -> Any:
-    """Optimisers had a layout of their own, and now have torch's."""
+    """Format 1 has a layout of its own for an optimiser's state. Format 2 has torch's."""
     match state:
         case {"rate": rate, "steps": steps, "moments": moments}:
             options = {"lr": rate, "betas": (0.9, 0.95), "step": steps}
@@ -34,7 +34,7 @@ def _optimisers(state: Any) -> Any:
 
 
 def _env(state: StateDict) -> StateDict:
-    """A task's state was one `memory`, and is now shared out among its parts."""
+    """Format 1 has one `memory` for a task's state. Format 2 divides it among the task's parts."""
     goal = {key.lstrip("_"): value for key, value in state.get("goal", {}).items()}
     state = state | {"command": goal | {"velocity": goal.get("command")}}
     if "memory" not in state:

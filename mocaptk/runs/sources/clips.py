@@ -77,7 +77,7 @@ def clip_versions(store: Store, patterns: Sequence[str]) -> dict[str, str]:
 
 
 def fetch(store: Store, chosen: dict[str, Choice], basis: Floats | None = None) -> list[Clip]:
-    """With phases in `basis`, which is by default the index's."""
+    """Read the clips, with phases in `basis`, which is by default the index's."""
     index, character, clips = current_index(store), store.character, []
     basis = index.array("phase_basis") if basis is None else basis
     references = store.references([choice.name for choice in chosen.values()])

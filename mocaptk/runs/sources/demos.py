@@ -40,8 +40,8 @@ def demo_versions(store: Store, patterns: Sequence[str]) -> dict[str, str]:
     return {label: store.demonstration_versions[name] for label, (name, _) in chosen.items()}
 
 
-def assign(env: str | None, store: Store | None, patterns: Sequence[str]) -> GymSpec:
-    """The environment is by default the one that the demonstrations were recorded in."""
+def gym_spec(env: str | None, store: Store | None, patterns: Sequence[str]) -> GymSpec:
+    """An environment with its demonstrations. By default, it is the one that they are of."""
     chosen = choose_demos(store, patterns) if store else {}
     if env is None:
         named = {store.demonstration(name)["env"] for name, _ in chosen.values() if store}
