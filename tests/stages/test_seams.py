@@ -18,8 +18,7 @@ SHARED = [
 ]
 PLAIN_WORDS = {"track", "muscle", "carry", "direct", "matching", "steer"}
 NOT_METRICS = {
-    "record.py": {"return", "success"},  # of the demonstrations that it wrote
-    "migration.py": {"style", "push"},  # keys of a released checkpoint
+    "record.py": {"dropped", "return", "success"},  # of the demonstrations that it wrote
 }
 
 
