@@ -216,7 +216,11 @@ def test_only_damage_is_called_damage(runs, monkeypatch, method, error, kind, wo
     def fail(*arguments, **options):
         raise error
 
-    monkeypatch.setattr(torch, "load", fail)
+    if isinstance(error, OSError):
+        read = Path.read_bytes
+        monkeypatch.setattr(Path, "read_bytes", lambda p: fail() if p.suffix == ".pt" else read(p))
+    else:
+        monkeypatch.setattr(torch, "load", fail)
     for work in (lambda: mocaptk.train("track", runs / method), lambda: verify_run(runs / method)):
         with pytest.raises(kind, match=words):
             work()

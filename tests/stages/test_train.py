@@ -41,7 +41,17 @@ def test_amp_learns_to_walk_from_the_discriminator_alone(store, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "method", ["track", "varied", "muscle", "carry", "amp", "calm", "matching", "steer"]
+    "method",
+    [
+        "track",
+        "varied",
+        "carry",
+        "amp",
+        "calm",
+        "matching",
+        "steer",
+        pytest.param("muscle", marks=pytest.mark.slow),
+    ],
 )
 def test_a_resumed_run_matches_an_unbroken_one(request, tmp_path, method, monkeypatch):
     cheapen(monkeypatch, episodes=2, gap=0.6)
