@@ -1,6 +1,6 @@
 """Renders moving meshes over a floor, with a shadow map and 2 x 2 supersampling."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -63,8 +63,8 @@ class MeshRenderer:
         self._opaque_faces = np.flatnonzero(is_opaque[self._owners])
         self._casting_faces = np.flatnonzero(((opacity > 0.5) & ~is_plane)[self._owners])
 
-    def render(self, frame: int, sun: Sun, cameras: Sequence[Camera]) -> Iterator[Bytes]:
-        """Yield an image (height, width, 3) for each camera."""
+    def render(self, frame: int, sun: Sun, cameras: Sequence[Camera]) -> list[Bytes]:
+        """Return an image (height, width, 3) for each camera."""
         now = [
             [a[frame % len(a)] for a in (g.positions, g.rotations, g.colours)] for g in self._groups
         ]
@@ -80,13 +80,17 @@ class MeshRenderer:
         points = self._project(transforms, lamp)
         rasterise(points, self._faces, self._casting_faces, shadow_map, unused, weights)
         light = (direction, shadow_map, lamp.projection, 2 * sun.radius / sun.pixels)
+        if self._floor is not None:
+            is_shaded = shadow_map > floor_inverse_depth(lamp, self._floor)
+            shadow = gaussian_filter(is_shaded.astype(np.float32), 1.0, truncate=2)
 
-        for camera in cameras:
+        def view(camera: Camera) -> Bytes:
+            """Its buffers are freed before the next view is drawn, which is much faster."""
             fine = replace(
                 camera, focal=2 * camera.focal, width=2 * camera.width, height=2 * camera.height
             )
             if self._floor is not None and camera.position[2] > self._floor:
-                image = self._draw_floor(camera, self._floor, sun, lamp, shadow_map)
+                image = self._draw_floor(camera, self._floor, sun, lamp, shadow)
                 opaque = floor_inverse_depth(fine, self._floor)
             else:
                 image = np.full((camera.height, camera.width, 3), SKY, np.uint8)
@@ -96,7 +100,8 @@ class MeshRenderer:
 
             # All opaque parts are one layer. Each translucent part follows, from back to front.
             layers: list[tuple[Ints, Floats, float]] = [(self._opaque_faces, opaque, 0.0)]
-            scratch, parts = np.zeros(opaque.shape, np.float32), self._translucent_parts
+            parts = self._translucent_parts
+            scratch = np.zeros(opaque.shape if len(parts) else 0, np.float32)
             for part in parts[np.argsort(-positions[parts] @ camera.axes[2])]:
                 hidden = _HIDDEN_OPACITY * colours[part, 3] * self._is_goal[part]
                 layers.append((np.arange(*self._face_starts[part : part + 2]), scratch, hidden))
@@ -107,7 +112,9 @@ class MeshRenderer:
                 if len(parts):
                     drawn = slice(*bounds[:2]), slice(*bounds[2:])
                     face_ids[drawn], scratch[drawn] = -1, 0
-            yield image
+            return image
+
+        return [view(camera) for camera in cameras]
 
     def _project(self, transforms: Floats, camera: Camera) -> Floats:
         lens = camera.projection
@@ -116,10 +123,8 @@ class MeshRenderer:
         return project(self._vertices, self._vertex_starts, projections)
 
     def _draw_floor(
-        self, camera: Camera, height: float, sun: Sun, lamp: Camera, shadow_map: Floats
+        self, camera: Camera, height: float, sun: Sun, lamp: Camera, shadow: Floats
     ) -> Bytes:
-        is_shaded = shadow_map > floor_inverse_depth(lamp, height)
-        shadow = gaussian_filter(is_shaded.astype(np.float32), 1.0, truncate=2)
         eye, lamp_position = camera.position - (0, 0, height), lamp.position - (0, 0, height)
         projection = replace(lamp, position=lamp_position).projection
         fog = max(_FOG * self._tile, 3 * float(length(camera.position - sun.centre)))

@@ -101,7 +101,7 @@ class _Shot:
         eye = target + turn @ self._eye * self._size
         camera = Camera.look_at(eye, target, _SPAN * self._size, size)
         sun = Sun(turn @ _SUN, target, _SHADOW_RADIUS * self._size, _SHADOW_PIXELS)
-        return next(self._renderer.render(frame, sun, [camera]))
+        return self._renderer.render(frame, sun, [camera])[0]
 
 
 def _moved(parts: Parts, turn: Floats, shift: Floats) -> Parts:

@@ -46,7 +46,7 @@ class SceneVideo:
         def picture(frame: int) -> Bytes:
             sun = Sun(_SUN, framing.centre + framing.path[frame], framing.radius, _SHADOW_PIXELS)
             views = self._renderer.render(frame, sun, [camera(frame) for camera in cameras])
-            return side_by_side(list(views), self._cameras)
+            return side_by_side(views, self._cameras)
 
         return in_parallel(picture, frames)
 

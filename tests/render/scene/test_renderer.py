@@ -14,9 +14,7 @@ def test_a_ball_and_its_shadow_are_where_geometry_puts_them():
     ball = Parts([mesh], centre[None, None], np.eye(3)[None, None], red)
     camera = Camera.look_at(np.array([4.0, 0, 4]), centre, 4, (320, 240))
     renderer = MeshRenderer([ball, floor_marks(np.array([[0.25 + 1.25j]]))])
-    image = next(renderer.render(0, Sun(np.array([0.0, 1, 1]), centre, 1, 256), [camera])).astype(
-        int
-    )
+    image = renderer.render(0, Sun(np.array([0.0, 1, 1]), centre, 1, 256), [camera])[0].astype(int)
 
     rows, columns = np.nonzero(image[..., 0] > image[..., 2] + 60)
     radius = camera.focal * np.tan(np.arcsin(0.3 / 5))
