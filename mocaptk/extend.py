@@ -11,10 +11,12 @@ from mocaptk.envs.character import CharacterEnv
 from mocaptk.envs.gym.registry import described
 from mocaptk.envs.task import CharacterTask, Reward, Termination
 from mocaptk.errors import InputError
+from mocaptk.evaluation.base import merits
+from mocaptk.evaluation.motion_metrics import SURVIVAL
 from mocaptk.methods import AnyMethod, method_named
 from mocaptk.settings import refuse_unknown
 
-__all__ = ["CharacterEnv", "Reward", "Termination", "body_position", "derive"]
+__all__ = ["CharacterEnv", "Reward", "Termination", "body_position", "derive", "reference_angles"]
 
 _Term = TypeVar("_Term", Reward, Termination)
 
@@ -38,13 +40,19 @@ def derive(
         ends = _merged(own.terminations, terminations or {})
         return replace(own, rewards=_merged(own.rewards, rewards or {}), terminations=ends)
 
-    return replace(base, task=task)
+    # The built-in ranking prefers the least error, which a new term may well work against.
+    return replace(base, task=task, rank=lambda metrics: merits(metrics, SURVIVAL))
 
 
 def body_position(env: CharacterEnv, body: str) -> Tensor:
     """Where the body of this name is in the world, as (num_envs, 3) metres with Z up."""
     refuse_unknown([body], env.character.body_names, "body of this character")
     return env.state.qpos[:, :3] + env.state.positions[..., env.character.body_names.index(body)]
+
+
+def reference_angles(env: CharacterEnv) -> Tensor:
+    """For a tracker, the joint angles of the reference's present frame, as (num_envs, hinges)."""
+    return env.motions.qpos[env.row, 7:].float()
 
 
 def _merged(own: Mapping[str, _Term], given: Mapping[str, _Term | None]) -> dict[str, _Term]:

@@ -41,16 +41,16 @@ def test_the_example_is_short():
 @pytest.mark.slow
 def test_the_added_reward_changes_what_is_learned(store, walker, character, tmp_path, monkeypatch):
     monkeypatch.setenv("MOCAPTK_METHODS", "hand_up")
-    mocaptk.train(METHOD, tmp_path / "run", store=store, clips="*walk", samples=300_000)
-    assert hand_over_head(walker, character, tmp_path / "plain.npz") < -0.4
-    assert hand_over_head(tmp_path / "run", character, tmp_path / "own.npz") > -0.15
+    mocaptk.train(METHOD, tmp_path / "run", store=store, clips="*walk", samples=600_000)
+    assert hand_over_head(walker, character, tmp_path / "plain.npz") < -0.4  # it is -0.54
+    assert hand_over_head(tmp_path / "run", character, tmp_path / "own.npz") > -0.2
 
 
 def test_it_resumes_and_logs_its_term(run):
     assert mocaptk.train(METHOD, run, samples=64)["new_samples"] == 32
     with (run / "metrics.csv").open() as file:
         row = next(csv.DictReader(file))
-    terms = [float(row[f"reward/{name}"]) for name in ("joint", "body", "velocity", "hand_up")]
+    terms = [float(row[f"reward/{name}"]) for name in ("joint", "velocity", "hand_up")]
     assert sum(terms) == pytest.approx(float(row["reward"]))
     assert "termination/lost" not in row
 

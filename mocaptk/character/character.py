@@ -212,10 +212,10 @@ def silence_mujoco() -> None:
 
 
 def colour_of(model: mujoco.MjModel, geom: int) -> Floats:
-    """RGBA: the geom's own if it has one, or else its dataset's."""
-    own, dataset = model.geom_rgba[geom], model.geom_matid[geom]
+    """RGBA: the geom's own if it has one, or else its material's."""
+    own, material = model.geom_rgba[geom], model.geom_matid[geom]
     is_unset = np.array_equal(own, (0.5, 0.5, 0.5, 1))
-    return np.asarray(model.mat_rgba[dataset] if is_unset and dataset >= 0 else own)
+    return np.asarray(model.mat_rgba[material] if is_unset and material >= 0 else own)
 
 
 def _hull(model: mujoco.MjModel, geom: int) -> list[tuple[Floats, float]]:

@@ -156,7 +156,7 @@ class Trainer:
         return saved | {"figures": run.evaluator.evaluate(policy, config).metrics}
 
     def _better(self, old: StateDict | None, new: StateDict) -> StateDict:
-        rank = self.run.evaluator.rank
+        rank = self.run.method.rank or self.run.evaluator.rank
         return old if old and list(rank(old["figures"])) > list(rank(new["figures"])) else new
 
     def _weights(self) -> StateDict:

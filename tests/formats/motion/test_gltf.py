@@ -188,6 +188,7 @@ def test_reads_back_what_was_written(tmp_path, options):
 def peer_pose(content, animation, key):
     """pygltflib's view of a GLB: it, a reader of accessors, and the world matrices at a key."""
     gltf = pytest.importorskip("pygltflib").GLTF2.load_from_bytes(content)
+    assert gltf.materials[gltf.meshes[0].primitives[0].material].pbrMetallicRoughness
 
     def rows(index):
         accessor = gltf.accessors[index]

@@ -123,7 +123,7 @@ def _mesh(rest: Motion, buffer: _Buffer) -> dict[str, Any]:
             "WEIGHTS_0": buffer.add(weights, target=_VERTICES),
         },
         "indices": buffer.add(faces.reshape(-1, 1), "<u2", _INDICES),
-        "dataset": 0,
+        "material": 0,
     }
 
 
