@@ -55,11 +55,14 @@ class StepResult:
         extras: Mapping[str, Tensor] | None = None,
         log: Mapping[str, Tensor] | None = None,
     ) -> "StepResult":
-        """Divergence outranks failure, which outranks running out of time."""
+        """Divergence outranks failure, which outranks running out of time. It earns nothing."""
         failed = failed & ~diverged
         truncated = (timed_out | diverged) & ~failed
-        reward = reward.masked_fill(diverged, 0)
-        return cls(reward, failed, truncated, diverged, extras or {}, log or {})
+        log = log or {}
+        if diverged.any():
+            reward = reward.masked_fill(diverged, 0)
+            log = {name: values.masked_fill(diverged, 0) for name, values in log.items()}
+        return cls(reward, failed, truncated, diverged, extras or {}, log)
 
 
 class Env(Protocol):
