@@ -33,7 +33,7 @@ def at_contact(heights: Floats, vectors: Floats) -> Floats:
 
 
 def feet(character: Character, qpos: Floats, qvel: Floats) -> tuple[Floats, Floats]:
-    """(frames, 2) each: the height of each foot's lowest point, and its speed along the floor."""
+    """(frames, feet) each: the height of a foot's lowest point, and its speed along the floor."""
     instant = 1e-5
     later = qpos + instant * np.insert(qvel, 3, 0, axis=1)
     root = Rotation.from_quat(qpos[:, 3:7], scalar_first=True)

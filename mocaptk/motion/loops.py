@@ -49,7 +49,7 @@ def find_loop(
 
     Standing, starting and stopping may be left out. A kick, a jump or a corner may not.
     `poses` is (frames, bodies, 3) around the root with heading removed, `root` (frames, 3),
-    `headings` (frames,) and `contacts` (frames, 2).
+    `headings` (frames,) and `contacts` (frames, feet).
     """
     frames, headings = len(poses), np.unwrap(headings)
     points = poses.reshape(frames, -1) / np.sqrt(poses.shape[1])
@@ -103,7 +103,7 @@ def _cycles(
         return np.cumsum(np.insert(values, 0, 0, axis=0), axis=0, dtype=float)[:-1]
 
     sums, squares = running(states), running(length(states) ** 2)
-    alone = running(contacts & ~contacts[:, ::-1])
+    alone = running(contacts & ~contacts.all(axis=1, keepdims=True))
     changes = running(contacts != np.roll(contacts, -1, axis=0))
     for period in range(round(SECONDS[0] * fps), min(round(SECONDS[1] * fps) + 1, frames)):
 
