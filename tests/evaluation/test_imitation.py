@@ -1,15 +1,20 @@
 """The metrics of a character that plays clips."""
 
+from dataclasses import replace
+
 import mujoco
 import numpy as np
 import pytest
 import torch
-from characters import amp, make, motions_from, motions_of, tracking
+from characters import amp, dataset_of, make, motions_from, motions_of, tracking
 
 import mocaptk
-from helpers import somersault
-from mocaptk.evaluation.imitation import summarise
+from helpers import TINY, somersault
+from mocaptk.envs.motion_lib import MotionLib
+from mocaptk.evaluation.base import Evaluation
+from mocaptk.evaluation.imitation import ImitationEvaluator, summarise
 from mocaptk.evaluation.rollouts import Rollouts, play_clips
+from mocaptk.runs.run import Run
 
 
 def measured(task, *episodes):
@@ -77,3 +82,31 @@ def test_a_jump_is_completed_only_at_nearly_its_height(character, share, complet
     qpos = qpos.copy()
     qpos[:, 2] = qpos[0, 2] + share * (qpos[:, 2] - qpos[0, 2])
     assert measured(task, (qpos, np.zeros((60, 34)))).metrics["completed"] == completed
+
+
+@pytest.mark.parametrize(("paces", "learned"), [((1, 1), True), ((1.2, 0.8), False)])
+def test_a_clip_that_is_too_fast_does_not_make_up_for_one_that_is_too_slow(store, paces, learned):
+    dataset = dataset_of(store, "*walk")
+    clips = [replace(dataset.clips[0], name=name) for name in ("a", "b")]
+    walk, episodes = clips[0].play(0, 301), []
+    for pace in paces:  # the same steps, but the recording is stretched along the floor
+        episodes.append((walk.qpos * np.append([pace, pace], np.ones(33)), walk.qvel))
+    result = measured(tracking(MotionLib(dataset.character, clips)), *episodes)
+    assert result.metrics["speed"] == pytest.approx(result.metrics["reference_speed"], rel=0.02)
+    assert [row["learned"] for row in result.tables["clips"]] == [learned] * 2
+    assert result.metrics["learned"] is learned
+
+
+def test_best_pt_is_the_policy_that_completes_more_even_if_another_has_learned(
+    store, tmp_path, monkeypatch
+):
+    scores = iter([(0.5, True), (0.9, False), (0.7, True), (0.7, True)])
+
+    def measure(*arguments):
+        return Evaluation(dict(zip(("completed", "learned"), next(scores), strict=True)))
+
+    monkeypatch.setattr(ImitationEvaluator, "measure", measure)
+    monkeypatch.setattr("mocaptk.runs.trainer._EVALUATION_GAP", (0, 0))
+    result = mocaptk.train("track", tmp_path, store=store, samples=3 * 160, settings=TINY)
+    assert (result["completed"], result["learned"]) == (0.9, False)
+    assert Run(tmp_path).chosen["samples"] == 2 * 160

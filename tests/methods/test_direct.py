@@ -1,7 +1,9 @@
 """CALM's high-level controller."""
 
 import shutil
+import tracemalloc
 
+import numpy as np
 import pytest
 import torch
 from characters import (
@@ -13,6 +15,7 @@ import mocaptk
 from helpers import (
     TINY,
     command,
+    replay_error,
     tiny_settings,
 )
 from mocaptk import InputError
@@ -51,6 +54,20 @@ def test_it_learns_to_steer_a_cart_to_places_through_the_latent(store, settings,
     low_level = ActorPolicy(turn, *layouts, {"encoder": lambda windows: latents})
     before, after = learn_on_a_cart("direct", FrozenRun(calm, low_level), 64, settings, iterations)
     assert after["success"] > 0.8 > 0.3 > before["success"]
+
+
+@pytest.mark.slow
+def test_it_learns_to_steer_the_simulated_humanoid(store, tmp_path):
+    calm = {"hidden": [96, 48], "discriminator_hidden": [64, 32], "latent_size": 4, "window": 1.1}
+    calm |= {"warm_start": 300, "aid_samples": 400_000, "anneal_samples": 800_000}
+    calm |= {"pace_reward": 1, "grip_reward": 0}
+    base, run = tmp_path / "calm", tmp_path / "direct"
+    mocaptk.train("calm", base, store=store, clips="*walk", samples=500_000, settings=calm)
+    direct = {"task": "heading", "hidden": [32], "warm_start": 0, "style_reward": 0, "noise": 0.2}
+    before = mocaptk.train("direct", run, init=base, samples=1, settings=direct)
+    after = mocaptk.train("direct", run, samples=150_000)
+    assert after["survival"] > 0.8
+    assert after["velocity_error"] < 0.86 * before["velocity_error"]
 
 
 def test_it_keeps_its_own_frozen_copy_and_resumes(high_level, tmp_path):
@@ -98,6 +115,26 @@ def test_a_recipe_polishes_directs_and_films_a_script(tmp_path):
     )
     result = run_recipe(tmp_path / "r.toml", tmp_path / "out")
     assert len(result["evaluation"]["pictures"]) == 2
-    assert result["direct_evaluation"]["init_samples"] == 32 + 64
-    assert result["direct_evaluation"]["velocity_error"] > 0
+    direct = result["direct_evaluation"]
+    assert direct["init_samples"] == 32 + 64
+    assert "success" not in direct  # a heading has no target to reach
+    speed, commanded = direct["speed"], direct["commanded_speed"]
+    assert abs(commanded - speed) < direct["velocity_error"] < commanded + speed
     assert (tmp_path / "out" / "video.mp4").stat().st_size > 1000
+
+
+def test_a_puppet_keeps_only_the_states_and_controls_that_saving_needs(high_level, tmp_path):
+    puppet = mocaptk.load_puppet(high_level)
+    latent = puppet.encode("walk")
+    puppet.step(latent, heading=0)
+    puppet.reset()
+    tracemalloc.start()
+    for _ in range(200):
+        puppet.step(latent, heading=0)
+    kept = tracemalloc.get_traced_memory()[0] / 200
+    tracemalloc.stop()
+    puppet.save(tmp_path / "a.npz")
+    saved = np.load(tmp_path / "a.npz")
+    needed = saved["state"][0].nbytes + saved["ctrl"][0].nbytes
+    assert needed < kept < 1.4 * needed < 4000
+    assert replay_error(saved) < 1e-6

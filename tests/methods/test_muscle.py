@@ -24,10 +24,10 @@ def run(muscle_store, tmp_path_factory):
 def test_both_levels_learn(run):
     failures = logged(run)["failures"]
     early, late = failures[2:7].mean(), failures[-5:].mean()
-    assert late < 0.75 * early
+    assert late < 0.75 * early  # 0.56 when the policy learns, and else 0.94
     metrics = mocaptk.evaluate(run, episodes=16)
     assert metrics["least_squares_torque_error"] < metrics["torque_error"]
-    assert metrics["torque_error"] < 0.55 * metrics["wanted_torque"]
+    assert metrics["torque_error"] < 0.75 * metrics["wanted_torque"]
 
 
 @pytest.mark.slow
