@@ -168,7 +168,7 @@ def test_ctrl_c_keeps_what_was_begun_and_the_rest_follows(library, tmp_path, mon
         if _adopt(root, models):
             signal.raise_signal(signal.SIGINT)
 
-    monkeypatch.setattr(stage.Cluster, "depth", 1)
+    monkeypatch.setattr(stage.Cluster, "depth", lambda pool: 1)
     with local_cluster(1) as cluster:
         with monkeypatch.context() as patch:
             patch.setattr("mocaptk.stages.ingest._adopt", adopt_and_interrupt)
