@@ -1,5 +1,6 @@
 """The `run` command: follows a recipe through every stage, from files to a video."""
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,7 +48,7 @@ class _Ingest:
 
 @dataclass(frozen=True)
 class _FurtherTraining:
-    samples: int = within(1, 1, 2**63 - 1)
+    samples: float = within(1.0, 1e-9, 1e18)
     minutes: float = within(1.0, 1e-9, 1e18)
     seed: int = within(0, 0, 2**63 - 1)
     settings: dict[str, None] = table(None)
@@ -160,7 +161,9 @@ def _arguments(name: str, given: object, beside: Path) -> dict[str, Any]:
         raise InputError(f"{name} must be a table. Write it as [{name}].")
     values = checked(_TABLES[name], given, f"key of [{name}]")
     for key, value in values.items():
-        if key == "paths":
+        if key == "samples":
+            values[key] = math.ceil(value)
+        elif key == "paths":
             values[key] = [beside / Path(each).expanduser() for each in value]
         elif key in _FILE_KEYS and value not in _FILE_KEYS[key]:
             values[key] = beside / Path(value).expanduser()
