@@ -9,9 +9,9 @@ from typing import Any
 
 import gymnasium
 
-from mocaptk.envs.base import EnvConfig
+from mocaptk.envs.base import Env, EnvConfig
 from mocaptk.envs.dataset import MotionDataset
-from mocaptk.envs.gym.wrappers import GymEnv, GymVectorEnv
+from mocaptk.envs.gym.wrappers import GymEnv, GymVectorEnv, Reward
 from mocaptk.errors import InputError
 from mocaptk.methods import METHODS
 from mocaptk.runs.folder.names import StrPath
@@ -36,7 +36,7 @@ _TASKS: dict[str, tuple[str, dict[str, str]]] = {
 }
 
 
-def _task(
+def _env(
     name: str,
     count: int,
     *,
@@ -46,8 +46,8 @@ def _task(
     settings: Mapping[str, Any] | None = None,
     run: StrPath | None = None,
     render_mode: str | None = None,
-) -> tuple[Any, ...]:
-    """The task and, for a run, its reward."""
+) -> tuple[Env, Reward]:
+    """The environment and its reward, which for a run includes what was learned."""
     if render_mode is not None:
         raise InputError("These environments draw nothing. Make a video with mocaptk.export_video.")
     if (name == "Run") != (run is not None) or (run and (store or clips or character or settings)):
@@ -61,9 +61,10 @@ def _task(
         dataset = gather(opened, choose(opened, [clips] if isinstance(clips, str) else clips))
     method, changes = METHODS[_TASKS[name][0]], {**(settings or {}), **_TASKS[name][1]}
     preset = method.preset_for(dataset, updated(method.defaults, changes))
-    if "episode_seconds" in asdict(preset.settings):  # training's own are cut short
+    if "episode_seconds" in asdict(preset.settings):  # training cuts its episodes short
         changes = {"episode_seconds": 10, "rehearsal": 0} | changes
-    return (method.task(dataset, updated(preset.settings, changes)).make(EnvConfig(count, 0)),)
+    task = method.task(dataset, updated(preset.settings, changes))
+    return task.make(EnvConfig(count, 0)), lambda result: result.reward
 
 
 @cache
@@ -76,11 +77,11 @@ def _synthetic_walk() -> MotionDataset:
 
 
 def _single(name: str, **options: Any) -> GymEnv:
-    return GymEnv(*_task(name, 1, **options))
+    return GymEnv(*_env(name, 1, **options))
 
 
 def _vector(name: str, num_envs: int = 1, **options: Any) -> GymVectorEnv:
-    return GymVectorEnv(*_task(name, num_envs, **options))
+    return GymVectorEnv(*_env(name, num_envs, **options))
 
 
 for _name in (*_TASKS, "Run"):

@@ -49,12 +49,12 @@ class GoalEnv(Protocol):
     observation_layout: Layout
     action_scale: Tensor
     achieved: slice
-    """Where the goals are in an observation."""
+    """Where the achieved and the desired goal are in an observation."""
     desired: slice
     demos: list[Trajectory]
 
     def play(self, policy: BehaviourPolicy) -> tuple[list[Trajectory], int]:
-        """Play `num_envs` episodes. Returns those that did not break down, and all their steps."""
+        """Play `num_envs` episodes. Returns those that did not break down, and the steps of all."""
 
     def expert_batch(self, count: int, generator: Generator) -> tuple[Tensor, Tensor]:
         """Demonstrated observations, and the action that was taken at each."""

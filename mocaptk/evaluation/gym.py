@@ -3,45 +3,37 @@
 from collections.abc import Sequence
 from statistics import fmean
 
-import numpy as np
-import torch
-
 from mocaptk.envs.base import EnvConfig, Policy
-from mocaptk.envs.gym.goal_runner import GoalFunctions, is_goal_env
+from mocaptk.envs.gym.goals import GoalFunctions, is_goal_env
 from mocaptk.envs.gym.recording import GymRecorder
 from mocaptk.envs.gym.registry import SUCCESS_FLAGS
 from mocaptk.envs.gym.task import GymTask
-from mocaptk.envs.gym.vector import GymEpisode
+from mocaptk.envs.gym.vector import GymEpisode, VectorEnv, stacked
 from mocaptk.evaluation.base import EpisodeRequest, Evaluation, Metrics, Playback, merits
 from mocaptk.evaluation.metric import SHARE, Metric
 from mocaptk.evaluation.motion_metrics import SUCCESS
 
 RETURN = Metric("return", "", "higher", "progress")
 SAFE_SUCCESS = Metric("safe_success", SHARE, "higher", "progress")
+HIT = Metric("hit", SHARE, "higher"), Metric("hit_time", "steps", "lower")
+EPISODE_STEPS = Metric("episode_steps", "steps")
 DROPPED = Metric("dropped", "episodes", "lower")
 
 
 class GymEvaluator:
-    metrics: Sequence[Metric] = (
-        *(
-            SUCCESS,
-            SAFE_SUCCESS,
-            Metric("hit", SHARE, "higher"),
-            Metric("hit_time", "steps", "lower"),
-        ),
-        *(RETURN, Metric("episode_steps", "steps"), DROPPED),
-    )
+    metrics: Sequence[Metric] = (SUCCESS, SAFE_SUCCESS, *HIT, RETURN, EPISODE_STEPS, DROPPED)
     options: Sequence[str] = ()
     check_episodes, cases = 32, 1
 
-    def __init__(self, task: GymTask, ranks: bool = True) -> None:
-        """Imitation `ranks` nothing and keeps its latest policy, since the reward is withheld."""
-        self._task, self._ranks, self.episode_steps = task, ranks, task.spec.horizon
+    def __init__(self, task: GymTask, has_reward: bool = True) -> None:
+        """Imitation may not use the reward to choose a checkpoint, so it keeps its latest."""
+        self._task, self._ranked, self.episode_steps = task, has_reward, task.spec.horizon
 
     def evaluate(
         self, policy: Policy, config: EnvConfig, diagnostics: bool = False, pushes: bool = False
     ) -> Evaluation:
-        episodes = self._task.runner(config).run(lambda now: policy.act(now.observations))
+        env = VectorEnv(self._task.spec, config, self._task.copy)
+        episodes = env.run(lambda now: policy.act(now.observations))
         sound = [episode for episode in episodes if not episode.fault]
         metrics: Metrics = {
             "return": _mean([sum(episode.rewards) for episode in sound]),
@@ -52,7 +44,7 @@ class GymEvaluator:
         return Evaluation(self._success(sound, len(episodes)) | metrics, faults=faults)
 
     def rank(self, metrics: Metrics) -> Sequence[float]:
-        return merits(metrics, SAFE_SUCCESS, SUCCESS, DROPPED, RETURN) if self._ranks else ()
+        return merits(metrics, SAFE_SUCCESS, SUCCESS, DROPPED, RETURN) if self._ranked else ()
 
     def open(self, policy: Policy, request: EpisodeRequest) -> Playback[GymRecorder]:
         spaces, env = self._task.spec.spaces, self._task.drawable_copy()
@@ -61,7 +53,7 @@ class GymEvaluator:
         return Playback(frames, lambda: recorder)
 
     def _success(self, sound: list[GymEpisode], played: int) -> Metrics:
-        """By the environment's own flag or else by its goals, if it has either."""
+        """Success by the environment's own flag or else by its goals, if it has either."""
         spec = self._task.spec
         if flag := next((k for k in SUCCESS_FLAGS if any(k in each.info for each in sound)), None):
             results = [(bool(episode.info.get(flag)), episode.hit) for episode in sound]
@@ -80,7 +72,7 @@ class GymEvaluator:
 
 def _by_goals(goals: GoalFunctions, episode: GymEpisode) -> tuple[bool, int | None]:
     """Whether it ended at its goal, and how many steps it took to get there first."""
-    seen = torch.from_numpy(np.stack(episode.observations[1:]))
+    seen = stacked(episode.observations[1:])
     there = goals.reached(seen[:, goals.achieved], seen[:, goals.desired]).tolist()
     return there[-1], there.index(True) + 1 if any(there) else None
 

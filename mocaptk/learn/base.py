@@ -18,36 +18,40 @@ Weights = Mapping[str, Tensor]
 
 
 class Learner(Protocol):
-    """What the trainer needs. A learner makes its own environments, from a task."""
+    """What the trainer needs. A learner that subclasses this inherits the defaults."""
 
     samples: int
     networks: nn.ModuleDict
     """All the weights that a policy needs, or that another run can start from."""
-    metrics: Sequence[Metric]
+    metrics: Sequence[Metric] = ()
     """Those of its logs that are plotted."""
     rank_local: Collection[str]
     """The keys of its state that differ from one rank to another."""
 
     def warm_up(self) -> None:
-        """Called once, for a run that starts from no other's weights."""
+        """Called once, for a run that starts from scratch."""
 
     def warm_start(self, weights: Weights) -> None:
         """Called once instead, with another run's weights."""
+        self.networks.load_state_dict(weights)
 
     def iterate(self) -> dict[str, float]:
         """Collect some samples and learn from them. Returns the logs of both."""
 
     def env_networks(self) -> Networks:
-        """What it prepares its environments with."""
+        """The learned functions that run inside its environments."""
+        return {}
 
     def reward(self, result: StepResult) -> Tensor:
         """The reward that it maximises: the task's own, plus any that it learns."""
+        return result.reward
 
     def state_dict(self) -> StateDict:
         """All that the next iteration depends on."""
 
     def merge_ranks(self, states: list[StateDict]) -> StateDict:
         """What can be kept of these `rank_local` states, when the number of ranks has changed."""
+        return {}
 
     def load_state_dict(self, state: StateDict) -> None: ...
 
@@ -89,6 +93,15 @@ class Extension:
 
     def load_state_dict(self, state: StateDict) -> None:
         """The reverse of `state_dict`."""
+
+
+def optimiser_states(optimisers: Mapping[str, Soap]) -> StateDict:
+    return {name: each.state_dict() for name, each in optimisers.items()}
+
+
+def load_optimisers(optimisers: Mapping[str, Soap], states: StateDict) -> None:
+    for name, each in optimisers.items():
+        each.load_state_dict(states[name])
 
 
 def load_weights(module: nn.Module, weights: Weights, prefix: str) -> None:

@@ -66,7 +66,7 @@ class Soap(Optimizer):
                 _update_axes(state, gradient, step)
                 gradient = state["left"].T @ gradient @ state["right"]
             state["mean"].lerp_(gradient, 1 - beta1)
-            # The floor keeps a silent unit's moments from decaying into slow subnormal numbers.
+            # The floor keeps a dead unit's moments from decaying into slow subnormal numbers.
             state["square"].lerp_(gradient.square().add_(1e-16), 1 - beta2)
             direction = state["mean"] * state["square"].rsqrt()
             if "left" in state:
@@ -83,11 +83,11 @@ def _update_axes(state: dict[str, Tensor], gradient: Tensor, step: int) -> None:
     if step % _REFRESH and step not in (1, 4, 16):
         return
     mean = state["left"] @ state["mean"] @ state["right"].T
-    for axes, products in (("left", state["rows"]), ("right", state["columns"])):
-        products /= products.trace() + 1e-30
-        damped = products + 1e-6 * torch.eye(len(products), device=products.device)
+    for axes, covariance in (("left", state["rows"]), ("right", state["columns"])):
+        covariance /= covariance.trace() + 1e-30
+        damped = covariance + 1e-6 * torch.eye(len(covariance), device=covariance.device)
         state[axes] = torch.linalg.eigh(damped).eigenvectors.contiguous()
-        products.zero_()
+        covariance.zero_()
     state["mean"] = state["left"].T @ mean @ state["right"]
 
 

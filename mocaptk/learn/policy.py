@@ -1,4 +1,4 @@
-"""The policy that a network and its saved weights make."""
+"""A trained actor as a `Policy`, loaded from a checkpoint's weights."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -32,8 +32,8 @@ class ActorPolicy:
 
     def export(self) -> dict[str, bytes]:
         def scaled(observations: Tensor) -> Tensor:
-            half, centre, least, most = map(torch.from_numpy, self.ranges)
-            return (self.actor(observations) * half + centre).maximum(least).minimum(most)
+            half, centre, low, high = map(torch.from_numpy, self.ranges)
+            return (self.actor(observations) * half + centre).maximum(low).minimum(high)
 
         network = Network(
             scaled if self.ranges else self.actor,

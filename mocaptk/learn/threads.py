@@ -33,9 +33,9 @@ def one_thread() -> Iterator[None]:
 def side_by_side(
     first: Callable[[], _First], second: Callable[[], _Second], group: ProcessGroup = SINGLE
 ) -> tuple[_First, _Second]:
-    """Run two functions that share nothing which they change, generators included."""
+    """Run two functions that share no mutable state, not even a random generator."""
     if group.size > 1 or torch.get_default_device().type != "cpu":
-        return first(), second()  # exchanges must keep their order, and a thread has no GPU set
+        return first(), second()  # all-reduces must keep their order; a thread has no GPU set
     pending = _helper(os.getpid()).submit(second)
     try:
         return first(), pending.result()

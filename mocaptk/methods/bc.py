@@ -20,11 +20,10 @@ from mocaptk.methods.ppo import distribution_for
 def _learner(
     task: GymTask, settings: CloningSettings, config: EnvConfig, generator: torch.Generator
 ) -> BehaviourCloning:
-    size, unit = sum(task.observation_layout.values()), torch.ones(sum(task.action_layout.values()))
-    actor, expert = Actor(size, settings.hidden, unit, generator), task.spec.expert_batch
-    return BehaviourCloning(
-        actor, expert, distribution_for(task), settings, generator, config.group
-    )
+    spec, unit = task.spec, torch.ones(task.spec.spaces.action_size)
+    actor = Actor(spec.spaces.observation_size, settings.hidden, unit, generator)
+    expert, distribution = spec.expert_batch, distribution_for(task)
+    return BehaviourCloning(actor, expert, distribution, settings, generator, config.group)
 
 
 def _policy(task: GymTask, settings: CloningSettings, weights: Weights) -> ActorPolicy:
@@ -37,7 +36,7 @@ BC = Method[GymSpec, CloningSettings, GymTask](
     task=lambda spec, settings: GymTask(spec),
     learner=_learner,
     policy=_policy,
-    evaluator=partial(GymEvaluator, ranks=False),
+    evaluator=partial(GymEvaluator, has_reward=False),
     architecture=Architecture("cloned actor", ("hidden",)),
     demonstrations="needed",
     samples_a_step=50,

@@ -43,12 +43,11 @@ _PRESET = Preset(
 def _learner(
     task: GymTask, settings: GailSettings, config: EnvConfig, generator: torch.Generator
 ) -> OnPolicyRunner:
-    env = task.make(config)
-    style = Discriminator(
-        settings, env.reference_observations, generator, config.group, history=settings.history
-    )
+    env, group = task.make(config), config.group
+    reference, cloning = env.reference_observations, (task.spec.expert_batch, settings.warm_start)
+    discriminator = Discriminator(settings, reference, generator, group, history=settings.history)
     agent = gym_agent(settings.algorithm, task, settings, config, generator)
-    return OnPolicyRunner(env, agent, {"style": style}, (env.expert_batch, settings.warm_start))
+    return OnPolicyRunner(env, agent, {"style": discriminator}, cloning)
 
 
 GAIL = Method(
@@ -57,7 +56,7 @@ GAIL = Method(
     task=lambda spec, settings: GymTask(spec, settings.fixed_horizon, settings.history),
     learner=_learner,
     policy=gym_policy,
-    evaluator=partial(GymEvaluator, ranks=False),
+    evaluator=partial(GymEvaluator, has_reward=False),
     architecture=Architecture("gail", ("hidden", "history", "discriminator_hidden")),
     diagnose=diagnose,
     demonstrations="needed",

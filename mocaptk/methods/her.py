@@ -8,34 +8,31 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
+from torch.nn.functional import linear
 
 from mocaptk import progress
 from mocaptk.arrays import spans
 from mocaptk.envs.base import EnvConfig, Layout
-from mocaptk.envs.goal_env import ACHIEVED, GoalEnv
+from mocaptk.envs.goal_env import ACHIEVED
 from mocaptk.envs.gym.experts import expert_policy
 from mocaptk.envs.gym.forces import ForceLimits, check_at_rest
-from mocaptk.envs.gym.goal_runner import GoalFunctions, GoalRunner
+from mocaptk.envs.gym.goals import GoalFunctions, GoalRunner, Waypoints
 from mocaptk.envs.gym.mirrors import mirrors_of
 from mocaptk.envs.gym.registry import Gym
 from mocaptk.envs.gym.spec import GymSpec
 from mocaptk.envs.gym.task import GymTask
-from mocaptk.envs.gym.waypoints import Waypoints
 from mocaptk.errors import InputError
 from mocaptk.evaluation.gym import GymEvaluator
 from mocaptk.learn.algorithms.ddpg import Ddpg
 from mocaptk.learn.base import Weights
-from mocaptk.learn.her.curriculum import OWN, Curriculum, Flagged, remove_flags
-from mocaptk.learn.her.expert import ExpertMixing
-from mocaptk.learn.her.kaleidoscope import Kaleidoscope
+from mocaptk.learn.her.curriculum import OWN, Curriculum
+from mocaptk.learn.her.exploration import ExpertMixing, Kaleidoscope, RareGoals, ThenExplore
 from mocaptk.learn.her.option import HerOption
-from mocaptk.learn.her.rare_goals import RareGoals
 from mocaptk.learn.her.subgoals import Subgoals, SubgoalSettings, hierarchical
-from mocaptk.learn.her.then_explore import ThenExplore
 from mocaptk.learn.policy import ActorPolicy, any_generator, load_actor
 from mocaptk.learn.runners.off_policy import OffPolicyRunner
 from mocaptk.methods.base import Architecture, Method, Preset
-from mocaptk.parallel.distributed import SINGLE, ProcessGroup
 from mocaptk.settings import refuse_unknown, table, within
 
 _SUBSPACE = re.compile(r"(?P<field>.+)\[(?P<start>\d+):(?P<stop>\d+)\]")
@@ -49,11 +46,11 @@ class HerSettings(SubgoalSettings):
     curriculum: dict[str, tuple[str, ...]] = table(("",))
     """More tasks: each a part of the observation, as `FIELD[START:STOP]`, to bring to the goal."""
     expert_samples: int = within(0, 0, 1e12)
-    """Over which a scripted expert's share of the steps falls from all to none."""
+    """The samples over which a scripted expert's share of the steps falls from all to none."""
     count_cell: float = within(0.0, 0, 1e6)
     """The width of the cells in which achieved goals are counted, to aim for rare ones."""
     explore_steps: int = within(0, 0, 1e6)
-    """Random ones, when an episode first reaches its goal."""
+    """Random steps to take when an episode first reaches its goal."""
     waypoints: dict[str, tuple[float, ...]] = table((0.0,), -1e6, 1e6)
     """Goals to reach before the environment's own, in the order given."""
     force_limit: dict[str, float] = table(0.0, 0, 1e12)
@@ -71,7 +68,7 @@ _WITH_DEMOS = Preset(
 def _task(spec: GymSpec, settings: HerSettings) -> GymTask:
     points, wrappers = list(settings.waypoints.values()), list[Callable[[Gym], Gym]]()
     if points:
-        wrappers.append(lambda env: Waypoints(env, np.array(points), GoalFunctions(spec).reached))
+        wrappers.append(lambda env: Waypoints(env, np.array(points), GoalFunctions(spec)))
     if settings.force_limit:
         wrappers.append(partial(ForceLimits, limits=settings.force_limit))
     return GymTask(spec, wrappers=wrappers)
@@ -80,40 +77,35 @@ def _task(spec: GymSpec, settings: HerSettings) -> GymTask:
 def _learner(
     task: GymTask, settings: HerSettings, config: EnvConfig, generator: torch.Generator
 ) -> OffPolicyRunner:
-    env: GoalEnv = GoalRunner(task.spec, config, task.copy)
-    env = Flagged(env, len(settings.curriculum)) if settings.curriculum else env
-    size, actions = sum(env.observation_layout.values()), len(env.action_scale)
-    agent = Ddpg(settings, size, actions, generator, config.group)
-    options = _options(task.spec, env, settings, generator, config.group)
-    return OffPolicyRunner(env, settings, agent, generator, options)
-
-
-def _options(
-    spec: GymSpec, env: GoalEnv, settings: HerSettings, random: torch.Generator, group: ProcessGroup
-) -> dict[str, HerOption]:
-    """By the setting that switches each on, in order from the environment to the agent."""
-    layout = spec.spaces.observation_layout
+    spec, group = task.spec, config.group
+    env = GoalRunner(spec, config, task.copy, len(settings.curriculum))
+    size, layout = sum(env.observation_layout.values()), task.observation_layout
+    agent = Ddpg(settings, size, spec.spaces.action_size, generator, group)
+    # By the setting that switches each on, in order from the environment to the agent.
     makers: dict[str, Callable[[Any], HerOption]] = {
-        "count_cell": lambda cell: RareGoals(env, cell, random, group),
-        "expert_samples": lambda samples: ExpertMixing(expert_policy(spec), samples, random),
-        "curriculum": lambda tasks: Curriculum(env, _subspaces(layout, tasks), random, group),
+        "count_cell": lambda cell: RareGoals(env, cell, generator, group),
+        "expert_samples": lambda samples: ExpertMixing(expert_policy(spec), samples, generator),
+        "curriculum": lambda tasks: Curriculum(env, _subspaces(layout, tasks), generator, group),
         "kaleidoscope": lambda _: Kaleidoscope(env, mirrors_of(spec)),
-        "explore_steps": lambda steps: ThenExplore(env, steps, random),
-        "subgoal_steps": lambda _: Subgoals(env, settings, random, group),
+        "explore_steps": lambda steps: ThenExplore(env, steps, generator),
+        "subgoal_steps": lambda _: Subgoals(env, settings, generator, group),
     }
-    return {key: make(value) for key, make in makers.items() if (value := getattr(settings, key))}
+    options = {key: make(on) for key, make in makers.items() if (on := getattr(settings, key))}
+    return OffPolicyRunner(env, settings, agent, generator, options)
 
 
 def _policy(task: GymTask, settings: HerSettings, weights: Weights) -> ActorPolicy:
     layout, hidden, flags = task.observation_layout, settings.hidden, len(settings.curriculum)
-    size, actions = sum(layout.values()), sum(task.action_layout.values())
-    actor = load_actor(weights, "ddpg.policy", [size + flags, *hidden, actions], bounded=True)
-    if flags:
-        remove_flags(actor, flags)
-    policy = ActorPolicy(actor, layout, task.action_layout, ranges=task.spec.spaces.ranges)
+    spaces, size = task.spec.spaces, sum(layout.values())
+    sizes = [size + flags, *hidden, spaces.action_size]
+    actor = load_actor(weights, "ddpg.policy", sizes, bounded=True)
+    act: Callable[[Tensor], Tensor] = actor
+    if flags:  # they are all zero in the environment's own task, and ONNX can pad by a product
+        act = lambda seen: actor(linear(seen, torch.eye(size + flags, size), None))  # noqa: E731
     if settings.subgoal_steps:
         upper = load_actor(weights, "upper.policy", [size, *hidden, layout[ACHIEVED]], bounded=True)
-        policy = replace(policy, actor=hierarchical(upper, actor, layout, settings.subgoal_reach))
+        act = hierarchical(upper, actor, layout, settings.subgoal_reach)
+    policy = ActorPolicy(act, layout, task.action_layout, ranges=spaces.ranges)
 
     def note_waypoints() -> dict[str, bytes]:
         progress.say("The model holds no waypoints. Give it each in turn as its desired_goal.")
@@ -144,7 +136,8 @@ def _check(task: GymTask, settings: HerSettings) -> None:
             raise InputError(f"Give waypoints.{label} {size} numbers, as a goal of {name} has.")
     if settings.force_limit:
         check_at_rest(spec, settings.force_limit)
-    _options(spec, GoalRunner(spec, EnvConfig(1, 0), task.copy), settings, any_generator(), SINGLE)
+    # Options check themselves when they are made. The networks and buffers need not be full size.
+    _learner(task, replace(settings, hidden=(1,), replay=1), EnvConfig(1, 0), any_generator())
 
 
 def _subspaces(layout: Layout, tasks: dict[str, tuple[str, ...]]) -> dict[str, range]:

@@ -64,10 +64,7 @@ def distribution_for(task: GymTask) -> Distribution:
 def gym_agent(
     name: str, task: GymTask, settings: GymSettings, config: EnvConfig, generator: torch.Generator
 ) -> ActorCritic:
-    size, scale = (
-        sum(task.observation_layout.values()),
-        torch.ones(sum(task.action_layout.values())),
-    )
+    size, scale = task.spec.spaces.observation_size, torch.ones(task.spec.spaces.action_size)
     return AGENTS[name](settings, size, scale, generator, config.group, distribution_for(task), 1.0)
 
 

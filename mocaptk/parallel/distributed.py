@@ -39,7 +39,7 @@ class ProcessGroup:
         return cls(distributed.get_rank(), distributed.get_world_size())
 
     def shard(self, whole: int) -> int:
-        """This rank's part of so many things."""
+        """This rank's share of `whole` things."""
         return len(range(self.rank, whole, self.size))
 
     def shard_fraction(self, fraction: float, local: int) -> int:
@@ -77,7 +77,7 @@ class ProcessGroup:
         return self.sum_counts(*(count * (n == self.rank) for n in range(self.size)))
 
     def agree(self, leader: bool, anyone: bool = False) -> bool:
-        """Whether `leader` holds in rank 0, whose clock counts, or `anyone` holds in any rank."""
+        """One decision for all ranks: whether `leader` is true in rank 0, or `anyone` in any."""
         return any(self.sum_counts(anyone or (leader and not self.rank)))
 
     def broadcast(self, text: str) -> str:

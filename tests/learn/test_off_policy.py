@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from mocaptk.envs.base import EnvConfig
 from mocaptk.envs.goal_env import Trajectory
-from mocaptk.envs.gym.goal_runner import GoalRunner
+from mocaptk.envs.gym.goals import GoalRunner
 from mocaptk.envs.gym.spec import GymSpec
 from mocaptk.envs.gym.task import GymTask
 from mocaptk.learn.algorithms.ddpg import Ddpg, DdpgSettings

@@ -11,14 +11,14 @@ from torch.nn.functional import one_hot
 from mocaptk.arrays import StateDict
 from mocaptk.envs.base import EnvConfig, Networks, StepResult
 from mocaptk.envs.gym.registry import ABSORBED, Gym
-from mocaptk.envs.gym.runner import EpisodeRunner
 from mocaptk.envs.gym.spec import GymSpec
-from mocaptk.envs.gym.vector import EnvCopy, VectorEnv
+from mocaptk.envs.gym.vector import EnvCopy, VectorEnv, stacked
 
 
-class GymAdapter(EpisodeRunner):
+class GymAdapter(VectorEnv):
     action_repeat = 1
     action_limit = 1.0
+    most_copies = None
 
     def __init__(
         self, spec: GymSpec, config: EnvConfig, make: Callable[[], Gym], history: int = 0
@@ -27,18 +27,15 @@ class GymAdapter(EpisodeRunner):
         episode's latest observations and actions, oldest first."""
         super().__init__(spec, config, make)
         self._history = history
-        size = sum(self.observation_layout.values()) + len(self.action_scale)
+        size = spec.spaces.observation_size + spec.spaces.action_size
         self._past = torch.zeros(self.num_envs, history, size)
 
     @cached_property
-    def _running(self) -> VectorEnv:
-        copies = VectorEnv(self.spec, self.num_envs, self._make)
-        for copy in copies:
-            self._restart(copies, copy)
-        return copies
+    def _running(self) -> list[EnvCopy]:
+        return [self._restart(copy) for copy in self._copies]
 
     def observe(self) -> Tensor:
-        return torch.from_numpy(np.stack([each.episode.observations[-1] for each in self._running]))
+        return stacked([copy.episode.observations[-1] for copy in self._running])
 
     def step(self, actions: Tensor) -> StepResult:
         copies = self._running
@@ -52,24 +49,22 @@ class GymAdapter(EpisodeRunner):
             earlier = self._past[:, 1:].where(~is_first[:, None, None], pairs)
             self._past = torch.cat([earlier, pairs], dim=1)
             extras["amp_observations"] = self._past.flatten(1)
-        copies.step(copies, actions.numpy())
+        self._step(copies, actions.numpy())
         episodes = [copy.episode for copy in copies]
-        reward = torch.tensor(
-            [0.0 if g.fault or self._history else g.rewards[-1] for g in episodes]
-        )
-        ends = torch.tensor([(g.terminated, g.truncated, g.fault is not None) for g in episodes])
-        return StepResult.of(reward, ends[:, 0], ends[:, 1], ends[:, 2], extras)
+        rewards = [0.0 if each.fault or self._history else each.rewards[-1] for each in episodes]
+        ends = torch.tensor([(e.terminated, e.truncated, e.fault is not None) for e in episodes])
+        return StepResult.of(torch.tensor(rewards), ends[:, 0], ends[:, 1], ends[:, 2], extras)
 
     def reset(self, ids: Tensor) -> None:
         for number in ids.tolist():
-            self._running.count_end(self._running[number].episode)
-            self._restart(self._running, self._running[number])
+            self._count_end(self._running[number].episode)
+            self._restart(self._running[number])
 
     def prepare(self, networks: Networks, samples: int | None = None) -> None:
         """It has no networks of its own, and no curriculum."""
 
     def reference_observations(self, count: int, generator: torch.Generator) -> Tensor:
-        """What `amp_observations` was in the demonstrations."""
+        """Draw rows like `amp_observations` from the demonstrations."""
         pairs, firsts = self._pairs
         rows = torch.randint(len(pairs), (count, 1), generator=generator)
         return pairs[(rows + torch.arange(1 - self._history, 1)).maximum(firsts[rows])].flatten(1)
@@ -77,7 +72,7 @@ class GymAdapter(EpisodeRunner):
     @cached_property
     def _pairs(self) -> tuple[Tensor, Tensor]:
         """Every demonstrated step, and the row at which its episode starts."""
-        lengths = torch.tensor([len(demo.actions) for demo in self.demos])
+        lengths = torch.tensor([len(demo.actions) for demo in self.spec.demos])
         firsts = (lengths.cumsum(0) - lengths).repeat_interleave(lengths)
         return torch.cat(self.spec.demonstrated, dim=1), firsts
 
@@ -86,11 +81,12 @@ class GymAdapter(EpisodeRunner):
             return one_hot(actions.argmax(1), actions.shape[1]).float()
         return torch.from_numpy(self.spec.spaces.inward(self.spec.spaces.outward(actions.numpy())))
 
-    def _restart(self, copies: VectorEnv, copy: EnvCopy) -> None:
+    def _restart(self, copy: EnvCopy) -> EnvCopy:
         copy.reset(self._seed())
         while copy.episode.fault:
-            copies.count_end(copy.episode)
+            self._count_end(copy.episode)
             copy.reset(self._seed())
+        return copy
 
     def state_dict(self) -> StateDict:
         """An environment cannot be saved, so each episode is kept as its seed and its actions."""
@@ -111,5 +107,5 @@ class GymAdapter(EpisodeRunner):
             for action in actions.numpy():
                 if not copy.episode.is_over:
                     copy.step(action)
-            if copy.episode.is_over:  # it does not repeat itself
-                self._restart(copies, copy)
+            if copy.episode.is_over:  # the environment is not deterministic
+                self._restart(copy)

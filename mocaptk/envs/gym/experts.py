@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from mocaptk.arrays import Floats
-from mocaptk.envs.gym.registry import Gym, described
+from mocaptk.envs.gym.registry import Gym, users_code
 from mocaptk.envs.gym.spec import GymSpec
 from mocaptk.errors import InputError
 
@@ -35,22 +35,19 @@ def scripted_expert(name: str, env: Gym) -> Expert:
 
 
 def expert_policy(spec: GymSpec) -> Callable[[Tensor], Tensor]:
-    """The same, on a policy's vectors. Raises InputError if there is none that works."""
+    """The expert as a function of a policy's vectors. Raises InputError if none works."""
     spaces, expert = spec.spaces, scripted_expert(spec.name, spec.probe)
 
-    def policy(observations: Tensor) -> Tensor:
-        try:
-            actions = np.stack([expert(spaces.own(row)) for row in observations.numpy()])
-            return torch.from_numpy(spaces.inward(actions.reshape(len(actions), *shape)))
-        except Exception as error:  # it runs the user's code
-            raise InputError(
-                f"The expert of {spec.name} fails with {described(error)} It must take one "
-                "observation, and return one action."
-            ) from None
+    cure = "It must take one observation, and return one action."
 
-    shape = spaces.actions.shape or ()
+    @users_code(f"The expert of {spec.name} fails with", cure)
+    def policy(observations: Tensor) -> Tensor:
+        actions = np.stack([expert(spaces.own(row)) for row in observations.numpy()])
+        actions = actions.reshape(len(actions), *spaces.actions.shape or ())
+        return torch.from_numpy(spaces.inward(actions))
+
     with np.errstate(all="ignore"):
-        policy(torch.zeros(1, sum(spaces.observation_layout.values())))
+        policy(torch.zeros(1, spaces.observation_size))
     return policy
 
 

@@ -41,7 +41,7 @@ def check_at_rest(spec: GymSpec, limits: Mapping[str, float]) -> None:
     """Raises InputError for limits that the environment cannot have, or no policy could keep."""
     copy = EnvCopy(ForceLimits(spec.probe, limits), spec.spaces)
     copy.reset(0)
-    copy.step(np.zeros(sum(spec.spaces.action_layout.values())))
+    copy.step(np.zeros(spec.spaces.action_size))
     if any(copy.episode.unsafe):
         assert copy.physics
         model, data = copy.physics
@@ -53,7 +53,7 @@ def check_at_rest(spec: GymSpec, limits: Mapping[str, float]) -> None:
 
 
 def contact_forces(data: mujoco.MjData) -> Floats:
-    """(bodies,) N: the sum of the normal forces of each one's contacts."""
+    """(bodies,) N: the sum of the normal forces of each body's contacts."""
     model, wrench = data.model, np.zeros(6)
     forces = np.zeros(model.nbody)
     for number, geoms in enumerate(data.contact.geom):

@@ -1,12 +1,12 @@
-"""Records one episode of any Gymnasium environment, and keeps all of it as it was given."""
+"""Records one episode of any Gymnasium environment, in its own observations and actions."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
 
-from mocaptk.envs.gym.registry import Gym, check_stable, described, physics_of
+from mocaptk.envs.gym.registry import Gym, check_stable, physics_of, users_code
 from mocaptk.envs.gym.spaces import leaves
 from mocaptk.errors import MocaptkError
 from mocaptk.motion.episode import Episode
@@ -67,17 +67,9 @@ def record_episode(env: Gym, policy: Callable[[Any], Any], seed: int) -> Episode
         return recorder.episode()
 
 
-@contextmanager
-def reporting() -> Iterator[None]:
-    """Turn any error in the user's environment into a message."""
-    try:
-        yield
-    except MocaptkError:
-        raise
-    except Exception as error:  # it runs the user's code
-        raise BreakdownError(
-            f"The environment broke down with {described(error)} Correct it, or try another --seed."
-        ) from None
+def reporting() -> AbstractContextManager[None]:
+    cure = "Correct it, or try another --seed."
+    return users_code("The environment broke down with", cure, BreakdownError)
 
 
 def _is_number(value: Any) -> bool:

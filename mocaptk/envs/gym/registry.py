@@ -4,7 +4,8 @@ import importlib
 import io
 import re
 import sys
-from contextlib import redirect_stderr
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -33,7 +34,11 @@ def make(name: str, fixed_horizon: bool = False, **options: Any) -> Gym:
     """`name` may be `module:ID`, for a module that registers it when it is imported."""
     module, _, bare = name.rpartition(":")
     silence_mujoco()
-    try:
+    cure = (
+        "Give a registered ID with its version, or module:ID for a module in this folder that "
+        "registers it."
+    )
+    with users_code(f"The environment {name} cannot be made:", cure):
         if module:
             if (here := str(Path.cwd())) not in sys.path:
                 sys.path.append(here)
@@ -42,23 +47,27 @@ def make(name: str, fixed_horizon: bool = False, **options: Any) -> Gym:
             _prepare_robotics()
         limit = gymnasium.spec(bare).max_episode_steps or HORIZON
         env = gymnasium.make(bare, limit, disable_env_checker=True, **options)
-    except MocaptkError:
-        raise
-    except Exception as error:  # it runs the user's code
-        raise InputError(
-            f"The environment {name} cannot be made: {described(error)} Give a registered ID with "
-            "its version, or module:ID for a module in this folder that registers it."
-        ) from None
     return FixedHorizon(env, limit) if fixed_horizon else env
 
 
+@contextmanager
+def users_code(problem: str, cure: str, kind: type[MocaptkError] = InputError) -> Iterator[None]:
+    """Turn any error that the user's code raises into a message."""
+    try:
+        yield
+    except MocaptkError:
+        raise
+    except Exception as error:
+        raise kind(f"{problem} {described(error)} {cure}") from None
+
+
 def described(error: Exception) -> str:
-    """As a sentence."""
+    """An exception's type and message, as a sentence."""
     return f"{type(error).__name__}: {str(error).strip().rstrip('.')}."
 
 
 def physics_of(env: Gym) -> tuple[mujoco.MjModel, mujoco.MjData] | None:
-    """The model and state of one that runs on MuJoCo. A maze keeps them in its agent."""
+    """The model and state of an environment that runs on MuJoCo. A maze keeps them in its agent."""
     for holder in (env.unwrapped, *vars(env.unwrapped).values()):
         if isinstance(data := getattr(holder, "data", None), mujoco.MjData):
             return data.model, data
@@ -69,7 +78,7 @@ def check_stable(data: mujoco.MjData) -> None:
     """MuJoCo puts an unstable simulation back to its start, which looks healthy."""
     counts = data.warning.number[_UNSTABLE]
     if counts.any():
-        counts[:] = 0  # an environment's reset may not
+        counts[:] = 0  # an environment's reset may not clear them
         raise FloatingPointError("the simulation became unstable")
 
 
@@ -84,11 +93,9 @@ class FixedHorizon(gymnasium.Wrapper[Any, Any, Any, Any]):
         self._steps, self._taken = steps, 0
         self._last: tuple[Any, dict[str, Any]] | None = None
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
+    def reset(self, **options: Any) -> tuple[Any, dict[str, Any]]:
         self._taken, self._last = 0, None
-        return self.env.reset(seed=seed, options=options)
+        return self.env.reset(**options)
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         self._taken += 1

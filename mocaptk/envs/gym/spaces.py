@@ -1,4 +1,4 @@
-"""Between an environment's own observations and actions, and the vectors that a policy has."""
+"""Converts an environment's own observations and actions to and from a policy's vectors."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -35,7 +35,8 @@ class Spaces:
             key: int(space.n if isinstance(space, spaces.Discrete) else np.prod(space.shape or ()))
             for key, space in self.fields.items()
         }
-        if (size := sum(self.observation_layout.values())) > MAX_OBSERVATIONS:
+        self.observation_size = size = sum(self.observation_layout.values())
+        if size > MAX_OBSERVATIONS:
             raise InputError(
                 f"{name}: it observes {size:,} numbers, and the limit is {MAX_OBSERVATIONS:,}. "
                 "Use a version that observes its state, and not pictures."
@@ -45,10 +46,10 @@ class Spaces:
         self.actions, self.is_discrete = action, isinstance(action, spaces.Discrete)
         self.ranges: tuple[Floats, ...] = ()
         """For a Box: the half-width, the centre, and the lower and upper limit of each action."""
+        self.action_size = spaces.flatdim(action)
+        self.action_layout = {"action_scores" if self.is_discrete else "action": self.action_size}
         if isinstance(action, spaces.Discrete):
-            self.action_layout: Layout = {"action_scores": int(action.n)}
             return
-        self.action_layout = {"action": action.low.size}
         least, most = (np.ravel(each).astype("f4") for each in (action.low, action.high))
         bounded = np.isfinite(least) & np.isfinite(most) & (least < most)
         low, high = np.where(bounded, least, -1), np.where(bounded, most, 1)
@@ -90,17 +91,17 @@ class Spaces:
         """From (..., observations) to a new observation as the environment gives it."""
         columns = iter(spans(self.observation_layout).values())
 
-        def grown(space: Any) -> Any:
+        def unflatten(space: Any) -> Any:
             if isinstance(space, spaces.Tuple):
-                return tuple(map(grown, space))
+                return tuple(map(unflatten, space))
             if isinstance(space, Mapping):
-                return {key: grown(branch) for key, branch in space.items()}
+                return {key: unflatten(branch) for key, branch in space.items()}
             values = vectors[..., next(columns)]
             if isinstance(space, spaces.Discrete):
                 return space.start + values.argmax(axis=-1)
             return values.reshape(values.shape[:-1] + space.shape).astype(space.dtype)
 
-        return grown(self._tree)
+        return unflatten(self._tree)
 
     def outward(self, actions: Floats) -> NDArray[Any]:
         """From a policy's (..., actions) to the environment's."""
@@ -113,9 +114,8 @@ class Spaces:
     def inward(self, actions: NDArray[Any]) -> Floats:
         """From the environment's (steps, ...) to a policy's: within the limits, or one-hot."""
         if isinstance(self.actions, spaces.Discrete):
-            return np.asarray(
-                actions[:, None] == self.actions.start + np.arange(self.actions.n), "f4"
-            )
+            choices = self.actions.start + np.arange(self.actions.n)
+            return np.asarray(actions[:, None] == choices, np.float32)
         half, centre, least, most = self.ranges
         own = np.clip(actions.reshape(len(actions), -1), least, most)
         return np.asarray((own - centre) / half, np.float32)

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from mocaptk.envs.base import EnvConfig, Layout
 from mocaptk.envs.gym.adapter import GymAdapter
 from mocaptk.envs.gym.registry import Gym, make, physics_of
-from mocaptk.envs.gym.runner import EpisodeRunner
 from mocaptk.envs.gym.spec import GymSpec
 from mocaptk.errors import InputError, require_extra
 
@@ -17,7 +16,7 @@ class GymTask:
     spec: GymSpec
     fixed_horizon: bool = False
     history: int = 0
-    """If this is not 0, the reward is withheld, and a discriminator is shown so many steps."""
+    """If this is not 0, the reward is withheld, and a discriminator sees this many steps."""
     wrappers: Sequence[Callable[[Gym], Gym]] = ()
     """For every copy of the environment. They leave its spaces as they are."""
 
@@ -31,9 +30,6 @@ class GymTask:
 
     def make(self, config: EnvConfig) -> GymAdapter:
         return GymAdapter(self.spec, config, self.copy, self.history)
-
-    def runner(self, config: EnvConfig) -> EpisodeRunner:
-        return EpisodeRunner(self.spec, config, self.copy)
 
     def copy(self, **options: str) -> Gym:
         """One copy of the environment, as it is played here."""

@@ -3,11 +3,16 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from mocaptk.arrays import Floats
+from mocaptk.envs.base import EnvConfig
+from mocaptk.envs.goal_env import BehaviourPolicy, Timestep
 from mocaptk.envs.gym.registry import (
     SUCCESS_FLAGS,
     UNSAFE,
@@ -36,11 +41,11 @@ class GymEpisode:
     terminated: bool = False
     truncated: bool = False
     info: dict[str, Any] = field(default_factory=dict)
-    """Of the last step."""
+    """The last step's."""
     hit: int | None = None
     """How many steps it took until its info first reported success."""
     unsafe: list[bool] = field(default_factory=list)
-    """For each step, if there is a force limit."""
+    """Whether each step was over the force limit, if there is one."""
     fault: str | None = None
 
     @property
@@ -56,7 +61,7 @@ class EnvCopy:
     def reset(self, seed: int) -> None:
         self.episode = GymEpisode(seed)
         try:
-            self._see(self._env.reset(seed=seed)[0], 0.0)
+            self._observe(self._env.reset(seed=seed)[0], 0.0)
         except Exception as error:  # it runs the user's code
             self.episode.fault = described(error)
 
@@ -64,21 +69,20 @@ class EnvCopy:
         episode = self.episode
         try:
             observation, reward, *ended, episode.info = self._env.step(self._spaces.outward(action))
-            self._see(observation, float(reward))
+            self._observe(observation, float(reward))
         except Exception as error:
             episode.fault = described(error)
         else:
             episode.terminated, episode.truncated = map(bool, ended)
             episode.actions.append(action)
             episode.rewards.append(float(reward))
-            if not episode.hit and any(
-                np.all(episode.info.get(key, False)) for key in SUCCESS_FLAGS
-            ):
+            flags = (np.all(episode.info.get(key, False)) for key in SUCCESS_FLAGS)
+            if not episode.hit and any(flags):
                 episode.hit = len(episode.actions)
             if UNSAFE in episode.info:
                 episode.unsafe.append(bool(episode.info[UNSAFE]))
 
-    def _see(self, observation: Any, reward: float) -> None:
+    def _observe(self, observation: Any, reward: float) -> None:
         vector = self._spaces.vector(dict(leaves(observation)))
         if self.physics:
             check_stable(self.physics[1])
@@ -87,30 +91,66 @@ class EnvCopy:
         self.episode.observations.append(vector)
 
 
-class VectorEnv(list[EnvCopy]):
+class VectorEnv:
     """Unlike Gymnasium's, it steps any subset of its copies, and survives their faults."""
 
-    def __init__(self, spec: GymSpec, count: int, make: Callable[[], Gym]) -> None:
-        super().__init__(EnvCopy(make(), spec.spaces) for _ in range(count))
-        self._name, self._faults = spec.name, 0
-        # MuJoCo lets other threads run while it steps. Python code would only queue.
-        self._threads = min(cores(), count) if self[0].physics else 1
-        self._pool = ThreadPoolExecutor(max(self._threads - 1, 1))
+    most_copies: int | None = 8
+    """More episodes than this are played in turns, since each copy may take a second to make."""
 
-    def step(self, copies: Sequence[EnvCopy], actions: Floats) -> None:
-        def share(first: int) -> None:
-            for number in range(first, len(copies), self._threads):
+    def __init__(self, spec: GymSpec, config: EnvConfig, make: Callable[[], Gym]) -> None:
+        self.spec, self.num_envs, self._make, self._faults = spec, config.num_envs, make, 0
+        self.observation_layout = spec.spaces.observation_layout
+        self.action_layout = spec.spaces.action_layout
+        self.action_scale = torch.ones(spec.spaces.action_size)
+        self.generator = torch.Generator().manual_seed(config.seed)
+        self._pool = ThreadPoolExecutor(cores())
+
+    @cached_property
+    def _copies(self) -> list[EnvCopy]:
+        count = min(self.num_envs, self.most_copies or self.num_envs)
+        return [EnvCopy(self._make(), self.spec.spaces) for _ in range(count)]
+
+    @torch.inference_mode()
+    def run(self, policy: BehaviourPolicy) -> list[GymEpisode]:
+        """Play `num_envs` new episodes from start to end."""
+        episodes: list[GymEpisode] = []
+        while batch := self._copies[: self.num_envs - len(episodes)]:
+            for copy in batch:
+                copy.reset(self._seed())
+            while numbers := [n for n, copy in enumerate(batch) if not copy.episode.is_over]:
+                running = [batch[number] for number in numbers]
+                observations = stacked([copy.episode.observations[-1] for copy in running])
+                ids, step = len(episodes) + torch.tensor(numbers), len(running[0].episode.actions)
+                self._step(running, policy(Timestep(observations, ids, step)).numpy())
+            for copy in batch:
+                episodes.append(copy.episode)
+                self._count_end(copy.episode)
+        return episodes
+
+    def _seed(self) -> int:
+        return int(torch.randint(2**31, (), generator=self.generator))
+
+    def _step(self, copies: Sequence[EnvCopy], actions: Floats) -> None:
+        # MuJoCo lets other threads run while it steps. Python code would only queue.
+        threads = min(cores(), len(copies)) if copies[0].physics else 1
+
+        def step_share(first: int) -> None:
+            for number in range(first, len(copies), threads):
                 copies[number].step(actions[number])
 
-        others = self._pool.map(share, range(1, min(self._threads, len(copies))))
-        share(0)
+        others = self._pool.map(step_share, range(1, threads))
+        step_share(0)
         list(others)
 
-    def count_end(self, episode: GymEpisode) -> None:
-        """Raises MocaptkError when too many in a row have broken."""
+    def _count_end(self, episode: GymEpisode) -> None:
+        """Raises MocaptkError when too many episodes in a row have broken down."""
         self._faults = self._faults + 1 if episode.fault else 0
         if self._faults >= PATIENCE:
             raise MocaptkError(
-                f"{self._name} broke down in {PATIENCE} episodes in a row, the last with "
+                f"{self.spec.name} broke down in {PATIENCE} episodes in a row, the last with "
                 f"{episode.fault} Correct the environment, then run the same command to go on."
             )
+
+
+def stacked(rows: list[Floats]) -> Tensor:
+    return torch.from_numpy(np.stack(rows))

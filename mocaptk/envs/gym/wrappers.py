@@ -1,4 +1,4 @@
-"""A task behind Gymnasium's interfaces."""
+"""A character's task behind Gymnasium's interfaces."""
 
 from collections.abc import Callable
 from typing import Any
@@ -17,14 +17,10 @@ from mocaptk.envs.base import Env, StepResult
 Reward = Callable[[StepResult], Tensor]
 
 
-def own_reward(result: StepResult) -> Tensor:
-    return result.reward
-
-
 class GymEnv(gymnasium.Env[Floats, Floats]):
     """`observation_layout` and `action_layout` name the parts of each vector, with their sizes."""
 
-    def __init__(self, env: Env, reward: Reward = own_reward) -> None:
+    def __init__(self, env: Env, reward: Reward) -> None:
         self._env, self._reward = env, reward
         self.observation_layout, self.action_layout = env.observation_layout, env.action_layout
         self.observation_space, self.action_space = _spaces(env)
@@ -44,9 +40,9 @@ class GymEnv(gymnasium.Env[Floats, Floats]):
 
 
 class GymVectorEnv(VectorEnv[Floats, Floats, Any]):
-    """All are simulated in one batch. The step after an episode's last starts the next one."""
+    """The environments are simulated in one batch, and reset on the step after an end."""
 
-    def __init__(self, env: Env, reward: Reward = own_reward) -> None:
+    def __init__(self, env: Env, reward: Reward) -> None:
         self._env, self._reward, self.num_envs = env, reward, env.num_envs
         self.metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP}
         self.observation_layout, self.action_layout = env.observation_layout, env.action_layout

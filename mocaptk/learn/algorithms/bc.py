@@ -7,11 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from mocaptk.arrays import StateDict
-from mocaptk.envs.base import Networks, StepResult
 from mocaptk.evaluation.metric import Metric
-from mocaptk.learn.base import Weights
+from mocaptk.learn.base import Learner
 from mocaptk.learn.modules.distributions import Distribution
-from mocaptk.learn.modules.networks import Actor
+from mocaptk.learn.modules.networks import STD_FLOOR, Actor
 from mocaptk.learn.optim import Soap
 from mocaptk.learn.threads import one_thread
 from mocaptk.parallel.distributed import SINGLE, ProcessGroup
@@ -19,10 +18,9 @@ from mocaptk.settings import within
 
 _STEPS = 50
 """Gradient steps in an iteration."""
-_LEAST_DEVIATION = 0.01
 
 ExpertBatch = Callable[[int, torch.Generator], tuple[Tensor, Tensor]]
-"""Draws so many observations, and the action for each."""
+"""Draws a number of observations, and the expert's action for each."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +30,7 @@ class CloningSettings:
     learning_rate: float = within(3e-3, 0, 0.1)
 
 
-class BehaviourCloning:
+class BehaviourCloning(Learner):
     """A sample is one demonstrated step, shown once."""
 
     rank_local: Collection[str] = ("generator",)
@@ -53,21 +51,11 @@ class BehaviourCloning:
         self._optimiser = Soap(actor.parameters(), settings.learning_rate, group)
         self._group = group
 
-    def env_networks(self) -> Networks:
-        return {}
-
-    def reward(self, result: StepResult) -> Tensor:
-        return result.reward
-
     @one_thread()
     def warm_up(self) -> None:
-        """Fit the normaliser. An input that never varies here will do so once the policy acts."""
-        self.actor.normaliser.update(
-            self.expert_batch(4096, self.generator)[0], self._group, _LEAST_DEVIATION
-        )
-
-    def warm_start(self, weights: Weights) -> None:
-        self.networks.load_state_dict(weights)
+        """Fit the normaliser to the expert's observations."""
+        observations, _ = self.expert_batch(4096, self.generator)
+        self.actor.normaliser.update(observations, self._group, STD_FLOOR)
 
     @one_thread()
     def iterate(self, steps: int = _STEPS) -> dict[str, float]:
@@ -86,9 +74,6 @@ class BehaviourCloning:
             "generator": self.generator.get_state(),
         }
 
-    def merge_ranks(self, states: list[StateDict]) -> StateDict:
-        return {}
-
     def load_state_dict(self, state: StateDict) -> None:
         self.samples = state["samples"]
         self.networks.load_state_dict(state["networks"])
@@ -101,10 +86,12 @@ def clone(
     expert_batch: ExpertBatch,
     distribution: Distribution,
     steps: int,
-    random: torch.Generator,
+    generator: torch.Generator,
     group: ProcessGroup,
 ) -> None:
-    """Clone an expert for so many steps, as another method's warm start."""
-    cloning = BehaviourCloning(actor, expert_batch, distribution, CloningSettings(), random, group)
+    """Clone an expert for `steps` gradient steps, as another method's warm start."""
+    cloning = BehaviourCloning(
+        actor, expert_batch, distribution, CloningSettings(), generator, group
+    )
     cloning.warm_up()
     cloning.iterate(steps)

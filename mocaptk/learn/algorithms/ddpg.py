@@ -1,4 +1,4 @@
-"""DDPG, with a cloning loss on the demonstrated steps that its critic prefers."""
+"""DDPG, with the behaviour cloning loss and Q-filter of Nair et al. (2018)."""
 
 import copy
 from dataclasses import dataclass
@@ -6,21 +6,18 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from mocaptk.arrays import StateDict
-from mocaptk.learn.modules.networks import Actor, mlp
+from mocaptk.learn.modules.networks import STD_FLOOR, Actor, mlp, soft_update
 from mocaptk.learn.optim import Soap
 from mocaptk.learn.storage.replay import Transitions
 from mocaptk.parallel.distributed import SINGLE, ProcessGroup
 from mocaptk.settings import within
 
 _AVERAGING = 0.05
-"""Of the targets, at each step of the actor."""
+"""How far the target networks move at each update of the actor."""
 _ACTOR_EVERY = 2
-_DOUBT = 0.25
-"""Of the range of one reward: the benefit of the doubt that a demonstrated action gets. The actor
-climbs the critic's errors too, so without it the filter would pass almost nothing."""
-_LEAST_DEVIATION = 0.01
-"""An input that hardly varies, such as the height of a block on a table, is not magnified more."""
+_Q_FILTER_MARGIN = 0.25
+"""A demonstrated action's advantage in the Q-filter, as a share of the range of the reward. The
+actor climbs the critic's errors too, so without it the filter would pass almost nothing."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +31,7 @@ class DdpgSettings:
     cloning: float = within(10.0, 0, 1000)
     """The weight of the cloning loss."""
     tether: float = within(0.0, 0, 1000)
-    """The weight, in every state, of keeping near the actor that was cloned or inherited."""
+    """The weight of a penalty, in every state, on departing from the warm-started actor."""
     q_filter: bool = True
     """Clone only the actions that the critic prefers to the actor's own."""
 
@@ -56,10 +53,9 @@ class Ddpg(nn.Module):
         self.settings, self.group, unit = settings, group, torch.ones(actions)
         self.actor = Actor(observations, settings.hidden, unit, generator, bounded=True)
         self.critic = mlp([observations + actions, *settings.hidden, 1], generator)
-        self.policy = copy.deepcopy(self.actor).requires_grad_(False)
+        self.policy = self.actor.frozen_copy()
         self.target = copy.deepcopy(self.critic).requires_grad_(False)
-        """Running averages of the two. The first is the result of training."""
-        self.policy.normaliser = self.actor.normaliser
+        """This and `policy` are the target networks. `policy` is also the result of training."""
         self.first = copy.deepcopy(self.policy)
         """The actor as it was after its warm start, with the normaliser of that time."""
         self.register_buffer("limits", torch.zeros(2))
@@ -73,17 +69,10 @@ class Ddpg(nn.Module):
         for each in (self.policy, self.first):
             each.load_state_dict(self.actor.state_dict())
 
-    def optimiser_states(self) -> StateDict:
-        return {name: each.state_dict() for name, each in self.optimisers.items()}
-
-    def load_optimisers(self, states: StateDict) -> None:
-        for name, each in self.optimisers.items():
-            each.load_state_dict(states[name])
-
     def update(self, steps: Transitions, demonstrated: int) -> dict[str, float]:
-        """`steps` start (updates, rows). The last so many rows of each are demonstrations'."""
+        """`steps` start (updates, rows). The last `demonstrated` rows come from demonstrations."""
         normaliser, discount = self.actor.normaliser, self.settings.discount
-        normaliser.update(steps.observations[0], self.group, _LEAST_DEVIATION)
+        normaliser.update(steps.observations[0], self.group, STD_FLOOR)
         self.limits[0] = self.limits[0].minimum(steps.rewards.nan_to_num(neginf=0).min())
         self.limits[1] = self.limits[1].maximum(steps.rewards.max())
         lows, highs = self.group.all_gather(self.limits).T
@@ -93,38 +82,36 @@ class Ddpg(nn.Module):
         for observations, actions, rewards, next_observations, not_done in zip(
             *vars(steps).values(), strict=True
         ):
-            inputs, later = normaliser(observations), normaliser(next_observations)
-            ahead = _value(self.target, later, self.policy.network(later))
-            returns = (rewards + discount * not_done * ahead).clamp(least, most)
+            inputs, next_inputs = normaliser(observations), normaliser(next_observations)
+            next_values = _value(self.target, next_inputs, self.policy.network(next_inputs))
+            returns = (rewards + discount * not_done * next_values).clamp(least, most)
             values = _value(self.critic, inputs, actions)
             loss = (values - returns).square().mean()
             self.optimisers["critic"].minimise(loss)
             if not self.optimisers["critic"].param_groups[0]["step"] % _ACTOR_EVERY:
-                logs |= self._fit_actor(observations, actions, values.detach(), demonstrated)
+                logs |= self._update_actor(observations, actions, values.detach(), demonstrated)
         return logs | {"value": values.mean().item(), "value_loss": loss.item()}
 
-    def _fit_actor(
-        self, observations: Tensor, taken: Tensor, worth: Tensor, demonstrated: int
+    def _update_actor(
+        self, observations: Tensor, taken: Tensor, taken_values: Tensor, demonstrated: int
     ) -> dict[str, float]:
         settings, inputs, logs = self.settings, self.actor.normaliser(observations), {}
         actions = self.actor.network(inputs)
         values = _value(self.critic, inputs, actions)
         loss = settings.action_penalty * actions.square().mean() - values.mean()
         if settings.tether and self.first.normaliser.count:
-            loss = (
-                loss + settings.tether * (actions - self.first(observations)).square().sum(1).mean()
-            )
+            drift = (actions - self.first(observations)).square().sum(1).mean()
+            loss = loss + settings.tether * drift
         if demonstrated:
             rows = slice(-demonstrated, None)
-            doubt = _DOUBT * (self.limits[1] - self.limits[0])
-            better = (worth[rows] + doubt > values[rows]) | (not settings.q_filter)
+            margin = _Q_FILTER_MARGIN * (self.limits[1] - self.limits[0])
+            better = (taken_values[rows] + margin > values[rows]) | (not settings.q_filter)
             errors = (actions[rows] - taken[rows]).square().sum(1)
             loss = loss + settings.cloning * (errors * better).mean()
             logs["cloned"] = float(better.float().mean())
         self.optimisers["actor"].minimise(loss)
-        for average, latest in ((self.policy, self.actor), (self.target, self.critic)):
-            for kept, new in zip(average.parameters(), latest.parameters(), strict=True):
-                kept.lerp_(new.detach(), _AVERAGING)
+        soft_update(self.policy, self.actor, _AVERAGING)
+        soft_update(self.target, self.critic, _AVERAGING)
         return logs
 
 

@@ -1,4 +1,4 @@
-"""Proximal policy optimisation. Its learning rate adapts to the KL divergence that is wanted."""
+"""Proximal policy optimisation. Its learning rate adapts to a target KL divergence."""
 
 from typing import Any
 
@@ -14,9 +14,9 @@ FIRST_RATE = 1e-3
 _RATE_LIMITS = (1e-5, 1e-2)
 
 
-def adapted_rate(rate: float, kl: float, wanted: float) -> float:
-    """The learning rate for the next update, given how far the last one moved the policy."""
-    change = min(max((wanted / max(kl, 1e-9)) ** 0.25, 0.7), 1.3)
+def adapted_rate(rate: float, kl: float, target: float) -> float:
+    """The learning rate for the next update, given the KL divergence of the last one."""
+    change = min(max((target / max(kl, 1e-9)) ** 0.25, 0.7), 1.3)
     return float(min(max(rate * change, _RATE_LIMITS[0]), _RATE_LIMITS[1]))
 
 
@@ -25,16 +25,15 @@ class Ppo(ActorCritic):
         super().__init__(*arguments, **options)
         self.optimisers["actor"] = Soap(self.actor.parameters(), FIRST_RATE, self.group)
 
-    def _improve(self, batch: Batch, minibatches: list[Tensor], kl: float) -> dict[str, float]:
+    def _update_actor(self, batch: Batch, minibatches: list[Tensor], kl: float) -> dict[str, float]:
         optimiser = self.optimisers["actor"]
         for rows in minibatches:
             minibatch = batch.take(rows)
             ratio, means = self.ratios(minibatch)
             clipped, advantages = ratio.clamp(1 - CLIP, 1 + CLIP), minibatch.advantages
             optimiser.minimise(-torch.minimum(ratio * advantages, clipped * advantages).mean())
-        moved = float(
-            self.group.mean(self.distribution.divergence(means.detach(), minibatch.means))
-        )
+        divergence = self.distribution.divergence(means.detach(), minibatch.means)
+        moved = float(self.group.mean(divergence))
         (options,) = optimiser.param_groups
         options["lr"] = adapted_rate(options["lr"], moved, kl)
         clip_fraction = float((ratio != clipped).float().mean())

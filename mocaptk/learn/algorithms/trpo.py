@@ -15,13 +15,13 @@ SOLVER_STEPS = 10
 HALVINGS = 10
 
 
-def conjugate_gradient(times: Callable[[Tensor], Tensor], target: Tensor, steps: int) -> Tensor:
-    """The x for which times(x) = target, where `times` is linear and positive definite."""
+def conjugate_gradient(matvec: Callable[[Tensor], Tensor], target: Tensor, steps: int) -> Tensor:
+    """The x for which matvec(x) = target, where `matvec` is linear and positive definite."""
     solution, residual, direction = torch.zeros_like(target), target, target
     for _ in range(steps):
         if (size := residual @ residual) < 1e-20:
             break
-        product = times(direction)
+        product = matvec(direction)
         length = size / (direction @ product)
         solution, residual = solution + length * direction, residual - length * product
         direction = residual + (residual @ residual) / size * direction
@@ -29,7 +29,7 @@ def conjugate_gradient(times: Callable[[Tensor], Tensor], target: Tensor, steps:
 
 
 class Trpo(ActorCritic):
-    def _improve(self, batch: Batch, minibatches: list[Tensor], kl: float) -> dict[str, float]:
+    def _update_actor(self, batch: Batch, minibatches: list[Tensor], kl: float) -> dict[str, float]:
         """If no step along the natural gradient improves within `kl`, the actor is unchanged."""
         batch, weights = batch.take(batch.explored), list(self.actor.parameters())
         # The normaliser has moved since the rollout, so the region is centred anew.
@@ -40,20 +40,19 @@ class Trpo(ActorCritic):
             ratio, means = self.ratios(batch)
             return (ratio * batch.advantages).mean(), self.distribution.divergence(means, now)
 
-        def flat_grad(value: Tensor, twice: bool = False) -> Tensor:
-            parts = torch.autograd.grad(value, weights, retain_graph=True, create_graph=twice)
+        def flat_grad(value: Tensor, create_graph: bool = False) -> Tensor:
+            parts = torch.autograd.grad(
+                value, weights, retain_graph=True, create_graph=create_graph
+            )
             return torch.cat([part.flatten() for part in parts])
 
         before, divergence = surrogate_and_kl()
-        gradient, kl_gradient = (
-            self.group.mean(flat_grad(before)),
-            flat_grad(divergence, twice=True),
-        )
-        step = conjugate_gradient(
-            lambda x: self.group.mean(flat_grad(kl_gradient @ x)) + DAMPING * x,
-            gradient,
-            SOLVER_STEPS,
-        )
+        gradient, kl_gradient = self.group.mean(flat_grad(before)), flat_grad(divergence, True)
+
+        def fisher_product(vector: Tensor) -> Tensor:
+            return self.group.mean(flat_grad(kl_gradient @ vector)) + DAMPING * vector
+
+        step = conjugate_gradient(fisher_product, gradient, SOLVER_STEPS)
         step *= (2 * kl / (step @ gradient).clamp(min=1e-20)).sqrt()
         with torch.no_grad():
             start = parameters_to_vector(weights)
@@ -68,7 +67,7 @@ class Trpo(ActorCritic):
 
 
 def _assign(weights: list[torch.nn.Parameter], vector: Tensor) -> None:
-    for weight, part in zip(
-        weights, torch.split(vector, [w.numel() for w in weights]), strict=True
-    ):
+    """In place, unlike torch's `vector_to_parameters`, which makes them views of the vector."""
+    parts = torch.split(vector, [weight.numel() for weight in weights])
+    for weight, part in zip(weights, parts, strict=True):
         weight.copy_(part.view_as(weight))

@@ -1,1 +1,1 @@
-"""The options of hindsight batch replay, which plug into the off-policy runner."""
+"""The options of hindsight experience replay, which plug into the off-policy runner."""

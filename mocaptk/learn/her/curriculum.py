@@ -1,4 +1,4 @@
-"""CURIOUS (Colas et al., 2019): one policy has several tasks, and practises those that change.
+"""CURIOUS (Colas et al., 2019): one policy has several tasks, drawn by learning progress.
 
 A task is a subspace of the observation, to be brought to the environment's goal. It is shown in
 place of the achieved goal, with a flag. The environment's own task changes nothing and has no flag.
@@ -9,49 +9,18 @@ from dataclasses import replace
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 from mocaptk.arrays import StateDict
 from mocaptk.envs.goal_env import BehaviourPolicy, GoalEnv, Timestep, Trajectory
-from mocaptk.learn.her.option import HerOption, repurposed
-from mocaptk.learn.modules.networks import Actor
+from mocaptk.learn.her.option import HerOption, relabelled
 from mocaptk.parallel.distributed import SINGLE, ProcessGroup
 
 OWN = "own"
 """The name of the environment's task."""
 _UNIFORM = 0.4
+"""The share of the probability that is spread evenly over the tasks."""
 _FORGETTING = (0.1, 0.05)
-"""At each test, of a recent and an older mean of success. Progress is the gap between them."""
-
-
-class Flagged:
-    """A task whose observations end in so many flags, all down."""
-
-    def __init__(self, env: GoalEnv, flags: int) -> None:
-        self._env, self._flags = env, flags
-        self.num_envs, self.horizon, self.generator = env.num_envs, env.horizon, env.generator
-        self.achieved, self.desired = env.achieved, env.desired
-        self.rewards, self.reached = env.rewards, env.reached
-        self.observation_layout = env.observation_layout | {"curriculum flags": flags}
-        self.action_scale, self.demos = env.action_scale, self._episodes(env.demos)
-
-    def play(self, policy: BehaviourPolicy) -> tuple[list[Trajectory], int]:
-        episodes, samples = self._env.play(
-            lambda timestep: policy(
-                replace(timestep, observations=self._wider(timestep.observations))
-            )
-        )
-        return self._episodes(episodes), samples
-
-    def expert_batch(self, count: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
-        observations, actions = self._env.expert_batch(count, generator)
-        return self._wider(observations), actions
-
-    def _episodes(self, episodes: list[Trajectory]) -> list[Trajectory]:
-        return [replace(each, observations=self._wider(each.observations)) for each in episodes]
-
-    def _wider(self, observations: Tensor) -> Tensor:
-        return pad(observations, (0, self._flags))
+"""The rates of a fast and a slow running mean of success. Learning progress is their gap."""
 
 
 class Curriculum(HerOption):
@@ -64,19 +33,21 @@ class Curriculum(HerOption):
         generator: torch.Generator,
         group: ProcessGroup = SINGLE,
     ) -> None:
-        """`task` has a flag for each subspace, which is a list of columns of the observation."""
+        """`env` has a flag for each subspace, which is a list of columns of the observation."""
         self._env, self._generator, self._group = env, generator, group
         self._names, self._subspaces = [OWN, *subspaces], [list(s) for s in subspaces.values()]
         self._success = torch.zeros(len(_FORGETTING), len(self._names))
 
-    def odds(self) -> Tensor:
-        """(tasks,) of being practised."""
+    def probabilities(self) -> Tensor:
+        """The probability of each task."""
         progress = (self._success[0] - self._success[1]).abs() + 1e-9
         return _UNIFORM / len(progress) + (1 - _UNIFORM) * progress / progress.sum()
 
     def begin(self, samples: int, noise_free: Tensor) -> None:
         self._noise_free = noise_free
-        self._chosen = self.odds().multinomial(len(noise_free), True, generator=self._generator)
+        self._chosen = self.probabilities().multinomial(
+            len(noise_free), True, generator=self._generator
+        )
 
     def act(self, timestep: Timestep, inner: BehaviourPolicy) -> Tensor:
         views, chosen = self._views(timestep.observations), self._chosen[timestep.episodes]
@@ -95,14 +66,14 @@ class Curriculum(HerOption):
         self._success.lerp_(successes / tests.clamp(min=1), 1 - kept)
         return {
             f"{name}_{key}": value
-            for key, values in (("competence", self._success[0]), ("odds", self.odds()))
+            for key, values in (("competence", self._success[0]), ("odds", self.probabilities()))
             for name, value in zip(self._names, values.tolist(), strict=True)
         }
 
     def augment(self, episode: Trajectory) -> list[Trajectory]:
         """Whichever task it was played for, it has something to teach about all of them."""
         others = self._views(episode.observations)[1:]
-        return [episode, *(repurposed(self._env, episode, view) for view in others)]
+        return [episode, *(relabelled(self._env, episode, view) for view in others)]
 
     def _views(self, observations: Tensor) -> Tensor:
         """From (rows, observations) to (tasks, rows, observations)."""
@@ -120,14 +91,3 @@ class Curriculum(HerOption):
 
     def restore(self, shared: StateDict, own: StateDict) -> None:
         self._success = shared["success"]
-
-
-@torch.no_grad()
-def remove_flags(actor: Actor, flags: int) -> None:
-    """Make it an actor of the environment's own task, by folding the flags into its biases."""
-    normaliser, first, size = actor.normaliser, actor.network[0], -flags
-    assert isinstance(first, torch.nn.Linear)
-    first.bias.add_(first.weight[:, size:] @ normaliser(torch.zeros(first.in_features))[size:])
-    first.weight.data = first.weight[:, :size].contiguous()
-    for name in ("mean", "variance", "scale"):
-        setattr(normaliser, name, getattr(normaliser, name)[:size])

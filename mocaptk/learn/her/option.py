@@ -10,16 +10,16 @@ from mocaptk.envs.goal_env import BehaviourPolicy, GoalEnv, Timestep, Trajectory
 
 
 class HerOption:
-    """The runner calls these in this order in every iteration, whatever came of its episodes."""
+    """The runner calls these in this order in every iteration, even if every episode broke down."""
 
     noise_free_share = 0.0
     """The share of episodes that it needs to be played without exploration."""
 
     def begin(self, samples: int, noise_free: Tensor) -> None:
-        """New episodes start, after so many samples. `noise_free` (episodes,) marks those."""
+        """New episodes start. `noise_free` (episodes,) marks those that must not explore."""
 
     def act(self, timestep: Timestep, inner: BehaviourPolicy) -> Tensor:
-        """It may change what the options after it are shown, or what they answer."""
+        """Wraps the `inner` policy, and may change its observations or its actions."""
         return inner(timestep)
 
     def review(self, episodes: list[Trajectory]) -> dict[str, float]:
@@ -31,23 +31,23 @@ class HerOption:
         return [episode]
 
     def learn(self, updates: int) -> dict[str, float]:
-        """The agent has had so many updates."""
+        """Called when the agent has taken `updates` gradient steps. Returns logs."""
         return {}
 
     def networks(self) -> Mapping[str, nn.Module]:
-        """Those that the final policy needs."""
+        """Its networks that the final policy needs."""
         return {}
 
     def state(self) -> tuple[StateDict, StateDict]:
-        """What is the same in every process, and what comes of this one's own episodes."""
+        """Its state that all ranks share, and its state that comes of this rank's episodes."""
         return {}, {}
 
     def restore(self, shared: StateDict, own: StateDict) -> None:
         """The reverse of `state`."""
 
 
-def repurposed(env: GoalEnv, episode: Trajectory, observations: Tensor) -> Trajectory:
-    """The episode, as an attempt at other goals. Reaching its own would not have ended that."""
+def relabelled(env: GoalEnv, episode: Trajectory, observations: Tensor) -> Trajectory:
+    """The episode with other goals. If it ended by reaching its own, it is no longer terminal."""
     last = episode.observations[-1:]
     ends = episode.terminated and not env.reached(last[:, env.achieved], last[:, env.desired])
     return replace(episode, observations=observations, terminated=ends)

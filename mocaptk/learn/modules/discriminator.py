@@ -24,10 +24,10 @@ BATCH = 250
 REPLAY_ROWS = 10_000
 LOGIT_PENALTY = 0.01
 _MISMATCHED = 0.3
-"""The share of the negatives' loss that is for examples under another's condition."""
+"""The share of the negatives' loss that is for reference rows paired with a wrong latent."""
 
 ReferenceObservations = Callable[[int, torch.Generator], Tensor]
-"""Draws so many AMP observations of the reference, by the same function as the policy's."""
+"""Draws a number of AMP observations of the reference, by the same function as the policy's."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Discriminator(Extension):
         conditional: bool = False,
         history: int = 1,
     ) -> None:
-        """The last `condition` columns of a row are a unit vector that says what it should be.
+        """The last `condition` columns of a row are the latent that it was produced under.
 
         Only a `conditional` discriminator looks at them. A row that is a `history` of several
         steps is read by a recurrent network. Its `name` prefixes its logs.
@@ -132,15 +132,15 @@ class Discriminator(Extension):
             outputs = self.network(inputs)
             real_score = self._score(outputs, real)
             fake_score = self._score(self.network(self.normaliser(fake[:, :size])), fake)
-            wrong = self._loss.fake(fake_score).mean()
+            fake_loss = self._loss.fake(fake_score).mean()
             if self._conditional:
                 mismatched = self._loss.fake(self._score(outputs, real.roll(1, 0))).mean()
-                wrong = wrong.lerp(mismatched, _MISMATCHED)
+                fake_loss = fake_loss.lerp(mismatched, _MISMATCHED)
             (gradient,) = torch.autograd.grad(real_score.sum(), inputs, create_graph=True)
             last_layer = list(self.network.parameters())[-2]
             self.optimiser.minimise(
                 self._loss.real(real_score).mean()
-                + wrong
+                + fake_loss
                 + self.settings.gradient_penalty * gradient.square().sum(1).mean()
                 + LOGIT_PENALTY * last_layer.square().sum()
             )
@@ -150,8 +150,8 @@ class Discriminator(Extension):
         }
 
     def _score(self, outputs: Tensor, rows: Tensor) -> Tensor:
-        """A condition is met by a dot product, which a small network learns far sooner than it
-        would learn to compare two of its inputs."""
+        """A projection discriminator: the latent enters by a dot product, which a small network
+        learns far sooner than it would learn to compare two of its inputs."""
         if not self._conditional:
             return outputs[..., 0]
         return outputs[..., 0] + (outputs[..., 1:] * rows[..., self._size :]).sum(-1)

@@ -3,23 +3,9 @@
 Outputs and noise are in units of the noise's scale, and end in a dimension for the action.
 """
 
-from typing import Protocol
-
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
-
-
-class Distribution(Protocol):
-    def noise(self, shape: tuple[int, ...], generator: torch.Generator) -> Tensor: ...
-
-    def log_ratio(self, new: Tensor, old: Tensor, noise: Tensor) -> Tensor:
-        """How much likelier the action `old + noise` has become."""
-
-    def divergence(self, new: Tensor, old: Tensor) -> Tensor:
-        """KL(old || new), as a mean over the rows."""
-
-    def cloning_loss(self, outputs: Tensor, actions: Tensor) -> Tensor: ...
 
 
 class Gaussian:
@@ -27,10 +13,12 @@ class Gaussian:
         return torch.randn(shape, generator=generator)
 
     def log_ratio(self, new: Tensor, old: Tensor, noise: Tensor) -> Tensor:
+        """The log of the new probability of the action `old + noise` over its old one."""
         shift = new - old
         return (shift * (noise - shift / 2)).sum(1)
 
     def divergence(self, new: Tensor, old: Tensor) -> Tensor:
+        """KL(old || new), as a mean over the rows."""
         return (new - old).square().sum(1).mean() / 2
 
     def cloning_loss(self, outputs: Tensor, actions: Tensor) -> Tensor:
@@ -38,7 +26,7 @@ class Gaussian:
 
 
 class Categorical:
-    """The highest of some scores plus Gumbel noise is a draw from their softmax."""
+    """The Gumbel-max trick: the argmax of logits plus Gumbel noise is a draw from their softmax."""
 
     def noise(self, shape: tuple[int, ...], generator: torch.Generator) -> Tensor:
         return -torch.empty(shape).exponential_(generator=generator).clamp(min=1e-20).log()
@@ -52,3 +40,6 @@ class Categorical:
 
     def cloning_loss(self, outputs: Tensor, actions: Tensor) -> Tensor:
         return cross_entropy(outputs, actions)
+
+
+Distribution = Gaussian | Categorical

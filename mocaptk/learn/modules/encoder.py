@@ -78,7 +78,7 @@ class Encoder(nn.Module):
 
 
 class EncoderTraining(Extension):
-    """The encoder learns from the policy's gradient and its penalties, never a discriminator."""
+    """The encoder learns from the policy's gradient and its penalties, not the discriminator."""
 
     def __init__(
         self, settings: EncoderSettings, windows: Windows, size: int, agent: ActorCritic
@@ -117,9 +117,9 @@ class EncoderTraining(Extension):
         then moves at a speed between theirs, and one direction in the latent turns any style."""
         windows, generator = self._windows, self._agent.generator
         drawn = windows.draw(_PAIRS, generator)
-        near = alignment(latents[drawn], latents[windows.near(drawn, generator)])
-        even = uniformity(latents[drawn], ~windows.overlaps(drawn))
+        aligned = alignment(latents[drawn], latents[windows.near(drawn, generator)])
+        uniform = uniformity(latents[drawn], ~windows.overlaps(drawn))
         anchors = windows.anchors[drawn]
         anchoring = (latents[drawn, : anchors.shape[1]] - anchors).square().sum(1).mean()
-        logs = {"alignment": near.item(), "uniformity": even.item()}
-        return near + _UNIFORMITY * even + _ANCHORING * anchoring, logs
+        logs = {"alignment": aligned.item(), "uniformity": uniform.item()}
+        return aligned + _UNIFORMITY * uniform + _ANCHORING * anchoring, logs

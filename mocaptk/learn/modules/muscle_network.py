@@ -1,4 +1,4 @@
-"""The muscle network of MASS: from the torques that are wanted to activations, by regression."""
+"""The muscle network of MASS: from desired joint torques to activations, by regression."""
 
 import math
 
@@ -38,11 +38,8 @@ class MuscleRegression(Extension):
     def __init__(
         self, joints: int, generator: torch.Generator, group: ProcessGroup = SINGLE
     ) -> None:
-        self.module, self._generator, self._group = (
-            MuscleNetwork(joints, generator),
-            generator,
-            group,
-        )
+        self.module = MuscleNetwork(joints, generator)
+        self._generator, self._group = generator, group
         self.optimiser = Soap(self.module.parameters(), _LEARNING_RATE, group)
 
     def before_rollout(self) -> nn.Module:
@@ -63,7 +60,6 @@ class MuscleRegression(Extension):
         """Take one step, and return the root mean square error in N m."""
         activations = self.module(peak_torques, torques)
         error = ((activations[..., None] * peak_torques).sum(1) - torques).square().mean()
-        self.optimiser.minimise(
-            error / TORQUE_SCALE**2 + EFFORT_WEIGHT * activations.square().mean()
-        )
+        effort = activations.square().mean()
+        self.optimiser.minimise(error / TORQUE_SCALE**2 + EFFORT_WEIGHT * effort)
         return float(error.detach().sqrt())

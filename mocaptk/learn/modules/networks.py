@@ -1,5 +1,6 @@
 """The networks that every method builds on."""
 
+import copy
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -9,6 +10,8 @@ from torch import Tensor, nn
 from mocaptk.parallel.distributed import SINGLE, ProcessGroup
 
 INPUT_LIMIT = 5.0  # standard deviations
+STD_FLOOR = 0.01
+"""For data in which an input hardly varies until the policy acts, such as a block's height."""
 
 
 def mlp(sizes: Sequence[int], generator: torch.Generator, last_gain: float = 1.0) -> nn.Sequential:
@@ -24,8 +27,14 @@ def mlp(sizes: Sequence[int], generator: torch.Generator, last_gain: float = 1.0
     return nn.Sequential(*layers)
 
 
+def soft_update(average: nn.Module, latest: nn.Module, share: float) -> None:
+    """Polyak averaging: move each weight of `average` this share of the way to `latest`."""
+    for old, new in zip(average.parameters(), latest.parameters(), strict=True):
+        old.lerp_(new.detach(), share)
+
+
 class Recurrent(nn.Module):
-    """A GRU of the second size reads steps of the first, laid end to end. Then come ReLU layers."""
+    """A GRU over a row of concatenated steps, and then an MLP. `sizes` starts with one step's."""
 
     def __init__(self, sizes: Sequence[int], generator: torch.Generator) -> None:
         super().__init__()
@@ -41,7 +50,7 @@ class Recurrent(nn.Module):
 
 
 class Normaliser(nn.Module):
-    """Scales each input by the running mean and deviation of all that it has been shown."""
+    """Standardises each input by its running mean and standard deviation."""
 
     count: Tensor
     mean: Tensor
@@ -58,8 +67,8 @@ class Normaliser(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         return ((inputs - self.mean) * self.scale).clamp(-INPUT_LIMIT, INPUT_LIMIT)
 
-    def update(self, inputs: Tensor, group: ProcessGroup = SINGLE, least: float = 1e-3) -> None:
-        """Take in every rank's (rows, size). No deviation counts as less than `least`."""
+    def update(self, inputs: Tensor, group: ProcessGroup = SINGLE, floor: float = 1e-3) -> None:
+        """Add every rank's (rows, size). `floor` bounds the standard deviation from below."""
         (rows,) = group.sum_counts(len(inputs))
         self.count += rows
         share, own = rows / int(self.count), len(inputs) / rows
@@ -67,7 +76,7 @@ class Normaliser(nn.Module):
         variance, shift = group.sum(own * (inputs - mean).square().mean(0)), mean - self.mean
         self.variance.lerp_(variance + (1 - share) * shift.square(), share)
         self.mean.lerp_(mean, share)
-        self.scale.copy_((self.variance + least**2).rsqrt())
+        self.scale.copy_((self.variance + floor**2).rsqrt())
 
 
 class Actor(nn.Module):
@@ -84,13 +93,17 @@ class Actor(nn.Module):
         generator: torch.Generator,
         bounded: bool = False,
     ) -> None:
-        """A `bounded` one's outputs are within a `unit` of zero."""
+        """If `bounded`, a tanh keeps the actions within a `unit` of zero."""
         super().__init__()
         self.normaliser = Normaliser(observations)
         self.network = mlp([observations, *hidden, len(unit)], generator, last_gain=0.01)
         if bounded:
             self.network.append(nn.Tanh())
         self.register_buffer("unit", unit.clone())
+
+    def frozen_copy(self) -> "Actor":
+        """A copy to keep a running average in. It shares the normaliser."""
+        return copy.deepcopy(self, {id(self.normaliser): self.normaliser}).requires_grad_(False)
 
     def forward(self, observations: Tensor) -> Tensor:
         mean: Tensor = self.network(self.normaliser(observations)) * self.unit

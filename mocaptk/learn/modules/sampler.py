@@ -27,15 +27,15 @@ class SamplerSettings:
 def metropolis(
     log_density: Callable[[Tensor], Tensor], points: Tensor, steps: int, generator: torch.Generator
 ) -> Tensor:
-    """Move on (chains, n) points of the unit cube. A proposal bounces off its walls, which keeps
-    it as likely as its reverse."""
+    """Take Metropolis steps from (chains, n) points of the unit cube. A proposal is reflected at
+    the walls, which keeps it symmetric."""
     levels = log_density(points)
     for _ in range(steps):
         proposed = points + _STRIDE * torch.randn(points.shape, generator=generator)
         proposed = 1 - (1 - proposed.remainder(2)).abs()
         new = log_density(proposed)
-        taken = torch.rand(len(points), generator=generator).log() < new - levels
-        points, levels = proposed.where(taken[:, None], points), new.where(taken, levels)
+        accepted = torch.rand(len(points), generator=generator).log() < new - levels
+        points, levels = proposed.where(accepted[:, None], points), new.where(accepted, levels)
     return points
 
 

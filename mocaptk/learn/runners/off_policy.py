@@ -1,6 +1,6 @@
 """The off-policy runner. HER is this with DDPG, and a buffer that relabels goals."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,12 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from mocaptk.arrays import StateDict
-from mocaptk.envs.base import Networks, StepResult
-from mocaptk.envs.goal_env import BehaviourPolicy, GoalEnv, Timestep, Trajectory
-from mocaptk.evaluation.metric import Metric
+from mocaptk.envs.goal_env import BehaviourPolicy, GoalEnv, Timestep
 from mocaptk.learn.algorithms.bc import clone
 from mocaptk.learn.algorithms.ddpg import Ddpg
-from mocaptk.learn.base import Weights
+from mocaptk.learn.base import Learner, Weights, load_optimisers, optimiser_states
 from mocaptk.learn.her.option import HerOption
 from mocaptk.learn.modules.distributions import Gaussian
 from mocaptk.learn.storage.replay import STRATEGIES, ReplayBuffer, Transitions
@@ -29,7 +27,7 @@ class OffPolicySettings:
     simulations: int = within(4, 1, 1024)
     """Episodes between updates."""
     updates: float = within(0.25, 1e-3, 100)
-    """For each sample."""
+    """Gradient steps for each sample."""
     minibatch: int = within(256, 8, _DRAWN)
     replay: int = within(1_000_000, 1000, 1e8)
     """How many steps are kept."""
@@ -37,26 +35,25 @@ class OffPolicySettings:
     relabel: float = within(0.8, 0, 1)
     """The share of steps that get another goal."""
     demo_share: float = within(0.25, 0, 0.9)
-    """Of each minibatch, if there are demonstrations."""
+    """The share of each minibatch that comes from demonstrations, if there are any."""
     warm_start: int = within(2000, 0, 1e6)
-    """Transitions of cloning them, before any simulation."""
+    """Gradient steps of cloning the demonstrations, before any simulation."""
     noise: float = within(0.2, 0, 2)
-    """The deviation of exploration, as a share of half the action's range."""
+    """The standard deviation of exploration, as a share of half the action's range."""
     random_actions: float = within(0.3, 0, 1)
-    """The share that are drawn uniformly instead."""
+    """The share of actions that are drawn uniformly instead."""
 
 
-def explore(means: Tensor, settings: OffPolicySettings, random: torch.Generator) -> Tensor:
-    """(rows, actions) with noise, and some rows drawn at random instead."""
-    noisy = means + settings.noise * torch.randn(means.shape, generator=random)
-    uniform = 2 * torch.rand(means.shape, generator=random) - 1
-    at_random = torch.rand(len(means), 1, generator=random) < settings.random_actions
+def explore(means: Tensor, settings: OffPolicySettings, generator: torch.Generator) -> Tensor:
+    """Add Gaussian noise to (rows, actions), and draw some rows uniformly instead."""
+    noisy = means + settings.noise * torch.randn(means.shape, generator=generator)
+    uniform = 2 * torch.rand(means.shape, generator=generator) - 1
+    at_random = torch.rand(len(means), 1, generator=generator) < settings.random_actions
     return uniform.where(at_random, noisy.clamp(-1, 1))
 
 
-class OffPolicyRunner:
+class OffPolicyRunner(Learner):
     rank_local: Collection[str] = ("generators", "replay", "own_parts")
-    metrics: Sequence[Metric] = ()
 
     def __init__(
         self,
@@ -64,7 +61,7 @@ class OffPolicyRunner:
         settings: OffPolicySettings,
         agent: Ddpg,
         generator: torch.Generator,
-        options: Mapping[str, HerOption],
+        options: dict[str, HerOption],
     ) -> None:
         """An observation passes through `options` in order, and an episode in the reverse order."""
         self.env, self.settings, self.agent, self.generator = env, settings, agent, generator
@@ -77,18 +74,10 @@ class OffPolicyRunner:
         for demo in env.demos:
             self._demos.add(demo)
 
-    def env_networks(self) -> Networks:
-        return {}
-
-    def reward(self, result: StepResult) -> Tensor:
-        return result.reward
-
     def warm_up(self) -> None:
         if self.env.demos and self.settings.warm_start:
-            agent, steps = self.agent, self.settings.warm_start
-            clone(
-                agent.actor, self.env.expert_batch, Gaussian(), steps, self.generator, agent.group
-            )
+            agent, expert, steps = self.agent, self.env.expert_batch, self.settings.warm_start
+            clone(agent.actor, expert, Gaussian(), steps, self.generator, agent.group)
             agent.reset_targets()
 
     def warm_start(self, weights: Weights) -> None:
@@ -104,13 +93,13 @@ class OffPolicyRunner:
         logs: dict[str, float] = {"diverged": diverged}
         for option in self.options.values():
             logs |= option.review(episodes)
-        for episode in self._augmented(episodes):
+        for option in reversed(self.options.values()):
+            episodes = [new for episode in episodes for new in option.augment(episode)]
+        for episode in episodes:
             self.replay.add(episode)
         updates = max(round(self.settings.updates * samples), 1) if self.replay else 0
-        updates, at_once = (
-            min(self.agent.group.all_counts(n))
-            for n in (updates, _DRAWN // self.settings.minibatch)
-        )
+        updates = min(self.agent.group.all_counts(updates))
+        at_once = min(self.agent.group.all_counts(_DRAWN // self.settings.minibatch))
         for done in range(0, updates, at_once):
             count = min(at_once, updates - done)
             logs |= self._update(count)
@@ -130,37 +119,30 @@ class OffPolicyRunner:
             return means.where(noise_free[timestep.episodes, None], noisy)
 
         policy: BehaviourPolicy = act
-        for option in reversed(list(self.options.values())):
+        for option in reversed(self.options.values()):
             option.begin(self.samples, noise_free)
             policy = partial(option.act, inner=policy)
         return policy
-
-    def _augmented(self, episodes: list[Trajectory]) -> list[Trajectory]:
-        for option in reversed(list(self.options.values())):
-            episodes = [new for episode in episodes for new in option.augment(episode)]
-        return episodes
 
     def _update(self, updates: int) -> dict[str, float]:
         settings = self.settings
         demonstrated = int(settings.demo_share * settings.minibatch) if self._demos else 0
         # A demonstration keeps its goal: its actions would be wrong to clone for a nearer one.
-        own = self.replay, settings.minibatch - demonstrated, settings.relabel
+        sources = [(self.replay, settings.minibatch - demonstrated, settings.relabel)]
+        sources += [(self._demos, demonstrated, 0.0)] if demonstrated else []
         batches = []
-        for source, rows, relabel in [own] + [(self._demos, demonstrated, 0.0)] * bool(
-            demonstrated
-        ):
+        for source, rows, relabel in sources:
             drawn = source.draw(updates * rows, relabel, settings.strategy, self.generator)
             batches.append(vars(drawn.in_batches(updates)).values())
         steps = Transitions(*(torch.cat(columns, dim=1) for columns in zip(*batches, strict=True)))
         return self.agent.update(steps, demonstrated)
 
     def state_dict(self) -> StateDict:
-        """All that the next iteration depends on."""
         states = {name: option.state() for name, option in self.options.items()}
         return {
             "samples": self.samples,
             "networks": self.networks.state_dict(),
-            "optimisers": self.agent.optimiser_states(),
+            "optimisers": optimiser_states(self.agent.optimisers),
             "shared_parts": {name: shared for name, (shared, _) in states.items()},
             "generators": [each.get_state() for each in (self.generator, self.env.generator)],
             "replay": self.replay.state_dict(),
@@ -174,7 +156,7 @@ class OffPolicyRunner:
     def load_state_dict(self, state: StateDict) -> None:
         self.samples = state["samples"]
         self.networks.load_state_dict(state["networks"])
-        self.agent.load_optimisers(state["optimisers"])
+        load_optimisers(self.agent.optimisers, state["optimisers"])
         self.generator.set_state(state["generators"][0])
         self.env.generator.set_state(state["generators"][1])
         self.replay.load_state_dict(state["replay"])

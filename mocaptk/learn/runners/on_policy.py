@@ -1,6 +1,6 @@
 """The on-policy runner. Tracking is this with PPO, and AMP adds a discriminator as an extension."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from torch import Tensor, nn
@@ -10,16 +10,23 @@ from mocaptk.envs.base import Env, Networks, StepResult
 from mocaptk.evaluation.metric import Metric
 from mocaptk.learn.algorithms.actor_critic import ActorCritic
 from mocaptk.learn.algorithms.bc import ExpertBatch, clone
-from mocaptk.learn.base import Extension, Weights, load_weights
+from mocaptk.learn.base import (
+    Extension,
+    Learner,
+    Weights,
+    load_optimisers,
+    load_weights,
+    optimiser_states,
+)
 from mocaptk.learn.modules.networks import Normaliser
 from mocaptk.learn.storage.rollout import collect
 from mocaptk.learn.threads import one_thread
 
 POLICY = "ppo.policy"
-"""Where the result of training is, among the weights."""
+"""The prefix of the trained policy's weights in a checkpoint."""
 
 
-class OnPolicyRunner:
+class OnPolicyRunner(Learner):
     rank_local: Collection[str] = ("generator", "env", "extensions")
 
     def __init__(
@@ -34,7 +41,7 @@ class OnPolicyRunner:
         self.env, self.agent, self.extensions = env, agent, extensions or {}
         self.samples, self._cloning = 0, cloning
         self.networks, self._optimisers = nn.ModuleDict({"ppo": agent}), dict(agent.optimisers)
-        self.metrics: Sequence[Metric] = [Metric("reward", "reward", "higher", "curves")]
+        self.metrics = [Metric("reward", "reward", "higher", "curves")]
         for name, extension in self.extensions.items():
             self.networks[name], self._optimisers[name] = extension.module, extension.optimiser
             self.metrics = [*self.metrics, *extension.metrics]
@@ -105,20 +112,16 @@ class OnPolicyRunner:
         return {
             "samples": self.samples,
             "networks": self.networks.state_dict(),
-            "optimisers": {name: each.state_dict() for name, each in self._optimisers.items()},
+            "optimisers": optimiser_states(self._optimisers),
             "generator": self.agent.generator.get_state(),
             "env": self.env.state_dict(),
             "extensions": {name: each.state_dict() for name, each in self.extensions.items()},
         }
 
-    def merge_ranks(self, states: list[StateDict]) -> StateDict:
-        return {}
-
     def load_state_dict(self, state: StateDict) -> None:
         self.samples = state["samples"]
         self.networks.load_state_dict(state["networks"])
-        for name, optimiser in self._optimisers.items():
-            optimiser.load_state_dict(state["optimisers"][name])
+        load_optimisers(self._optimisers, state["optimisers"])
         self.agent.generator.set_state(state["generator"].cpu())
         self.env.load_state_dict(state["env"])
         for name, extension in self.extensions.items():

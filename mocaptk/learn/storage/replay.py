@@ -1,4 +1,4 @@
-"""Whole episodes, from which steps are drawn with their goals relabelled in hindsight."""
+"""HER's replay buffer: whole episodes, whose steps are drawn with relabelled goals."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ STRATEGIES = ("future", "final", "episode")
 """Where a new goal is taken from: a later step, the last, or any step of the episode."""
 
 _IDLE = 0.1
-"""How often an episode in which nothing was achieved is drawn, beside one in which something was.
+"""The sampling weight of an episode whose achieved goal never moved, relative to the others.
 Relabelled, all that it teaches is to keep still."""
 _MOVED = 1e-3
 
@@ -25,7 +25,7 @@ class Transitions:
     """Minus infinity for a step that failed."""
     next_observations: Tensor
     not_done: Tensor
-    """Whether there is more to earn after it."""
+    """Whether the return is bootstrapped from the next observation."""
 
     def in_batches(self, count: int) -> "Transitions":
         """From (count * rows, ...) to (count, rows, ...)."""
@@ -33,7 +33,7 @@ class Transitions:
 
 
 def has_moved(achieved: Tensor) -> bool:
-    """Of an episode's (steps, goal)."""
+    """Whether an episode's (steps, goal) achieved goals ever change."""
     return bool((achieved - achieved[0]).abs().max() > _MOVED)
 
 
@@ -41,7 +41,8 @@ class ReplayBuffer:
     def __init__(self, env: GoalEnv, capacity: int, actions: int | None = None) -> None:
         """It has a row for each observation. When it is full, the oldest are written over.
 
-        `actions` is their size, if they are not the task's own.
+        `before` and `after` count a row's neighbours in its episode, and `odds` is its sampling
+        weight. `actions` is the size of an action, if it is not the environment's.
         """
         self._env, self._size, self._cursor = env, 0, 0
         # Memory is only taken as these are filled.
@@ -96,10 +97,8 @@ class ReplayBuffer:
         last = rows + columns["after"][rows]
         first = {"future": rows + 1, "final": last, "episode": rows - columns["before"][rows] + 1}
         sources = first[strategy] + (when * (last - first[strategy] + 1)).long()
-        observations, next_observations = (
-            columns["observations"][rows],
-            columns["observations"][rows + 1],
-        )
+        observations = columns["observations"][rows]
+        next_observations = columns["observations"][rows + 1]
         own, new = observations[:, env.desired], columns["observations"][sources, env.achieved]
         relabelled, ended = whether < relabel, columns["terminated"][rows]
         if ended.any():  # reaching its own goal would not have ended an episode with another
@@ -117,7 +116,7 @@ class ReplayBuffer:
         return {"cursor": self._cursor, "columns": columns}
 
     def pooled(self, states: list[StateDict]) -> StateDict:
-        """One state with as many of the rows of these as it has room for."""
+        """Merge several ranks' states into one, with as many of their rows as fit."""
         columns = {
             key: torch.cat([state["columns"][key] for state in states])[-len(column) :]
             for key, column in self._columns.items()

@@ -1,7 +1,8 @@
 """On-policy rollouts from a batch of environments, and their advantages."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -33,7 +34,7 @@ class Batch:
     advantages: Tensor
     returns: Tensor
     explored: Tensor
-    """The indices of the rows whose noise made a difference."""
+    """The indices of the rows in the actor's loss: those whose noise had an effect."""
     unit: Tensor
     """For each action, the factor from the network's output to `means`."""
 
@@ -53,15 +54,7 @@ def collect(env: Env, actor: Callable[[Tensor], Tensor], noise: Tensor) -> Rollo
         if len(ended := (result.terminated | result.truncated).nonzero()[:, 0]):
             env.reset(ended)
         observations.append(env.observe())
-    columns = zip(
-        *((r.reward, r.terminated, r.truncated, r.diverged) for r in results), strict=True
-    )
-    reward, terminated, truncated, diverged = map(torch.stack, columns)
-    extras, log = _stacked([r.extras for r in results]), _stacked([r.log for r in results])
-    stacked, mean = (
-        StepResult(reward, terminated, truncated, diverged, extras, log),
-        torch.stack(means),
-    )
+    mean, stacked = torch.stack(means), StepResult(**_stacked([vars(each) for each in results]))
     return Rollout(torch.stack(observations), mean, mean + noise, stacked)
 
 
@@ -85,5 +78,8 @@ def compute_advantages(
     return advantages
 
 
-def _stacked(steps: Sequence[Mapping[str, Tensor]]) -> dict[str, Tensor]:
-    return {name: torch.stack([step[name] for step in steps]) for name in steps[0]}
+def _stacked(steps: Sequence[Any]) -> Any:
+    """Stack tensors, or mappings of them key by key."""
+    if isinstance(steps[0], Tensor):
+        return torch.stack(list(steps))
+    return {name: _stacked([step[name] for step in steps]) for name in steps[0]}
