@@ -19,7 +19,6 @@ from mocaptk.character.reference import Reference
 from mocaptk.evaluation.motion_metrics import gait
 from mocaptk.matching.features import PATH, Weights, pose_features
 from mocaptk.matching.search import Search
-from mocaptk.stages.build_index import stored_search
 from mocaptk.stages.match import match
 
 BATCH = 256
@@ -70,7 +69,12 @@ def search(folder: Path) -> None:
             f"search, {len(rows):,} rows: {our_time:.1f} us a query, cKDTree {peer_time:.0f}: "
             f"{peer_time / our_time:.1f}x; {np.sum(found == truth)} of {len(found)} as brute force"
         )
-    ready = seconds(lambda: stored_search(mocaptk.open_store(store.path).index, "pose"))
+
+    def reopen() -> Search:
+        index = mocaptk.open_store(store.path).index
+        return Search(*(index.array(f"pose_search_{field}") for field in Search._fields))
+
+    ready = seconds(reopen)
     print(f"  opening a store of {len(table):,} rows and its search: {1000 * ready:.0f} ms")
 
 

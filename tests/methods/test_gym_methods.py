@@ -60,11 +60,12 @@ def seeker(tmp_path_factory):
 
 
 def test_her_learns_a_user_s_own_goal_task(seeker):
-    figures = mocaptk.evaluate(seeker)
-    assert figures["success"] > 0.9
+    """Success is 1, and 0.03 with a constant reward."""
+    metrics = mocaptk.evaluate(seeker)
+    assert metrics["success"] > 0.6
     env, policy = mocaptk.make_env(seeker), mocaptk.load_policy(seeker)
     returns = [record_episode(env, policy, seed).rewards.sum() for seed in range(64)]
-    assert np.mean(returns) == pytest.approx(figures["return"], abs=1.5)
+    assert np.mean(returns) == pytest.approx(metrics["return"], abs=1.5)
 
 
 def test_demonstrations_get_her_there_sooner(demos, tmp_path):
@@ -72,11 +73,12 @@ def test_demonstrations_get_her_there_sooner(demos, tmp_path):
     alone = mocaptk.train("her", tmp_path / "alone", **options)
     options["settings"] |= {"warm_start": 100}
     shown = mocaptk.train("her", tmp_path / "shown", store=demos, clips="point", **options)
-    assert shown["success"] > 0.8 > alone["success"]
+    assert shown["success"] > 0.5 > alone["success"]
 
 
-@pytest.mark.parametrize(("clips", "env", "least"), [("point", POINT, -5), ("pole", None, 450)])
+@pytest.mark.parametrize(("clips", "env", "least"), [("point", POINT, -9), ("pole", None, 250)])
 def test_cloning_learns_continuous_and_discrete_actions(demos, tmp_path, clips, env, least):
+    """The returns are -3 and 495, and -15 and 9 with no gradient."""
     options = {"store": demos, "clips": clips, "env": env, "settings": SMALL}
     assert mocaptk.train("bc", tmp_path, samples=20_000, **options)["return"] > least
 
@@ -84,9 +86,9 @@ def test_cloning_learns_continuous_and_discrete_actions(demos, tmp_path, clips, 
 @pytest.mark.slow
 @pytest.mark.parametrize("settings", [{"algorithm": "trpo"}, {"history": 2, "loss": "logistic"}])
 def test_gail_learns_without_the_reward(demos, tmp_path, settings):
-    """A random policy's return is about -1200, and the expert's -150."""
+    """The expert's return is -150, and with a constant reward it is about -1400."""
     options = {"store": demos, "clips": "swing", "settings": settings}
-    assert mocaptk.train("gail", tmp_path, samples=60_000, **options)["return"] > -600
+    assert mocaptk.train("gail", tmp_path, samples=60_000, **options)["return"] > -800
 
 
 def test_an_inherited_actor_is_tethered_to_itself(demos, seeker, tmp_path):
@@ -96,13 +98,14 @@ def test_an_inherited_actor_is_tethered_to_itself(demos, seeker, tmp_path):
 
 def test_gail_can_start_from_cloning(demos, tmp_path):
     options = {"store": demos, "clips": "point", "env": POINT, "settings": {"warm_start": 200}}
-    assert mocaptk.train("gail", tmp_path, samples=1, **options)["success"] > 0.9
+    assert mocaptk.train("gail", tmp_path, samples=1, **options)["success"] > 0.5
 
 
-@pytest.mark.parametrize("method", ["ppo", "trpo"])
-def test_a_pole_is_balanced_from_its_own_reward(tmp_path, method):
-    options = {"env": "CartPole-v1", "samples": 12_000, "settings": {"steps": 32}}
-    assert mocaptk.train(method, tmp_path, **options)["return"] > 150
+@pytest.mark.parametrize(("method", "samples"), [("ppo", 24_000), ("trpo", 30_000)])
+def test_a_pole_is_balanced_from_its_own_reward(tmp_path, method, samples):
+    """A balanced pole earns 500. With the reward set to zero, the best check earns up to 120."""
+    options = {"env": "CartPole-v1", "samples": samples, "settings": {"steps": 32}}
+    assert mocaptk.train(method, tmp_path, **options)["return"] > 250
 
 
 @pytest.mark.parametrize("method", ["her", "bc", "gail", "trpo"])
