@@ -89,6 +89,9 @@ def _update_axes(state: dict[str, Tensor], gradient: Tensor, step: int) -> None:
         state[axes] = torch.linalg.eigh(damped).eigenvectors.contiguous()
         covariance.zero_()
     state["mean"] = state["left"].T @ mean @ state["right"]
+    # The second moments stay in their places. Momentum that lands where there was no gradient
+    # before would make a step of thousands of times the learning rate.
+    state["square"].clamp_(min=state["mean"].square())
 
 
 def _initial_state(weight: Tensor) -> dict[str, Tensor]:

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 import torch
+from torch.nn.utils import parameters_to_vector
 
 from mocaptk.learn.modules.networks import mlp
 from mocaptk.learn.optim import Soap
@@ -92,6 +93,21 @@ def test_each_parameter_group_has_its_own_learning_rate():
     optimiser = Soap([{"params": [slow]}, {"params": [fast], "lr": 0.5}], 0.1)
     optimiser.minimise((slow.exp() * fast.exp()).sum())
     assert [slow[0].item(), fast[0].item()] == pytest.approx([-0.1, -0.5])
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_no_step_is_far_longer_than_the_learning_rate(seed):
+    """Repeated inputs and dead units leave axes without gradient, until the axes are refreshed."""
+    generator = seeded(seed)
+    network = mlp([6, 32, 32, 2], generator, last_gain=0.01)
+    optimiser = Soap(network.parameters(), 3e-3)
+    for _ in range(20):
+        inputs = torch.randn(64, 4, generator=generator)[:, [0, 1, 0, 1, 2, 3]]
+        targets = (inputs[:, 4:] - inputs[:, :2]).clamp(-1, 1)
+        before = parameters_to_vector(network.parameters()).detach()
+        optimiser.minimise((network(inputs) - targets).square().mean())
+        step = parameters_to_vector(network.parameters()) - before
+        assert step.square().mean().sqrt() < 3 * 3e-3
 
 
 def test_a_saved_state_goes_on_exactly():
