@@ -54,6 +54,22 @@ def mirror(seen, actions):
     return {key: values * (-1, 1) for key, values in seen.items()}, actions * (-1, 1)
 
 
+class Echo(gymnasium.Env):
+    """It costs the squared distance of each action from its observation. No luck can learn that."""
+
+    observation_space = action_space = Box(-1, 1, (2,))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.shown = np.float32(self.np_random.uniform(-1, 1, 2))
+        return self.shown, {}
+
+    def step(self, action):
+        reward = -np.square(action - self.shown).sum()
+        return self.reset()[0], reward, False, False, {}
+
+
+gymnasium.register("Echo-v0", Echo, max_episode_steps=15)
 gymnasium.register("Taught-v0", Taught, max_episode_steps=15)
 gymnasium.register("Clumsy-v0", Taught, max_episode_steps=15, kwargs={"clumsy": True})
 for name, options in {

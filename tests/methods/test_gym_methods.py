@@ -23,6 +23,7 @@ from mocaptk.stages.run import run_recipe
 
 POINT = "toys:Point-v0"
 SMALL = {"hidden": [32, 32], "minibatch": 64}
+ECHO = {"steps": 16, "discount": 0, "kl": 0.05}
 
 
 def swing_up(seen):
@@ -101,11 +102,17 @@ def test_gail_can_start_from_cloning(demos, tmp_path):
     assert mocaptk.train("gail", tmp_path, samples=1, **options)["success"] > 0.5
 
 
-@pytest.mark.parametrize(("method", "samples"), [("ppo", 24_000), ("trpo", 30_000)])
-def test_a_pole_is_balanced_from_its_own_reward(tmp_path, method, samples):
-    """A balanced pole earns 500. With the reward set to zero, the best check earns up to 120."""
-    options = {"env": "CartPole-v1", "samples": samples, "settings": {"steps": 32}}
-    assert mocaptk.train(method, tmp_path, **options)["return"] > 250
+@pytest.mark.parametrize("method", ["ppo", "trpo"])
+def test_an_environment_s_own_reward_is_learned(tmp_path, method):
+    """The return is about -2. Doing nothing earns -10, and a reward set to zero ends at -13."""
+    options = {"env": "toys:Echo-v0", "samples": 6000, "settings": ECHO}
+    assert mocaptk.train(method, tmp_path, **options)["return"] > -6
+
+
+def test_a_pole_is_balanced_with_discrete_actions(tmp_path):
+    """The return is 460 to 500, and about 110 with the reward set to zero."""
+    options = {"env": "CartPole-v1", "samples": 24_000, "settings": {"steps": 32}}
+    assert mocaptk.train("ppo", tmp_path, **options)["return"] > 250
 
 
 @pytest.mark.parametrize("method", ["her", "bc", "gail", "trpo"])
