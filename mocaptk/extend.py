@@ -5,14 +5,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
+import torch
 from torch import Tensor
 
 from mocaptk.envs.character import CharacterEnv
 from mocaptk.envs.gym.registry import described
 from mocaptk.envs.task import CharacterTask, Reward, Termination
 from mocaptk.errors import InputError
-from mocaptk.evaluation.base import merits
-from mocaptk.evaluation.motion_metrics import SURVIVAL
 from mocaptk.methods import AnyMethod, method_named
 from mocaptk.settings import refuse_unknown
 
@@ -31,17 +30,25 @@ def derive(
 
     A term that has the name of one of the task's own replaces it, and None removes that one.
     """
-    base = method_named(method)
+    base, rewards, terminations = method_named(method), rewards or {}, terminations or {}
+    for kind, terms in ((Reward, rewards), (Termination, terminations)):
+        for name, term in terms.items():
+            if not isinstance(term, kind | None):
+                raise InputError(f"Write the term {name} as {kind.__name__}(function, ...).")
+    if "contact" in terminations:
+        raise InputError("The term contact defines a fall, so it must stay. Choose another name.")
+    if "discriminator_hidden" in vars(base.defaults) and rewards.keys() & {"style", "plain"}:
+        raise InputError("The rewards style and plain are a discriminator's. Choose another name.")
 
     def task(source: Any, settings: Any) -> CharacterTask:
         own = base.task(source, settings)
         if not isinstance(own, CharacterTask):
             raise InputError(f"`{method}` simulates no character. Derive from a method that does.")
-        ends = _merged(own.terminations, terminations or {})
-        return replace(own, rewards=_merged(own.rewards, rewards or {}), terminations=ends)
+        ends = _merged(own.terminations, terminations)
+        return replace(own, rewards=_merged(own.rewards, rewards), terminations=ends)
 
-    # The built-in ranking prefers the least error, which a new term may well work against.
-    return replace(base, task=task, rank=lambda metrics: merits(metrics, SURVIVAL))
+    # A new term may well work against the tracking error.
+    return replace(base, task=task, ranks_by_error=False)
 
 
 def body_position(env: CharacterEnv, body: str) -> Tensor:
@@ -66,7 +73,7 @@ def _checked(name: str, term: _Term) -> _Term:
 
     def function(env: CharacterEnv) -> Tensor:
         try:
-            values = term.function(env)
+            values = torch.as_tensor(term.function(env))
             if values.shape != (env.num_envs,) or not values.isfinite().all():
                 raise ValueError(f"it gave NaN, infinity or the shape {tuple(values.shape)}")
         except Exception as error:  # it runs the user's code

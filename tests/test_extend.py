@@ -87,6 +87,10 @@ def test_it_opens_once_its_module_is_an_entry_point(run, monkeypatch):
         ("derive('track', rewards={'mine': Reward(lambda env: env.age / 0, 1)})", "term mine"),
         ("derive('track', rewards={'mine': Reward(body_position, 1, 'tail')})", "'tail' is not"),
         ("derive('track', rewards={'jiont': None})", "Did you mean joint"),
+        ("derive('track', rewards={'mine': len})", "as Reward"),
+        ("derive('track', terminations={'mine': Termination(len, 'timeout')})", "time_out"),
+        ("derive('track', terminations={'contact': None})", "defines a fall"),
+        ("derive('amp', rewards={'style': Reward(len, 1)})", "a discriminator's"),
         ("derive('matching')", "simulates no character"),
     ],
 )

@@ -13,6 +13,7 @@ from mocaptk.envs.base import EnvConfig, Layout
 from mocaptk.envs.character import CharacterEnv, Part
 from mocaptk.envs.motion_lib import MotionLib
 from mocaptk.envs.resets import ReferenceStateInit
+from mocaptk.settings import refuse_unknown
 from mocaptk.sim.base import Simulator
 from mocaptk.sim.cpu import CpuSimulator
 from mocaptk.sim.scene import FAST, STRICT, Box, Physics, Scene
@@ -54,6 +55,7 @@ class Termination:
     ) -> None:
         self.function: Term = lambda env: function(env, *arguments, **parameters)
         self.kind = kind
+        refuse_unknown([kind], ("fall", "failure", "time_out"), "kind of termination")
 
 
 @dataclass(frozen=True)

@@ -200,10 +200,8 @@ class HighLevelEvaluator(CharacterEvaluator[LatentTask]):
 def style_player(task: CalmTask | LatentTask, policy: Policy, seed: int) -> StylePlayer:
     """For a policy of either level, and its task."""
     if isinstance(task, CalmTask):
-        latents, high_level = (
-            latent_task(task.skills.encoded(policy.networks["encoder"]), policy),
-            None,
-        )
+        skills = task.skills.encoded(policy.networks["encoder"])
+        latents, high_level = latent_task(skills, policy), None
     else:
         latents, high_level = latent_task(task.skills, task.low_level), policy
     return StylePlayer(replace(latents, events=task.events), high_level, seed)

@@ -42,17 +42,13 @@ class CommandEvaluator(CharacterEvaluator[CharacterTask]):
     def play(
         self, task: CharacterTask, policy: Policy, request: EpisodeRequest
     ) -> Playback[Animation]:
-        fps, course = (
-            self.character.fps,
-            request.course(self._travel.pace) if request.course else None,
-        )
+        fps = self.character.fps
+        course = request.course(self._travel.pace) if request.course else None
         command = course and CourseCommand(course, fps)
         if command:
             task = replace(task, commands={"command": lambda env: command})
-        env, steps = (
-            env_for(task, policy, EnvConfig(1, request.seed)),
-            request.steps(fps)[bool(course)],
-        )
+        env = env_for(task, policy, EnvConfig(1, request.seed))
+        steps = request.steps(fps)[1 if course else 0]
         if course:
             rows, place, heading = self._travel.departure(course)
             env.start_at(torch.arange(1), torch.as_tensor(rows), (place, heading))

@@ -93,7 +93,10 @@ def summarise(env: CharacterEnv, rollouts: Rollouts) -> Evaluation:
         rows[-1][LEARNED.name] = is_learned(metrics)
         everything += episodes
     learned = all(row[LEARNED.name] for row in rows)
-    return Evaluation(motion.means(everything) | {LEARNED.name: learned}, {"clips": rows})
+    is_unknown = learned and len(rows) < len(env.motions.clips)
+    return Evaluation(
+        motion.means(everything) | {LEARNED.name: None if is_unknown else learned}, {"clips": rows}
+    )
 
 
 def is_learned(metrics: Metrics) -> bool:

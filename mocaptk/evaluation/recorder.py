@@ -1,4 +1,4 @@
-"""Records one simulated episode, to be written or filmed."""
+"""Records one simulated episode, to be exported as motion or as a video."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any

@@ -7,7 +7,7 @@ from typing import Generic, Literal, TypeVar
 import torch
 
 from mocaptk.envs.base import EnvConfig, Policy, Task
-from mocaptk.evaluation.base import Evaluator, Metrics
+from mocaptk.evaluation.base import Evaluator
 from mocaptk.learn.base import Learner, Weights
 
 _Source = TypeVar("_Source")
@@ -59,8 +59,8 @@ class Method(Generic[_Source, _Settings, _Task]):
     """Chooses another preset by the source, and by the settings that were asked for."""
     check: Callable[[_Task, _Settings], object] | None = None
     """Raises InputError if a new run's task cannot support its settings."""
-    rank: Callable[[Metrics], Sequence[float]] | None = None
-    """Chooses the best policy in place of `Evaluator.rank`."""
+    ranks_by_error: bool = True
+    """Whether the last term of `Evaluator.rank` breaks ties. If not, the latest policy wins."""
     diagnose: Callable[[Logs], list[str]] | None = None
     """Says what is going wrong in training, and which setting to change."""
     polish: Preset[Mapping[str, object]] | None = None

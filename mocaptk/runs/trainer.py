@@ -156,8 +156,11 @@ class Trainer:
         return saved | {"figures": run.evaluator.evaluate(policy, config).metrics}
 
     def _better(self, old: StateDict | None, new: StateDict) -> StateDict:
-        rank = self.run.method.rank or self.run.evaluator.rank
-        return old if old and list(rank(old["figures"])) > list(rank(new["figures"])) else new
+        def rank(saved: StateDict) -> list[float]:
+            terms = list(self.run.evaluator.rank(saved["figures"]))
+            return terms if self.run.method.ranks_by_error else terms[:-1] or terms
+
+        return old if old and rank(old) > rank(new) else new
 
     def _weights(self) -> StateDict:
         networks = copy.deepcopy(self.learner.networks.state_dict())
