@@ -67,6 +67,7 @@ def test_it_learns_to_steer_the_simulated_humanoid(store, tmp_path):
     before = mocaptk.train("direct", run, init=base, samples=1, settings=direct)
     after = mocaptk.train("direct", run, samples=150_000)
     assert after["survival"] > 0.8
+    # It is 0.6 to 0.7 when it learns, and else 1 or more.
     assert after["velocity_error"] < 0.86 * before["velocity_error"]
 
 

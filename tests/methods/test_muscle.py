@@ -27,7 +27,8 @@ def test_both_levels_learn(run):
     assert late < 0.75 * early  # 0.56 when the policy learns, and else 0.94
     metrics = mocaptk.evaluate(run, episodes=16)
     assert metrics["least_squares_torque_error"] < metrics["torque_error"]
-    assert metrics["torque_error"] < 0.75 * metrics["wanted_torque"]
+    # It is 0.47 to 0.56 when the muscle network learns, and else 0.73.
+    assert metrics["torque_error"] < 0.64 * metrics["wanted_torque"]
 
 
 @pytest.mark.slow

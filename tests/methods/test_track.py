@@ -65,7 +65,7 @@ def test_steering_learns_to_follow_commands_and_then_a_path(store, tracker, tmp_
         "steer", run, store=store, clips="*walk", init=tracker, samples=300_000, settings=options
     )
     assert metrics["survival"] > 0.8
-    assert metrics["velocity_error"] < 0.36
+    assert metrics["velocity_error"] < 0.44  # 0.27 when it learns, and 0.61 before
     result = mocaptk.export(run, tmp_path / "a.npz", path="circle")
     places = np.load(tmp_path / "a.npz")["qpos"][:, :2] @ (1, 1j)
     assert (result["arrived"], result["fell"]) == (True, False)

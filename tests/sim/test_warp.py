@@ -48,6 +48,7 @@ def test_a_snapshot_replays_and_divergence_is_reported_once(character):
     assert not sim.step(still).any()
 
 
+@pytest.mark.slow
 def test_a_policy_of_the_default_engine_walks_on_warp(walker):
     ours, usual = (mocaptk.evaluate(walker, episodes=2, device=d) for d in ("warp-cpu", "cpu"))
     assert ours["learned"]
