@@ -16,7 +16,7 @@ from mocaptk.formats.demos import hdf5_files
 from mocaptk.formats.demos.minari_writer import is_recorded_file
 from mocaptk.formats.motion.conventions import ReadOptions
 from mocaptk.runs.folder.names import RUN_FILES, StrPath, run_folder
-from mocaptk.store.root import is_store
+from mocaptk.store.root import store_around
 from mocaptk.store.segments import Source
 from mocaptk.store.store import Store, version_hash
 
@@ -46,8 +46,8 @@ def check_output(
 
 
 def _reserved(path: Path) -> str | None:
-    if stores := [folder for folder in path.parents if is_store(folder)]:
-        return f"this is inside the store {stores[-1]}"
+    if store := store_around(path):
+        return f"this is inside the store {store}"
     if run_folder(path.parent) and any(_same(path, path.with_name(own)) for own in RUN_FILES):
         return "this file is part of a run"
     return None
@@ -101,9 +101,9 @@ def _recording(file: Path, run: "Run | None", store: StrPath | None) -> str | No
 
 
 def _sources(store: Store) -> list[tuple[str, Source]]:
-    """The file that each clip and demonstration came from."""
-    demos = [(name, store.episode_group(name).origin) for name in store.demonstration_versions]
-    return [*demos, *((name, store.entry(name).origin) for name in store.names)]
+    """The file that each clip and demonstration came from, even one that was removed."""
+    names = *store.demonstration_versions, *store.names
+    return [(name, store.source(name)) for name in names] + store.removed
 
 
 def _is_export(file: Path, run: "Run") -> bool:

@@ -1,12 +1,15 @@
 """The `remove` command: takes clips and demonstrations out of a store."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from mocaptk.names import canonical, matching
+from mocaptk.errors import DamageError
+from mocaptk.names import matching
 from mocaptk.runs.folder.names import StrPath
 from mocaptk.store.root import commit, editing, recover_root
+from mocaptk.store.segments import Source
 from mocaptk.store.store import Store
 
 
@@ -18,13 +21,19 @@ def remove(store: StrPath, clips: Sequence[str]) -> dict[str, Any]:
         opened, known = Store(path), root.names
         names: dict[str, None] = {}
         for pattern in clips:
-            if not (found := opened.matching(pattern, known)):
+            found = opened.matching(pattern, known)
+            if not (found or matching(pattern, [name for name, _ in opened.removed])):
                 kind = "clip or demonstration" if root.demonstrations else "clip"
                 raise opened.unknown(kind, pattern, known)
             names |= dict.fromkeys(found)
-        root.drop(names)
-        left = root.homes
-        ambiguous = (name for name in names if not name.isascii() or set(name) & set("*?["))
-        root.removed += [canonical(name) for name in ambiguous if matching(name, left)]
-        commit(path, root)
+        for name in names:
+            source = Source("", "")
+            with suppress(DamageError):  # a damaged part of format version 1 no longer tells
+                source = opened.source(name)
+            record = {"name": name, "source": source.source, "sha256": source.sha256}
+            if record not in root.removed:
+                root.removed.append(record)
+        if names:
+            root.drop(names)
+            commit(path, root)
     return {"removed": list(names)}

@@ -102,7 +102,7 @@ class Part:
             return dict(json.loads(self.read_file(METADATA))["attributes"])
 
     def read_array(self, key: str, rows: slice = slice(None)) -> NDArray[Any]:
-        with self.reading():
+        with self.reading(of_array=True):
             array = zarr.open_array(_CheckedFiles(self), path=key, mode="r", zarr_format=3)
             return np.asarray(array[rows])
 
@@ -137,16 +137,17 @@ class Part:
         raise NotImplementedError
 
     @contextmanager
-    def reading(self) -> Iterator[None]:
+    def reading(self, of_array: bool = False) -> Iterator[None]:
         try:
             yield
         except PermissionError as error:
             raise InputError.at(error.filename, f"{error.strerror}. Check its rights.") from None
         except MALFORMED as error:
-            message = f"{self.name} is damaged ({error}). {self._cure()}"
+            message = f"{self.name} is damaged ({error}). {self._cure(of_array)}"
             raise DamageError.at(self.store, message) from None
 
-    def _cure(self) -> str:
+    def _cure(self, of_array: bool) -> str:
+        """`ingest` must know the part's files: from the root, or from the part's sound table."""
         root = roots.recover_root(self.store)
         if self.name not in root.parts:
             raise InputError.at(self.store, "it changed while it was read. Try again.") from None
@@ -154,15 +155,17 @@ class Part:
             return f"To rebuild it, run: {roots.index_command(self.store)}"
         names = [name for name, part in root.homes.items() if part == self.name]
         remove = ["mocaptk", "remove", str(self.store), *(f"--clips={name}" for name in names)]
-        if not all(name in root.origins for name in names):
+        is_known = all(name in root.origins for name in names)
+        if not (is_known or of_array):
             return (
                 "Put it back from a backup, or take out what it holds and ingest those files "
                 f"again. To take it out, run: {shlex.join(remove)}"
             )
-        sources = list(dict.fromkeys(root.origins[name]["origin"]["source"] for name in names))
+        sources = dict.fromkeys(root.origins[n]["origin"]["source"] for n in names if is_known)
+        listed = abridged(list(sources)) if is_known else "the files that `mocaptk inspect` lists"
         return (
             f"To restore {abridged(names)}, run `mocaptk ingest` again, with the same options, on "
-            f"{abridged(sources)}. If a file is gone, take its clips out with `mocaptk remove`."
+            f"{listed}. If a file is gone, take its clips out with `mocaptk remove`."
         )
 
 

@@ -42,8 +42,8 @@ class Root:
     """By name, the `origin` and `characters` to ingest it again with if its part is lost."""
     index_settings: dict[str, dict[str, Any]] = field(default_factory=dict)
     """By character, the settings to build its index again with if that is lost."""
-    removed: list[str] = field(default_factory=list)
-    """Removed names that, read as globs, would select other clips, as walk[1] selects walk1."""
+    removed: list[dict[str, str]] = field(default_factory=list)
+    """The `name`, `source` and `sha256` of each clip or demonstration that was taken out."""
 
     @property
     def homes(self) -> dict[str, str]:
@@ -79,6 +79,15 @@ def is_store(path: Path) -> bool:
     return (path / METADATA).is_file() or (path / COPY).is_file()
 
 
+def has_parts(path: Path) -> bool:
+    """Whether a folder holds a store's parts, as one that has lost its root still does."""
+    return any(PART_NAME.fullmatch(file.parent.name) for file in path.glob(f"*-*/{METADATA}"))
+
+
+def store_around(path: Path) -> Path | None:
+    return next(filter(is_store, reversed(path.parents)), None)
+
+
 def read_root(path: Path) -> Root:
     return read_root_file(path, METADATA)[0]
 
@@ -95,7 +104,7 @@ def recover_root(path: Path) -> Root:
 
 def read_root_file(path: Path, file: str) -> tuple[Root, bool]:
     """The root or its copy, and whether it has a checksum, which format version 1 had not."""
-    if not is_store(path):
+    if not (is_store(path) or has_parts(path)):
         raise InputError.at(path, "there is no store here. Make one with `mocaptk ingest`.")
     try:
         return _parse(path, file)
@@ -144,7 +153,7 @@ def commit(path: Path, root: Root) -> None:
 def editing(path: Path) -> Iterator[Root]:
     """Lock a store, making it or restoring its root if need be, and sweep it before and after."""
     with files.sole_writer(path):
-        if not is_store(path):
+        if not (is_store(path) or has_parts(path)):
             if files.finished_files(path):
                 raise InputError.at(path, "this folder holds other files. Choose an empty one.")
             commit(path, Root())

@@ -21,7 +21,7 @@ from mocaptk.store.episodes import EpisodeGroup
 from mocaptk.store.index import Index
 from mocaptk.store.parts import Part
 from mocaptk.store.root import Root, index_command, read_root
-from mocaptk.store.segments import Entry, Segment
+from mocaptk.store.segments import Entry, Segment, Source
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -173,8 +173,20 @@ class Store:
         The name of a clip that was removed is still a name, and does not become a glob.
         """
         names = self._places if among is None else among
-        is_removed = pattern not in names and canonical(pattern) in self._root.removed
+        gone = {canonical(each["name"]) for each in self._root.removed}
+        is_removed = canonical(pattern) in gone and spelled(pattern, names) not in names
         return [] if is_removed else matching(pattern, names)
+
+    @property
+    def removed(self) -> list[tuple[str, Source]]:
+        """The name and the file of each clip or demonstration that was taken out."""
+        return [(e["name"], Source(e["source"], e["sha256"])) for e in self._root.removed]
+
+    def source(self, name: str) -> Source:
+        """The file that a clip or demonstration came from."""
+        if saved := self._root.origins.get(name):
+            return Source(saved["origin"]["source"], saved["origin"]["sha256"])
+        return (self._groups[name] if name in self._groups else self.entry(name)).origin
 
     def only_clip(self) -> str:
         """The clip that is meant when none is named."""

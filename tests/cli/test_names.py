@@ -27,9 +27,11 @@ def test_repeating_a_removal_takes_no_other_clip(walk, tmp_path):
     mocaptk.ingest(tmp_path / "in", store := tmp_path / "s")
     for name in ("walk[1]", "w?lk2"):
         assert remove(store, [name]) == {"removed": [name]}
-        with pytest.raises(InputError, match="no clip named"):
-            remove(store, [name])
+        assert remove(store, [name]) == {"removed": []}
     assert remove(store, ["walk[12]"]) == {"removed": ["walk1", "walk2"]}
+    assert remove(store, ["walk[12]", "walk1"]) == {"removed": []}
+    with pytest.raises(InputError, match="no clip named"):
+        remove(store, ["walk3"])
 
 
 @pytest.mark.parametrize("forms", [("NFD", "NFC"), ("NFC", "NFD")])
