@@ -38,6 +38,7 @@ def train(
     with reporting(as_json):
         from mocaptk.stages.train import train
 
+        before = _checkpoint_times(run)
         result = train(
             method,
             run,
@@ -57,8 +58,14 @@ def train(
     if not is_first():
         return
     if not result["new_samples"]:
-        print("Nothing to do: the budget is spent. A larger one extends it.", file=sys.stderr)
+        done = "Nothing to do:" if _checkpoint_times(run) == before else "The files are saved, and"
+        print(f"{done} the budget is spent. A larger one extends it.", file=sys.stderr)
     emit(result, as_json, lambda r: facts({k: v for k, v in r.items() if k != "warnings"}))
+
+
+def _checkpoint_times(run: Path) -> dict[Path, int]:
+    """These change whenever `train` saves or repairs anything."""
+    return {path: path.lstat().st_mtime_ns for path in run.glob("checkpoint*.pt")}
 
 
 def evaluate(
@@ -117,6 +124,9 @@ def run(
 ) -> None:
     """Run every stage, from motion files to a video."""
     with reporting(as_json):
+        from mocaptk.runs.recipe import read_recipe
+
+        read_recipe(recipe)  # a refusal need not wait seconds for torch to be imported
         from mocaptk.stages.run import run_recipe
 
         result = run_recipe(recipe, out, paths=paths or ())

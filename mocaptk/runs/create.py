@@ -14,7 +14,7 @@ from mocaptk.files import checksum
 from mocaptk.names import abridged
 from mocaptk.parallel.distributed import ProcessGroup
 from mocaptk.runs.folder import names
-from mocaptk.runs.folder.names import BASE, BEST, CHARACTER, CLIPS, DEMOS, LATEST, PLAN, SPACES
+from mocaptk.runs.folder.names import BASE, CHARACTER, CLIPS, DEMOS, LATEST, PLAN, SPACES
 from mocaptk.runs.folder.plan import Plan
 from mocaptk.runs.memory import check_fits
 from mocaptk.runs.request import Request
@@ -123,8 +123,7 @@ class NewRun:
             listed = abridged(others)
             raise InputError.at(
                 folder,
-                f"this folder holds other files ({listed}). Move them, or choose an empty folder."
-                + f" If it is a run that has lost its {PLAN}, restore that." * (LATEST in others),
+                f"this folder holds other files ({listed}). Move them, or choose an empty folder.",
             )
         progress.say(summary)
         with files.explained(folder):
@@ -153,9 +152,8 @@ class NewRun:
 
 def _own_files(run: Run) -> set[str]:
     """The names of the run's inputs that are still as it wrote them."""
-    base = [f"{BASE}/{name}" for name in (PLAN, BEST, CHARACTER, CLIPS) if run.method.rests_on]
     own = set()
-    for name in run.inputs + base:
+    for name in run.inputs + run.base_files:
         with suppress(InputError):
             run.read(name)
             own.add(name)

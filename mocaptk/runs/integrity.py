@@ -16,11 +16,6 @@ from mocaptk.runs.run import Run
 
 _Content = TypeVar("_Content")
 
-_UNRESUMABLE = (
-    "The run has no sound checkpoint to resume from. Restore one from a copy, or train into a new "
-    "folder with --init to start from this run's weights."
-)
-
 
 class Findings:
     """The damaged files of a run, each with its message, and those that have no checksum."""
@@ -55,7 +50,17 @@ class Findings:
         elif learned:
             self.attempt(load_checkpoint, folder / BEST)
             for path in self.damaged.keys() & {*needed, folder / BEST}:
-                self.damaged[path] = str(damaged(path, "it cannot be written again", _UNRESUMABLE))
+                cure = _unresumable(run)
+                self.damaged[path] = str(damaged(path, "it cannot be written again", cure))
+
+    def check_weights(self, run: Run) -> None:
+        """Check that each checkpoint of an otherwise sound run fits its networks."""
+        if run.method.is_gym and names.SPACES not in run.inputs:
+            return  # the networks' sizes would take the environment, which may not be installed
+        paths = [run.folder / name for name in (LATEST, SPARE, BEST)] + _numbered(run.folder)
+        for path in filter(Path.exists, paths):
+            saved = load_checkpoint(path)
+            self.attempt(run.policy_of, path, saved.get("learner", saved)["networks"])
 
     def check_reports(self, folder: Path, checkpoint: StateDict) -> None:
         """Check the files that training can write again from this checkpoint."""
@@ -77,19 +82,28 @@ def verify_run(folder: Path) -> dict[str, Any]:
     """Read every file. Returns the `damaged` parts with their cures, and the `unchecked` ones."""
     folder, found = (names.run_folder(folder) or folder).absolute(), Findings()
     if run := found.check_inputs(folder):
-        if run.method.rests_on:
+        # Each is read, so that every one is named. A file in the wrong place would mislead below.
+        base = [found.attempt(run.read, name) for name in run.base_files]
+        if base and None not in base:
             found.check_inputs(folder / BASE)
             found.attempt(load_checkpoint, folder / BASE / BEST)
         found.check_training(run)
-    for path in sorted(folder.glob(f"{NUMBERED}/[0-9]*.pt")):
+    for path in _numbered(folder):
         found.attempt(load_checkpoint, path)
+    if run and not found.damaged:
+        found.check_weights(run)
     parts = [{"part": str(p.relative_to(folder)), "message": m} for p, m in found.damaged.items()]
     return {"damaged": parts, "unchecked": [str(p.relative_to(folder)) for p in found.unchecked]}
 
 
 def has_learned(folder: Path) -> bool:
     """Whether a run has saved anything from after its first sample."""
-    if any((folder / name).exists() for name in (BEST, METRICS, NUMBERED)):
+    return (folder / NUMBERED).exists() or has_saved_best(folder)
+
+
+def has_saved_best(folder: Path) -> bool:
+    """Whether a run has written `best.pt`, even if that is now lost."""
+    if any((folder / name).exists() for name in (BEST, METRICS)):
         return True
     return bool(_saved_samples(folder / LATEST) or _saved_samples(folder / SPARE))
 
@@ -109,7 +123,21 @@ def mend_checkpoint(run: Run) -> None:
         )
         files.write(latest, spare.read_bytes())
     else:
-        raise damaged(latest, "no sound copy of it is left", _UNRESUMABLE)
+        raise damaged(latest, "no sound copy of it is left", _unresumable(run))
+
+
+def _unresumable(run: Run) -> str:
+    cure = "The run has no sound checkpoint to resume from. Restore one from a copy, or train into "
+    if run.method.rests_on or not Findings().attempt(load_checkpoint, run.folder / BEST):
+        return f"{cure}a new folder."
+    return (
+        f"{cure}a new folder with --init to start from this run's weights, and with the --store or "
+        "--env that it was started with."
+    )
+
+
+def _numbered(folder: Path) -> list[Path]:
+    return sorted(folder.glob(f"{NUMBERED}/[0-9]*.pt"))
 
 
 def _saved_samples(checkpoint: Path) -> int | None:

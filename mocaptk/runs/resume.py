@@ -92,9 +92,9 @@ def _prepare(
 ) -> None:
     """Lock the folder. Then create the run, or check that the one there matches the request."""
     # A new run is checked in full before its folder is made, so a mistake leaves nothing behind.
-    fresh = None if (folder / PLAN).is_file() else NewRun(request, group)
+    fresh = None if run_folder(folder) else NewRun(request, group)
     lock.enter_context(files.sole_writer(folder))
-    if fresh and not (folder / PLAN).is_file():
+    if fresh and not run_folder(folder):
         fresh.write(folder, budget)
     elif not has_learned(folder):
         failed = request.open(folder)

@@ -18,7 +18,7 @@ from mocaptk.envs.dataset import MotionDataset
 from mocaptk.envs.goal_env import Trajectory
 from mocaptk.envs.gym.spaces import Spaces
 from mocaptk.envs.gym.spec import GymSpec
-from mocaptk.errors import InputError
+from mocaptk.errors import DamageError, InputError
 from mocaptk.evaluation.base import Evaluator
 from mocaptk.files import checksum
 from mocaptk.learn.base import Learner, Weights
@@ -30,12 +30,12 @@ from mocaptk.runs.folder import names
 from mocaptk.runs.folder.checksums import (
     checkpoint_bytes,
     damaged,
-    fitting,
     load_checkpoint,
     read_checked,
 )
 from mocaptk.runs.folder.names import BASE, BEST, CHARACTER, CLIPS, DEMOS, LATEST, PLAN, SPACES
 from mocaptk.runs.folder.plan import read_plan
+from mocaptk.runs.memory import allocating
 from mocaptk.runs.sharding import shard_settings
 from mocaptk.runs.sources.clips import choose, fetch
 from mocaptk.runs.sources.dataset import load_dataset
@@ -65,11 +65,9 @@ class Run:
         user named, which may be imported if it is one of their own.
         """
         folder = names.run_folder(path)
-        if folder is None and (path / BEST).is_file():
-            raise damaged(path / PLAN, "there is no such file")
         if folder is None:
             raise InputError.at(path, "there is no run here. Make one with `mocaptk train`.")
-        self.folder, self.device = folder, device
+        self.folder, self.device, self._typed = folder, device, typed
         self._chosen = folder / BEST if path.is_dir() else path
         self.plan, self.checksums = read_plan(folder)
         self.method = method_named(self.plan.method, typed)
@@ -86,6 +84,12 @@ class Run:
         if not self.method.is_gym:
             return [CHARACTER, CLIPS]
         return [DEMOS] * bool(self.plan.clips) + [SPACES] * (SPACES in self.checksums)
+
+    @property
+    def base_files(self) -> list[str]:
+        """The files of the frozen run that it rests on, which never change either."""
+        own = (PLAN, BEST, CHARACTER, CLIPS) if self.method.rests_on else ()
+        return [f"{BASE}/{name}" for name in own]
 
     def read(self, name: str) -> bytes:
         return read_checked(self.folder / name, self.checksums.get(name))
@@ -147,7 +151,9 @@ class Run:
     @cached_property
     def base(self) -> "Run | None":
         """Its own copy of the frozen run that it rests on."""
-        return Run(self.folder / BASE, self.device) if self.method.rests_on else None
+        for name in self.base_files:
+            self.read(name)
+        return Run(self.folder / BASE, self.device, self._typed) if self.method.rests_on else None
 
     def playable_copy(self) -> dict[str, bytes]:
         """The files that are needed to play the chosen checkpoint, by name."""
@@ -170,10 +176,13 @@ class Run:
     @cached_property
     def policy(self) -> Policy:
         """The policy of the chosen checkpoint."""
+        return self.policy_of(self._chosen, self.weights)
+
+    def policy_of(self, checkpoint: Path, weights: Weights) -> Policy:
         method, settings = self.method, self.settings
         task = method.task(self.saved_spec, settings) if method.is_gym else self.task
-        with fitting(self._chosen):
-            return method.policy(task, settings, self.weights)
+        with self.fitting(checkpoint):
+            return method.policy(task, settings, weights)
 
     def frozen(self) -> FrozenRun:
         return FrozenRun(self.task, self.policy)
@@ -213,7 +222,7 @@ class Run:
     def trained_learner(self) -> Learner:
         """A learner with all of the chosen checkpoint's networks, such as its discriminators."""
         learner = self.learner(num_envs=1)
-        with fitting(self._chosen):
+        with self.fitting(self._chosen):
             learner.networks.load_state_dict(self.weights)
         return learner
 
@@ -241,6 +250,32 @@ class Run:
         if is_new and not path.exists():
             raise InputError.at(self.folder, f"it has no {path.name} yet. Run `mocaptk train`.")
         return load_checkpoint(path)
+
+    @contextmanager
+    def fitting(self, checkpoint: Path, *also: type[Exception]) -> Iterator[None]:
+        """In here, weights that do not fit their networks are blamed on the file at fault.
+
+        Settings with no checksum may have been edited, which explains the errors in `also` too.
+        """
+        try:
+            with allocating():
+                yield
+        except Exception as error:
+            of_weights = str(error).startswith("Error(s) in loading state_dict")
+            detail = str(error).splitlines()[1].strip() if of_weights else repr(error)
+            if PLAN not in self.checksums and (of_weights or isinstance(error, also)):
+                mismatch = DamageError(
+                    f"{self.folder / PLAN} does not match {checkpoint} ({detail}). If you edited "
+                    "the settings, undo the edit: those values need a new run. If you did not, "
+                    "restore the checkpoint from a copy."
+                )
+                mismatch.path = self.folder / PLAN
+                raise mismatch from error
+            if not of_weights:
+                raise
+            cause = f"its weights do not fit the run's networks ({detail})"
+            cure = "Delete it, and run `mocaptk train` on the run."
+            raise damaged(checkpoint, cause, cure) from None
 
     @contextmanager
     def _parsing(self, name: str) -> Iterator[io.BytesIO]:

@@ -12,7 +12,7 @@ from mocaptk import files, progress
 from mocaptk.arrays import StateDict
 from mocaptk.learn.threads import one_thread
 from mocaptk.parallel.distributed import ProcessGroup
-from mocaptk.runs.folder.checksums import checkpoint_bytes, fitting
+from mocaptk.runs.folder.checksums import checkpoint_bytes
 from mocaptk.runs.folder.migration import migrated
 from mocaptk.runs.folder.names import BEST, LATEST, NUMBERED, SPARE
 from mocaptk.runs.integrity import Findings
@@ -73,7 +73,7 @@ class Trainer:
         saved = migrated(self.run.latest())
         if not self.group.rank:
             self._found.check_reports(self.run.folder, saved)
-        with fitting(self.run.folder / LATEST):
+        with self.run.fitting(self.run.folder / LATEST, LookupError, ValueError, RuntimeError):
             state = resumed_state(self.learner, saved, self._device, self.group)
             self.learner.load_state_dict(state)
         self.history = _History(**{each.name: saved[each.name] for each in fields(_History)})

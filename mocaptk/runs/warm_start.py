@@ -8,6 +8,7 @@ from mocaptk.arrays import Floats
 from mocaptk.character.reference import phases_of
 from mocaptk.envs.dataset import MotionDataset
 from mocaptk.errors import InputError
+from mocaptk.methods import method_named
 from mocaptk.runs.folder.plan import Plan
 from mocaptk.runs.request import Request
 from mocaptk.runs.run import Run
@@ -74,7 +75,7 @@ def base_of(request: Request) -> Run:
     if request.init is None:
         raise InputError(f"`{request.method}` rests on a run of `{wanted}`. Name it with --init.")
     base = request.open(request.init)
-    if base.plan.method != wanted:
+    if base.method.architecture != method_named(wanted or "", request.method).architecture:
         raise InputError.at(
             request.init, f"this is a run of `{base.plan.method}`. Give --init one of `{wanted}`."
         )

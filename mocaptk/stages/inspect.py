@@ -12,7 +12,7 @@ from mocaptk.formats.demos.reader import decode_episodes, holds_episodes
 from mocaptk.formats.motion.conventions import ReadOptions
 from mocaptk.names import as_saved
 from mocaptk.retarget.quality import QUALITY_LIMITS
-from mocaptk.runs.folder.names import BEST, is_run, run_folder
+from mocaptk.runs.folder.names import is_run, run_folder
 from mocaptk.store.store import Store
 
 
@@ -88,10 +88,11 @@ def _store(store: Store) -> dict[str, Any]:
 
 
 def _run(path: Path) -> dict[str, Any]:
-    from mocaptk.runs.run import Run  # torch is slow to import
+    from mocaptk.runs.integrity import has_saved_best  # torch is slow to import
+    from mocaptk.runs.run import Run
 
     run = Run(path)
     facts = {"kind": "run", **asdict(run.plan), "clips": list(run.plan.clips)}
-    if not (run.folder / BEST).exists():
+    if not has_saved_best(run.folder):
         return facts | {"samples": 0, "train_seconds": 0.0}
     return facts | run.totals() | {"best": run.chosen.get("figures", {})}

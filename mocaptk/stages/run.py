@@ -7,20 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from mocaptk import progress
-from mocaptk.built_in import DEFAULT_METHOD, recipes
+from mocaptk.built_in import DEFAULT_METHOD
 from mocaptk.character.character import DEFAULT
 from mocaptk.character.myolegs import MYOLEGS
 from mocaptk.errors import InputError
 from mocaptk.exports.courses import SPEEDS
 from mocaptk.exports.episodes import MAX_SECONDS
-from mocaptk.files import read_bytes
 from mocaptk.formats.script import read_script
-from mocaptk.formats.text import plain_text
 from mocaptk.matching.courses import SHAPES
 from mocaptk.methods import METHODS, method_named
 from mocaptk.runs.folder.names import StrPath
+from mocaptk.runs.recipe import read_recipe
 from mocaptk.runs.sources.clips import choose, trainable
-from mocaptk.settings import checked, parse_toml, refuse_unknown, table, updated, within
+from mocaptk.settings import checked, refuse_unknown, table, updated, within
 from mocaptk.stages.build_index import build_index
 from mocaptk.stages.evaluate import evaluate
 from mocaptk.stages.export_video import export_video
@@ -139,12 +138,8 @@ def _ingest(inputs: list[Path], store: Path, options: dict[str, Any]) -> list[st
 
 def _load(name: str) -> dict[str, dict[str, Any]]:
     """Read and check a recipe. Each table holds the arguments of its stage."""
-    path = Path(name)
-    if not path.is_file() and not path.suffix:
-        refuse_unknown([name], recipes(), "built-in recipe")
-        path = recipes()[name]
-    document: dict[str, Any] = {"ingest": {}, "train": {}, "video": {}}
-    document |= parse_toml(path, plain_text(read_bytes(path)))
+    path, given = read_recipe(name)
+    document: dict[str, Any] = {"ingest": {}, "train": {}, "video": {}} | given
     try:
         refuse_unknown(document, _TABLES, "table of a recipe")
         tables = {key: _arguments(key, value, path.parent) for key, value in document.items()}
@@ -176,7 +171,10 @@ def _check_training(tables: dict[str, dict[str, Any]]) -> None:
         name = key if key in _FOLLOWERS else first
         method = method_named(name)
         updated(method.defaults, tables[key].get("settings", {}))
-        if (base := method.rests_on) and base != first:
+        base = method.rests_on
+        if base and (
+            key == "train" or method_named(base).architecture != method_named(first).architecture
+        ):
             raise InputError(f'`{name}` follows `{base}`. Write method = "{base}", then [{name}].')
         if key == "polish" and not method.polish:
             raise InputError(f"`{name}` cannot be polished. Leave out [polish].")

@@ -1,11 +1,14 @@
 """The `train` command."""
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from mocaptk.runs.folder.names import BEST, StrPath
+from mocaptk.errors import InputError
+from mocaptk.runs.folder.names import BEST, StrPath, run_folder
 from mocaptk.runs.memory import check_given
+from mocaptk.store.root import store_around
 
 
 def train(
@@ -31,6 +34,8 @@ def train(
     Under torchrun, the processes train it together, and the first one's result is the run's.
     """
     folder, settings = Path(run), settings or {}
+    if not run_folder(folder) and (around := store_around(Path(os.path.realpath(folder)))):
+        raise InputError.at(folder, f"this is inside the store {around}. Choose another --run.")
     if not (folder / BEST).exists():
         check_given(method, settings, device)
     # These import torch, which takes seconds that a refusal need not wait for.

@@ -5,15 +5,14 @@ from typing import Any
 
 from mocaptk import progress
 from mocaptk.errors import DamageError
-from mocaptk.runs.folder.names import LATEST, is_run
+from mocaptk.runs.folder.names import is_run
 from mocaptk.store.root import COPY, METADATA, read_root_file
 from mocaptk.store.store import parts_of
 
 
 def verify(path: Path) -> dict[str, Any]:
     """Returns `damaged` (`part`, and a `message` with the cure) and `unchecked` (no checksum)."""
-    has_checkpoint = (path / LATEST).is_file()  # a run, even if its settings are missing
-    if not (has_checkpoint or is_run(path, None)):
+    if not is_run(path, None):
         return verify_store(path)
     from mocaptk.runs.integrity import verify_run  # torch is slow to import
 
@@ -27,6 +26,8 @@ def verify_store(path: Path) -> dict[str, Any]:
             found, is_checked = read_root_file(path, file)
         except DamageError as error:
             damaged.append({"part": file, "message": str(error)})
+            if not (path / COPY).parent.exists():  # format version 1 has no copy
+                break
         else:
             root = root or found
             if not is_checked:

@@ -4,16 +4,20 @@ import random
 import re
 import shutil
 import tarfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from runs.support import cheapen
+from typer.testing import CliRunner
 
 import mocaptk
 from helpers import TINY, contents, tiny_settings
 from mocaptk import InputError, files
+from mocaptk.cli.main import app
+from mocaptk.runs.folder.checksums import checkpoint_bytes
 from mocaptk.runs.integrity import verify_run
 from mocaptk.runs.run import Run
 
@@ -162,10 +166,12 @@ def test_with_no_sound_checkpoint_init_starts_from_the_weights(run, store, tmp_p
     flip(run / "checkpoint.pt")
     flip(run / "checkpoint.spare.pt")
     before = contents(run)
-    with pytest.raises(InputError, match=r"checkpoint\.pt is missing or damaged.*--init"):
+    with pytest.raises(InputError, match=r"checkpoint\.pt is missing or damaged.*--init.*--store"):
         mocaptk.train("track", run, samples=640)
     assert contents(run) == before
     assert track(tmp_path / "new", store, init=run)["samples"] == 320
+    flip(run / "best.pt")
+    assert "--init" not in str(verify_run(run))
 
 
 def test_a_repeated_command_gives_back_the_files_that_never_change(run, store, tmp_path):
@@ -243,7 +249,8 @@ def test_init_refuses_missing_weights(run, store, tmp_path, kept):
 
 
 @pytest.mark.parametrize(
-    "name", ["character.xml", "clips.npz", "demos.npz", "spaces.json", "base/notes.txt"]
+    "name",
+    ["settings.toml", "character.xml", "clips.npz", "demos.npz", "spaces.json", "base/notes.txt"],
 )
 def test_a_user_s_file_is_never_replaced(store, tmp_path, name):
     files.write(tmp_path / name, "mine")
@@ -286,3 +293,74 @@ def test_a_run_that_failed_before_its_first_sample_takes_new_settings(
     run = Run(tmp_path)
     assert (run.settings.hidden, run.plan.seed, run.totals()["samples"]) == ((16,), 5, 320)
     assert (list(run.plan.clips), verify_run(tmp_path)) == (["synthetic_walk"], SOUND)
+
+
+def invoke(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+def test_a_sound_file_from_elsewhere_is_noticed_in_the_base(runs, tmp_path):
+    run = shutil.copytree(runs / "direct", tmp_path / "run")
+    best = torch.load(path := run / "base" / "best.pt")
+    path.write_bytes(checkpoint_bytes(best | {"samples": 7}))
+    assert [each["part"] for each in verify_run(run)["damaged"]] == ["base/best.pt"]
+    with pytest.raises(InputError, match=r"base/best\.pt is missing or damaged"):
+        mocaptk.load_policy(run)
+    path.write_bytes(Run(runs / "calm").playable_copy()["best.pt"])
+    assert verify_run(run) == SOUND
+
+
+@pytest.mark.parametrize("edit", [{"simulations": 8}, {"push": 30.0}, {"hidden": [24]}])
+def test_an_edit_that_the_checkpoint_cannot_follow_is_to_be_undone(run, edit):
+    plan = Run(run).plan
+    plan.settings.update(edit)
+    (run / "settings.toml").write_bytes(plan.to_toml(Run(run).checksums).partition(b"\n")[2])
+    before = contents(run)
+    with pytest.raises(InputError, match=r"settings\.toml does not match.*undo the edit"):
+        mocaptk.train("track", run, samples=480)
+    assert contents(run) == before
+
+
+def test_a_bug_in_resuming_is_not_blamed_on_the_run(run, monkeypatch):
+    monkeypatch.setattr("mocaptk.runs.trainer.resumed_state", lambda *_: {}["a bug"])
+    with pytest.raises(KeyError, match="a bug"):
+        mocaptk.train("track", run)
+
+
+def test_verify_notices_weights_that_do_not_fit(runs, run):
+    shutil.copy(runs / "bc" / "best.pt", run)
+    assert [each["part"] for each in verify_run(run)["damaged"]] == ["best.pt"]
+
+
+def test_a_lost_best_policy_is_refused_by_inspect_and_restored_by_train(run):
+    (run / "best.pt").unlink()
+    assert invoke("inspect", run).exit_code == 1
+    outputs = [invoke("train", "track", "--run", run).output for _ in range(2)]
+    assert ["Nothing to do" in each for each in outputs] == [False, True]
+
+
+def test_a_run_that_lost_its_settings_is_still_a_run(run, store, tmp_path):
+    (run / "settings.toml").unlink()
+    for command in (
+        ["inspect"],
+        ["export", "--out", tmp_path / "a.bvh"],
+        ["train", "track", "--run"],
+    ):
+        assert "settings.toml is missing" in " ".join(invoke(*command, run).output.split())
+    with pytest.raises(InputError, match="part of a run"):
+        mocaptk.export(store, run / "clips.npz", clip="synthetic_walk")
+
+
+def test_direct_rests_on_a_user_s_method_derived_from_calm(runs, tmp_path, monkeypatch):
+    (tmp_path / "my_calm.py").write_text("from mocaptk.extend import derive\nM = derive('calm')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("MOCAPTK_METHODS", "my_calm")
+    calm = Run(shutil.copytree(runs / "calm", tmp_path / "calm"))
+    plan = replace(calm.plan, method="my_calm:M")
+    (calm.folder / "settings.toml").write_bytes(plan.to_toml(calm.checksums))
+    small = TINY | {"warm_start": 0}
+    mocaptk.train("direct", tmp_path / "run", init=calm.folder, samples=1, settings=small)
+    assert Run(tmp_path / "run").base.plan.method == "my_calm:M"
+    monkeypatch.delenv("MOCAPTK_METHODS")
+    with pytest.raises(InputError, match="MOCAPTK_METHODS=my_calm"):
+        mocaptk.load_policy(tmp_path / "run")

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from mocaptk import InputError
@@ -56,3 +59,11 @@ def test_only_what_a_recipe_gives_is_passed_on_and_it_is_passed_whole(tmp_path):
 def test_a_mistake_is_refused_by_name(tmp_path, text, message):
     with pytest.raises(InputError, match=rf"mine\.toml: .*{message}"):
         load(tmp_path, text)
+
+
+def test_a_recipe_that_cannot_be_parsed_is_refused_without_torch(tmp_path):
+    (tmp_path / "deep.toml").write_text("a = " + "[" * 5000)
+    code = "import sys; sys.modules['torch'] = None; from mocaptk.cli.main import main; main()"
+    command = [sys.executable, "-c", code, "run", tmp_path / "deep.toml", "--out", tmp_path / "o"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (done.returncode, "nested" in done.stderr.replace(str(tmp_path), "")) == (1, True)

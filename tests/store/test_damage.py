@@ -241,3 +241,32 @@ def test_folders_of_the_user_s_are_kept(copy):
     mocaptk.build_index(copy, settings={"foot_positions": 1})
     with editing(copy):
         assert sorted(gone.name[:5] for gone in before - set(copy.iterdir())) == ["episo", "index"]
+
+
+def test_a_released_store_that_lost_its_root_is_damaged(released, walk_file):
+    (released / "zarr.json").unlink()
+    before = contents(released)
+    assert [each["part"] for each in verify(released)["damaged"]] == ["zarr.json"]
+    with pytest.raises(InputError, match=r"zarr\.json is damaged"):
+        mocaptk.ingest(walk_file, released)
+    assert contents(released) == before
+
+
+def test_a_released_store_with_a_missing_chunk_needs_only_ingest(released):
+    next(released.glob("segment-*/rotations/c/0/0")).unlink()
+    assert "run `mocaptk ingest` again" in verify(released)["damaged"][0]["message"]
+
+
+def test_the_recording_of_a_removed_clip_is_not_replaced(original, copy, tmp_path):
+    file = shutil.copy(original / "in" / "a.bvh", tmp_path / "moved.bvh")
+    remove(copy, ["a", "a_mirror"])
+    with pytest.raises(InputError, match="this is the recording"):
+        mocaptk.export(copy, file, clip="x_a")
+
+
+def test_a_run_is_not_made_inside_a_store(copy, tmp_path):
+    (tmp_path / "link").symlink_to(copy)
+    for folder in (copy / "run", tmp_path / "link" / "runs" / "a"):
+        with pytest.raises(InputError, match="inside the store"):
+            mocaptk.train("track", folder, store=copy, samples=1)
+        assert not folder.exists()

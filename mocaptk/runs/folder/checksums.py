@@ -8,8 +8,7 @@ import io
 import pickle
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -84,18 +83,6 @@ def load_checkpoint(path: Path) -> dict[str, Any]:
         case {"networks": dict(weights), "samples": int()} if weights:
             return dict(saved)
     raise damaged(path, "it holds no weights")
-
-
-@contextmanager
-def fitting(path: Path) -> Iterator[None]:
-    """In here, weights that do not fit their networks are reported as a damaged checkpoint."""
-    try:
-        yield
-    except RuntimeError as error:
-        if not str(error).startswith("Error(s) in loading state_dict"):
-            raise
-        cause = f"its weights do not fit the run's networks ({str(error).splitlines()[1].strip()})"
-        raise damaged(path, cause, "Delete it, and run `mocaptk train` on the run.") from None
 
 
 def _has_comment(archive: bytes) -> bool:

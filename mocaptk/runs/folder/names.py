@@ -1,20 +1,22 @@
 """The names of a run's files, and how to tell a run from a store without importing torch."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from mocaptk.errors import InputError
-from mocaptk.store.root import is_store
+from mocaptk.store.root import has_parts, is_store
 
 StrPath = str | os.PathLike[str]
 
+FORMAT = "mocaptk run"
 PLAN, CHARACTER, CLIPS = "settings.toml", "character.xml", "clips.npz"
 LATEST, BEST, METRICS, CURVES = "checkpoint.pt", "best.pt", "metrics.csv", "curves.png"
 DEMOS, SPACES, BASE, NUMBERED = "demos.npz", "spaces.json", "base", "checkpoints"
 SPARE = "checkpoint.spare.pt"
 """A second copy of the latest checkpoint."""
 RUN_FILES = (
-    *(PLAN, CHARACTER, CLIPS, DEMOS, SPACES, LATEST, BEST, METRICS, CURVES),
+    *(PLAN, CHARACTER, CLIPS, DEMOS, SPACES, LATEST, SPARE, BEST, METRICS, CURVES),
     *("confusion.png", "latents.png", "activations.png", "pushes.png"),
 )
 
@@ -22,7 +24,17 @@ RUN_FILES = (
 def run_folder(path: Path) -> Path | None:
     """The run that a path names: its folder, or a checkpoint in it."""
     folders = path.absolute().parents[:2] if path.suffix == ".pt" and path.is_file() else [path]
-    return next((folder for folder in folders if (folder / PLAN).is_file()), None)
+    return next((folder for folder in folders if _holds_run(folder)), None)
+
+
+def _holds_run(folder: Path) -> bool:
+    """Its settings say so. If they are lost or damaged, weights and two more of its files do."""
+    found = {name for name in RUN_FILES if os.path.isfile(folder / name)}  # noqa: PTH113
+    if found & {LATEST, SPARE, BEST} and len(found - {PLAN}) > 2:
+        return True
+    with suppress(OSError):
+        return PLAN in found and f'format = "{FORMAT}"'.encode() in (folder / PLAN).read_bytes()
+    return True  # reading it will say why it cannot be read
 
 
 def is_run(path: Path, character: str | None) -> bool:
@@ -31,7 +43,7 @@ def is_run(path: Path, character: str | None) -> bool:
         if character:
             raise InputError.at(path, "a run has only its own character. Leave out --character.")
         return True
-    if is_store(path):
+    if is_store(path) or has_parts(path):
         return False
     cause = "neither a store nor a run" if path.exists() else "no such store or run"
     raise InputError.at(path, f"{cause}. Make one with `mocaptk ingest` or `mocaptk train`.")

@@ -11,10 +11,9 @@ import tomli_w
 from mocaptk.errors import InputError, UsageError
 from mocaptk.files import checksum
 from mocaptk.runs.folder.checksums import damaged, read_checked
-from mocaptk.runs.folder.names import PLAN
+from mocaptk.runs.folder.names import FORMAT, PLAN
 from mocaptk.settings import parse_toml
 
-FORMAT = "mocaptk run"
 VERSION = 2
 
 _OWN_CHECKSUM = "settings_checksum"
