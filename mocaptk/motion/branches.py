@@ -2,20 +2,20 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
+from mocaptk.motion.attachment import attached_parents, is_above
 from mocaptk.motion.motion import Motion
 from mocaptk.motion.rotations import length, unit
 
 _TWIST = re.compile("twist|roll", re.IGNORECASE)
-_LIMB = re.compile(
-    "arm(?!or|our)|leg|thigh|knee|shin|calf|foot|ankle|elbow|wrist|hand", re.IGNORECASE
-)
+_ARM = re.compile("arm(?!or|our)|elbow|wrist|hand", re.IGNORECASE)
+_LEG = re.compile("leg|thigh|knee|shin|calf|foot|ankle", re.IGNORECASE)
 _FINGER = re.compile("finger|thumb|index|middle|ring|pinky|toe", re.IGNORECASE)
 _NO_DIGITS = str.maketrans("", "", "0123456789")
 _LEAF = 0.25
@@ -23,8 +23,9 @@ _LEAF = 0.25
 
 
 @lru_cache(maxsize=4096)
-def _names_a_limb(name: str) -> bool:
-    return bool(_LIMB.search(name))
+def _limb_words(name: str) -> tuple[bool, bool]:
+    """Whether a joint's name has a word for part of an arm, and one for part of a leg."""
+    return bool(_ARM.search(name)), bool(_LEG.search(name))
 
 
 class NotHumanoidError(ValueError):
@@ -47,22 +48,26 @@ class Limb(NamedTuple):
 
 
 class Branches:
-    """A skeleton with its bone lengths."""
+    """A skeleton as a tree of bones, with each detached joint put back where it belongs."""
 
     def __init__(self, motion: Motion) -> None:
         self.names = motion.skeleton.names
         self.positions = motion.positions
-        self.parents: list[int] = motion.parents.tolist()
-        self.bone: list[float] = (length(motion.translations).sum(0) / motion.frames).tolist()
+        self.parents = attached_parents(motion)
+        bones = length(self.positions - self.positions.take(self.parents, axis=1, mode="clip"))
+        self.bone: list[float] = (bones.sum(axis=0) / motion.frames).tolist()
         count = len(self.parents)
         self.children: list[list[int]] = [[] for _ in range(count)]
-        self.depth = [0.0] * count  # distance from the root, along the bones
         for joint in range(1, count):
             self.children[self.parents[joint]].append(joint)
+        self.depth = [0.0] * count  # distance from the root, along the bones
+        order = [0]  # parents before their children
+        for joint in order:
+            order += self.children[joint]
             self.depth[joint] = self.depth[self.parents[joint]] + self.bone[joint]
         self.reach = list(self.bone)  # the longest path down, from the joint's parent
         self.fork = [0.0] * count  # the longest side branch anywhere below the joint
-        for joint in reversed(range(count)):
+        for joint in reversed(order):
             if len(children := self.children[joint]) == 1:
                 self.reach[joint] += self.reach[children[0]]
                 self.fork[joint] = self.fork[children[0]]
@@ -74,22 +79,28 @@ class Branches:
                 self.reach[joint] = _LEAF * min(self.bone[joint], self.bone[self.parents[joint]])
 
     def is_above(self, ancestor: int, joint: int) -> bool:
-        while joint > ancestor:
-            joint = self.parents[joint]
-        return joint == ancestor
+        """Whether a joint is this ancestor, or hangs from it."""
+        return is_above(self.parents, ancestor, joint)
 
     def junction(self, one: int, other: int) -> int:
-        """The last joint above both."""
-        while one != other:
-            one, other = min(one, other), self.parents[max(one, other)]
+        """The nearest common ancestor of two joints."""
+        while not self.is_above(one, other):
+            one = max(self.parents[one], 0)
         return one
 
-    def limb_pairs(self) -> tuple[tuple[Limb, Limb], tuple[Limb, Limb]]:
-        """The legs and the arms, with their sides in no particular order."""
+    def path(self, joint: int) -> list[int]:
+        """The longest chain down from a joint."""
+        chain = [joint]
+        while self.children[chain[-1]]:
+            chain.append(self.children[chain[-1]][0])
+        return chain
+
+    def branch_pairs(self, allowed: Callable[[int], bool] = lambda _: True) -> list[list[int]]:
+        """The first joints of up to two pairs of matching branches: the legs, then the arms."""
         found = []
         for children in (children for children in self.children if len(children) > 1):
-            plain = [child for child in children[:8] if self.fork[child] < 0.4 * self.reach[child]]
-            for long, short in combinations(plain, 2):
+            unforked = [c for c in children[:8] if self.fork[c] < 0.4 * self.reach[c]]
+            for long, short in combinations(filter(allowed, unforked), 2):
                 likeness = self.reach[short] / self.reach[long]
                 # Names outweigh a prop in one hand, or long hair.
                 if self._is_named_limb(short) and self._is_named_limb(long):
@@ -101,9 +112,14 @@ class Branches:
             if not any(self.is_above(a, b) for taken in pairs for a in taken for b in pair):
                 pairs.append(pair)
             if len(pairs) == 2:
-                legs, arms = pairs[::-1] if self._are_arms(*pairs) else pairs
-                return self._limbs(*legs), self._limbs(*arms)
-        raise NotHumanoidError("it does not have a pair of legs and a pair of arms")
+                return pairs[::-1] if self._are_arms(*pairs) else pairs
+        return pairs
+
+    def limb_pairs(self) -> tuple[tuple[Limb, Limb], tuple[Limb, Limb]]:
+        """The legs and the arms, with their sides in no particular order."""
+        if len(pairs := self.branch_pairs()) < 2:
+            raise NotHumanoidError("it does not have a pair of legs and a pair of arms")
+        return self._limbs(*pairs[0]), self._limbs(*pairs[1])
 
     def head(self, chest: int, limbs: Sequence[Limb]) -> int:
         """The joint that turns the head, or the chest if there is none."""
@@ -112,35 +128,45 @@ class Branches:
             for child in self.children[chest]
             if not any(self.is_above(child, limb.upper) for limb in limbs)
         ]
-        chains = [self._path(neck) for neck in necks]
+        chains = [self.path(neck) for neck in necks]
         named = [
             joint for chain in chains for joint in chain if "head" in self.names[joint].lower()
         ]
         return named[0] if named else chains[0][-2:][0] if chains else chest
 
     def _is_named_limb(self, branch: int) -> bool:
-        chain = self._path(branch)[:8]
+        chain = self.path(branch)[:8]
         if len(chain) < 3 or _FINGER.search(self.names[branch]):
             return False
-        return sum(_names_a_limb(self.names[joint]) for joint in chain) > 1
+        return sum(any(_limb_words(self.names[joint])) for joint in chain) > 1
 
     def _are_arms(self, longer: list[int], shorter: list[int]) -> bool:
-        """Legs are the longer pair, unless that is further out and has a neck beside it."""
-        close = self.reach[shorter[0]] > 0.5 * self.reach[longer[0]]
+        """Whether the longer pair is the arms: by names, by posture, or else by the neck."""
+        words = [
+            sum(arm - leg for arm, leg in (_limb_words(self.names[j]) for j in self.path(pair[0])))
+            for pair in (longer, shorter)
+        ]
+        if words[0] * words[1] < 0:
+            return words[0] > 0
+        # Legs go on in the line of the trunk. Arms hang back along it, or stand out sideways.
+        starts = [self.positions[:, pair].mean(axis=1) for pair in (longer, shorter)]
+        ends = [
+            self.positions[:, [self.path(branch)[-1] for branch in pair]].mean(axis=1)
+            for pair in (longer, shorter)
+        ]
+        long, short = (
+            np.vecdot(unit(ends[n] - starts[n]), unit(starts[n] - starts[1 - n])) for n in (0, 1)
+        )
+        if long.min() > 0.5 > short.max() or short.min() > 0.5 > long.max():
+            return bool(short.min() > 0.5)
+        is_close = self.reach[shorter[0]] > 0.5 * self.reach[longer[0]]
         lower, upper = self.parents[shorter[0]], self.parents[longer[0]]
         has_neck = len(self.children[upper]) > 2
-        return close and has_neck and self.depth[lower] < self.depth[upper]
-
-    def _path(self, joint: int) -> list[int]:
-        """The longest chain down from a joint."""
-        chain = [joint]
-        while self.children[chain[-1]]:
-            chain.append(self.children[chain[-1]][0])
-        return chain
+        return is_close and has_neck and self.depth[lower] < self.depth[upper]
 
     def _limbs(self, first: int, second: int) -> tuple[Limb, Limb]:
         """Each branch's two long bones: the longest neighbours that start off the midline."""
-        one, other = self._path(first), self._path(second)
+        one, other = self.path(first), self.path(second)
         kept = self._true_joints(one[: len(other)])
         one, other = [one[i] for i in kept], [other[i] for i in kept]
         apart = list(map(math.dist, *self.positions[0, [one, other]].tolist()))
@@ -155,7 +181,7 @@ class Branches:
         return Limb.of(one[i:]), Limb.of(other[i:])
 
     def _true_joints(self, chain: list[int]) -> list[int]:
-        """Places in a chain, less joints that sit on the one before or only split a bone."""
+        """Indices into a chain, without zero-length bones and without twist joints."""
         reach = self.reach[chain[0]]
         places = [i for i, joint in enumerate(chain) if not i or self.bone[joint] > 0.02 * reach]
         joints = [chain[i] for i in places]

@@ -12,6 +12,7 @@ from scipy.special import softmax
 
 from mocaptk.arrays import Floats
 from mocaptk.motion.anatomy import Anatomy
+from mocaptk.motion.attachment import rest_positions
 from mocaptk.motion.branches import Limb
 from mocaptk.motion.motion import Motion
 from mocaptk.motion.resample import rate, resampler
@@ -104,4 +105,4 @@ class Source:
 
     @cached_property
     def _rest(self) -> Floats:
-        return self.motion.at_rest().positions
+        return rest_positions(self.motion)

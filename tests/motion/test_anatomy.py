@@ -3,12 +3,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
-from helpers import anatomy_of, on_all_fours, rerigged
+from helpers import anatomy_of, on_all_fours, rerigged, rotation, standing, with_root
 from mocaptk import read_motion
 from mocaptk.motion.anatomy import PartsError
 from mocaptk.motion.branches import NotHumanoidError
 from mocaptk.motion.motion import Motion, Skeleton
+from mocaptk.retarget import retarget
 
 
 def joints(anatomy):
@@ -121,3 +123,89 @@ def test_every_real_rig_s_limbs_are_the_ones_that_its_names_say(data):
             for name, kind in ((parts["left_leg"][1], knee), (parts["left_arm"][1], elbow)):
                 assert re.search(kind, name.lower()), (path, name)
                 assert re.search("[Ll]eft|^l[A-Z]|[._]L$", name), (path, name)
+
+
+def under_scene_root(motion, names, first=False):
+    """The same movement under a still root, from which these joints and the pelvis hang."""
+    old = motion.skeleton
+    moved = [0, *(old.names.index(name) for name in names)]
+    parents, translations, rotations = (
+        old.parents + 1,
+        motion.translations.copy(),
+        motion.rotations.copy(),
+    )
+    parents[moved], translations[:, moved] = 0, motion.positions[:, moved]
+    rotations[:, moved] = motion.orientations[:, moved]
+    order = sorted(range(len(parents)), key=lambda joint: not (first and joint in moved[1:]))
+    numbers = np.append(0, 1 + np.argsort(order))
+    translations = np.insert(translations[:, order], 0, 0, axis=1)
+    skeleton = Skeleton(
+        ("root", *(old.names[joint] for joint in order)),
+        np.append(-1, numbers[parents[order]]),
+        translations[0],
+        np.insert(old.tips[order], 0, 0, axis=0),
+    )
+    rotations = np.insert(rotations[:, order], 0, (1, 0, 0, 0), axis=1)
+    return Motion(skeleton, motion.fps, translations, rotations)
+
+
+def named(motion, parts=None):
+    return anatomy_of(motion, parts).describe(motion.with_tips().joint_names)
+
+
+def squats(character, depths):
+    """Poses with the feet planted, and the thighs leaning by these angles."""
+    qpos, _ = standing(character, len(depths))
+    for side in ("left", "right"):
+        for hinge, angle in (("hip_swing", 1), ("knee", 2), ("ankle_swing", 1)):
+            number = character.hinge_names.index(f"{side}_{hinge}")
+            sign = character.tree.axes[number, 1] * (1 if hinge == "knee" else -1)
+            qpos[:, 7 + number] = sign * angle * depths
+    foot = character.feet[0]
+    qpos[:, :3] += character.rest.positions[foot] - character.place(qpos).positions[:, foot]
+    return character.motion(qpos, 30)
+
+
+@pytest.mark.parametrize("first", [False, True])
+@pytest.mark.parametrize(
+    "parts", ["foot", "thigh upper_arm", "thigh shin foot upper_arm lower_arm hand"]
+)
+def test_limbs_that_hang_from_the_scene_s_root_are_found(walk, parts, first):
+    names = [f"{side}_{part}" for part in parts.split() for side in ("left", "right")]
+    assert named(under_scene_root(walk, names, first)) == named(walk)
+
+
+def test_planted_feet_under_the_root_are_found(character):
+    motion = squats(character, np.linspace(0, 0.8, 20))
+    assert named(under_scene_root(motion, ["left_foot", "right_foot"])) == named(motion)
+
+
+def test_a_rig_file_may_name_feet_that_do_not_follow_their_shins(walk):
+    motion = under_scene_root(walk, ["left_foot", "right_foot"])
+    noise = np.random.default_rng(0).normal(0, 0.02, (motion.frames, 2, 3))
+    motion.translations[:, [12, 15]] += noise
+    assert named(motion, named(walk)) == named(walk)
+
+
+@pytest.mark.parametrize("part", ["foot", "thigh"])
+def test_such_a_rig_gives_the_same_reference(walk, character, part):
+    turn = Rotation.from_euler("z", 2.0)
+    places = walk.translations[:, 0]
+    plain = with_root(walk, turn, turn.apply(places.astype(float)) - places)
+    rigged = under_scene_root(plain, [f"left_{part}", f"right_{part}"])
+    ours, theirs = (retarget(each, anatomy_of(each), character).qpos for each in (rigged, plain))
+    assert (rotation(ours[:, 3:7]).inv() * rotation(theirs[:, 3:7])).magnitude().max() < 0.1
+
+
+def test_a_crouch_is_no_quadruped_even_with_no_standing_rest_pose(character):
+    crouch = squats(character, np.linspace(1.2, 1.3, 20))
+    for seed in range(3):
+        assert joints(anatomy_of(rerigged(crouch, seed))) == joints(character.anatomy)
+
+
+@pytest.mark.parametrize(
+    "file", ["bvh/dog_tencent/dog_quad_walkrun_007.bvh", "motion_formats/gltf/Fox.glb"]
+)
+def test_real_quadrupeds_are_no_humanoids(data, file):
+    with pytest.raises(NotHumanoidError, match="four legs"):
+        anatomy_of(read_motion(data / file))
