@@ -74,7 +74,8 @@ class Character:
         """(hinges,) seconds by which each joint trails a moving target, because of its damping."""
         if self.muscle_names:
             return np.full(len(self.hinge_names), MUSCLE_LAG)
-        return np.asarray(self.model.dof_damping[6:] / self.model.actuator_gainprm[:, 0])
+        damping = self.model.dof_damping[6:] - self.model.actuator_biasprm[:, 2]
+        return np.asarray(damping / self.model.actuator_gainprm[:, 0])
 
     @cached_property
     def solids(self) -> dict[int, int]:

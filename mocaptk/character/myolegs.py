@@ -7,7 +7,7 @@ import mujoco
 import numpy as np
 
 from mocaptk.character.character import Character, silence_mujoco
-from mocaptk.character.rebuild import Blueprint, text
+from mocaptk.character.rebuild import CharacterBuilder, text
 from mocaptk.errors import require_extra
 from mocaptk.motion.rotations import about_z
 
@@ -42,14 +42,14 @@ def myolegs() -> Character:
         side = model.body(model.geom_bodyid[geom]).name[-2:]
         model.geom_conaffinity[geom] = 2 * (side == "_r")
         model.geom_contype[geom] = 1 + (side == "_l")
-    blueprint = _Muscled(model, about_z(np.pi / 2), parts=_PARTS)
-    blueprint.rename_root("pelvis")
-    rest = Character(MYOLEGS, blueprint.mjcf()).rest
-    blueprint.height = float(-rest.clearance.min())
-    return Character(MYOLEGS, blueprint.mjcf())
+    builder = _MuscleBuilder(model, about_z(np.pi / 2), parts=_PARTS)
+    builder.rename_root("pelvis")
+    rest = Character(MYOLEGS, builder.mjcf()).rest
+    builder.height = float(-rest.clearance.min())
+    return Character(MYOLEGS, builder.mjcf())
 
 
-class _Muscled(Blueprint):
+class _MuscleBuilder(CharacterBuilder):
     """Keeps the joints as they are, with their couplings, and the muscles with their paths."""
 
     def _add_joint(self, body: Element, joint: int) -> None:
@@ -60,14 +60,15 @@ class _Muscled(Blueprint):
             self._place(model.jnt_bodyid[joint], data.xanchor[joint]),
             name=model.joint(joint).name,
             type="slide" if model.jnt_type[joint] == 2 else "hinge",
-            axis=text(self.turn @ data.xaxis[joint]),
+            axis=text(self.rotation @ data.xaxis[joint]),
             damping=text(model.dof_damping[dof]),
             armature=text(model.dof_armature[dof]),
         )
         if joint not in model.eq_obj1id:  # a joint that follows another is limited by that one
             element.set("range", text(model.jnt_range[joint]))
 
-    def _furnish(self, element: Element, body: int) -> None:
+    def _add_sites(self, element: Element, body: int) -> None:
+        """The sites and wrapping surfaces of the muscles' paths."""
         model, data = self.model, self._data
         is_site = model.wrap_type == _SITE
         for geom in np.unique(model.wrap_objid[~is_site]):
@@ -82,7 +83,8 @@ class _Muscled(Blueprint):
                 place = self._place(body, data.site_xpos[site])
                 SubElement(element, "site", place, name=f"site_{site}", group="3")
 
-    def _add_drives(self, document: Element) -> None:
+    def _finish(self, document: Element) -> None:
+        """Add the joints' couplings and the muscles."""
         model = self.model
         equality, tendons = SubElement(document, "equality"), SubElement(document, "tendon")
         for n in range(model.neq):

@@ -1,72 +1,135 @@
-"""A position servo that is as strong as whatever drives a joint in the user's model."""
+"""Converts whatever drives a joint of a user's model into one PD servo of the same strength."""
 
 from dataclasses import dataclass
+from xml.etree.ElementTree import Element
 
 import mujoco
 import numpy as np
 
-from mocaptk.arrays import Floats
+from mocaptk.arrays import Bools, Floats
 
 LAG = 0.08
-"""Seconds: the least damping, over the gain. Less learns slowly, and far less is unstable."""
-_LEAST_ARMATURE = 4e-5
-"""Over the gain. It keeps light bodies from chattering at the coarse step."""
-_LIMP = 1e-9
-"""N m: the strength of a joint that the model leaves without an actuator."""
+"""Seconds: kd / kp where the model gives no usable kd. Less learns slowly."""
+MIN_LAG = 0.03
+"""Seconds: the least kd / kp that a servo keeps. With less, it rings at a 60 Hz step."""
+_PASSIVE = 1e-9
+"""N m: the torque limit of a joint that the model leaves without an actuator."""
+_PD_BIASES = int(mujoco.mjtBias.mjBIAS_AFFINE), int(mujoco.mjtBias.mjBIAS_SO3)
 
 
 @dataclass(frozen=True)
 class Servo:
-    gain: float
-    """N m / rad."""
-    torques: tuple[float, float]
-    """The least and the most, in N m."""
-    joint: dict[str, float]
-    """The joint's own attributes that go with it."""
+    """Its torque is kp (target - angle) - kd x speed, clipped as a whole to the limits."""
+
+    kp: float
+    kd: float
+    limits: tuple[float, float]
+    """N m."""
+    joint: dict[str, float | Floats]
+    """The joint's passive MJCF attributes."""
+    from_spring: bool
+    """Whether its gains were the joint's stiffness and damping, as in Isaac Gym's models."""
+    damping_raised: bool
+    """Whether the model's own servo had too little."""
 
 
-def servo_of(model: mujoco.MjModel, joint: int, axis: Floats, usual_gain: float) -> Servo:
-    """For a hinge, or for one axis of a ball joint, in its body's frame.
+def joint_actuators(model: mujoco.MjModel) -> Bools:
+    """(actuators,): which of them act directly on a joint."""
+    kinds, names = model.actuator_trntype, mujoco.mjtTrn
+    on_ball = (kinds == int(names.mjTRN_SO3)) & (model.actuator_trnid[:, 1] < 0)
+    return np.asarray((kinds <= int(names.mjTRN_JOINTINPARENT)) | on_ball)
 
-    A motor gets `usual_gain`, and a servo keeps its own. No limit means a radian's pull.
+
+def servo_of(
+    model: mujoco.MjModel, data: mujoco.MjData, joint: int, axis: Floats, default_kp: float
+) -> Servo:
+    """For a hinge, or for one world axis of a ball joint in the pose of `data`.
+
+    A servo keeps its own gains and a motor gets `default_kp`. Actuators on one joint add up.
     """
-    dof, is_ball = model.jnt_dofadr[joint], int(model.jnt_type[joint]) == mujoco.mjtJoint.mjJNT_BALL
+    dof, stiffness = model.jnt_dofadr[joint], model.jnt_stiffness[joint]
+    damping = np.append(model.dof_damping[dof], model.dof_dampingpoly[dof])
+    armature = model.dof_armature[dof]
+    spring = np.append(stiffness, model.jnt_stiffnesspoly[joint])
+    kp, kd, ranges = 0.0, 0.0, []
+    for actuator, gear in _gears(model, data, joint, axis).items():
+        own = np.append(model.actuator_damping[actuator], model.actuator_dampingpoly[actuator])
+        damping += own * gear**2
+        armature += model.actuator_armature[actuator] * gear**2
+        if model.opt.disableactuator >> int(model.actuator_group[actuator].clip(0, 31)) & 1:
+            continue
+        is_pd = model.actuator_biastype[actuator] in _PD_BIASES
+        _, position, velocity = np.maximum(-model.actuator_biasprm[actuator, :3], 0) * is_pd
+        kp, kd = kp + position * gear**2, kd + velocity * gear**2
+        ranges.append(np.sort(gear * _force_range(model, actuator, is_servo=position > 0)))
+
+    from_spring = damping_raised = False
+    if model.nactuator and not ranges:
+        kp, kd, limits = default_kp, 0.0, np.array([-_PASSIVE, _PASSIVE])
+    else:
+        if from_spring := not kp and stiffness > 0.5 * default_kp:
+            kp, kd, spring[0], damping[0] = stiffness, damping[0], 0, 0
+        if not kp or kd + damping[0] < MIN_LAG * kp:
+            damping_raised, kp = bool(kp), kp or default_kp
+            kd = max(LAG * kp - damping[0], 0)
+        limits = np.sum(ranges, axis=0) if ranges else np.array([-np.inf, np.inf])
+        if model.jnt_actfrclimited[joint]:
+            limits = np.clip(limits, *model.jnt_actfrcrange[joint])
+        # A joint with no torque limit gets the torque at one radian of error.
+        limits = np.where(np.isinf(limits), np.sign(limits) * kp, limits)
+
+    passive = {"damping": damping, "armature": armature, "stiffness": spring}
+    passive["frictionloss"] = model.dof_frictionloss[dof]
+    if not _is_ball(model, joint):
+        passive["springref"] = model.qpos_spring[model.jnt_qposadr[joint]]
     passive = {
-        "damping": model.dof_damping[dof],
-        "armature": model.dof_armature[dof],
-        "frictionloss": model.dof_frictionloss[dof],
+        key: values for key in passive if len(values := np.trim_zeros(np.ravel(passive[key]), "b"))
     }
-    drives = np.flatnonzero((model.actuator_trntype < 2) & (model.actuator_trnid[:, 0] == joint))
-    if model.nu and not len(drives):
-        spring = {"stiffness": model.jnt_stiffness[joint]}
-        spring["springref"] = 0 if is_ball else model.qpos_spring[model.jnt_qposadr[joint]]
-        return Servo(usual_gain, (-_LIMP, _LIMP), passive | spring)
+    return Servo(kp, kd, (limits[0], limits[1]), passive, from_spring, damping_raised)
 
-    gain, torques = usual_gain, np.array([-np.inf, np.inf])
-    # Isaac Gym's models hold their PD gains in the joint's stiffness and damping.
-    if model.jnt_stiffness[joint] > 0.5 * usual_gain:
-        gain = model.jnt_stiffness[joint]
-    if len(drives):
-        gears = model.actuator_gear[drives, :3] @ (axis if is_ball else (1, 0, 0))
-        if not gears.any():  # one motor for a whole ball joint
-            gears = np.abs(model.actuator_gear[drives]).max(axis=1)
-        drive, gear = drives[np.abs(gears).argmax()], gears[np.abs(gears).argmax()]
-        _, stiffness, damping = -model.actuator_biasprm[drive, :3] * bool(
-            model.actuator_biastype[drive]
-        )
-        if stiffness > 0:
-            gain = stiffness * gear**2
-            passive["damping"] += max(damping, 0) * gear**2
-        elif model.actuator_ctrllimited[drive]:
-            torques = np.sort(
-                gear * model.actuator_gainprm[drive, 0] * model.actuator_ctrlrange[drive]
-            )
-        if model.actuator_forcelimited[drive]:
-            torques = np.clip(torques, *np.sort(gear * model.actuator_forcerange[drive]))
-    if model.jnt_actfrclimited[joint]:
-        torques = np.clip(torques, *model.jnt_actfrcrange[joint])
-    torques = np.where(np.isinf(torques), np.sign(torques) * gain, torques)
 
-    passive["damping"] = max(passive["damping"], LAG * gain)
-    passive["armature"] = max(passive["armature"], _LEAST_ARMATURE * gain)
-    return Servo(float(gain), (float(torques[0]), float(torques[1])), passive)
+def integrate_damping_implicitly(document: Element, timestep: float) -> None:
+    """Prepare a character's MJCF to be simulated with this timestep.
+
+    MuJoCo integrates a servo's kd explicitly under the PGS solver, and under any solver while the
+    servo is saturated. At a coarse step that diverges. An implicit step is an explicit one with
+    timestep x kd more inertia, so that is added to the armature. It vanishes with the timestep.
+    """
+    joints = {joint.get("name"): joint for joint in document.findall("worldbody//joint")}
+    for servo in document.findall("actuator/position[@kv]"):
+        joint = joints[servo.get("joint")]
+        armature = float(joint.get("armature", 0)) + timestep * float(servo.attrib["kv"])
+        joint.set("armature", repr(armature))
+
+
+def _is_ball(model: mujoco.MjModel, joint: int) -> bool:
+    return bool(model.jnt_type[joint] == int(mujoco.mjtJoint.mjJNT_BALL))
+
+
+def _gears(
+    model: mujoco.MjModel, data: mujoco.MjData, joint: int, axis: Floats
+) -> dict[int, float]:
+    """The gear ratio of each actuator that turns a joint about this axis."""
+    actuators = np.flatnonzero(joint_actuators(model) & (model.actuator_trnid[:, 0] == joint))
+    vectors = model.actuator_gear[model.actuator_outadr[actuators], :3]
+    gears = vectors[:, 0]
+    if _is_ball(model, joint):
+        body, kinds = model.jnt_bodyid[joint], model.actuator_trntype[actuators]
+        in_parent = kinds == int(mujoco.mjtTrn.mjTRN_JOINTINPARENT)
+        frames = data.xmat[np.where(in_parent, model.body_parentid[body], body)].reshape(-1, 3, 3)
+        gears = np.vecdot(vectors, axis @ frames).round(9)
+        if len(actuators) == 1 or not gears.any():  # one actuator stands for the whole joint
+            gears = np.abs(vectors).max(axis=1, initial=0)
+    return {int(n): float(gear) for n, gear in zip(actuators, gears, strict=True) if gear}
+
+
+def _force_range(model: mujoco.MjModel, actuator: int, is_servo: bool) -> Floats:
+    """(2,) the least and the most force of an actuator, before its gear."""
+    forces, control = np.array([-np.inf, np.inf]), model.actuator_ctrladr[actuator]
+    kind, kinds = model.actuator_gaintype[actuator], mujoco.mjtGain
+    if not is_servo and kind <= int(kinds.mjGAIN_AFFINE) and model.actuator_ctrllimited[control]:
+        forces = model.actuator_gainprm[actuator, 0] * model.actuator_ctrlrange[control]
+    if model.actuator_forcelimited[actuator]:
+        least, most = model.actuator_forcerange[actuator]
+        forces = np.clip(forces, -most if kind == int(kinds.mjGAIN_SO3) else least, most)
+    return forces

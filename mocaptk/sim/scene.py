@@ -11,6 +11,7 @@ import mujoco
 from mocaptk.arrays import Floats
 from mocaptk.character.character import Character
 from mocaptk.character.rebuild import text
+from mocaptk.character.servos import integrate_damping_implicitly
 
 _NO_CONTACTS = {"contype": "0", "conaffinity": "0"}
 _PALM = 0.02
@@ -67,6 +68,7 @@ class Scene:
         geoms = document.findall("worldbody//geom")
         options = {"integrator": "discrete", "cone": "elliptic", "solver": physics.solver}
         options["timestep"] = repr(1 / (self.character.fps * self.substeps))
+        integrate_damping_implicitly(document, float(options["timestep"]))
         options["iterations"] = str(physics.iterations)
         SubElement(SubElement(document, "option", options), "flag", island="disable")
         world, contact = SubElement(document, "worldbody"), SubElement(document, "contact")
