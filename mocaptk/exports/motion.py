@@ -9,6 +9,7 @@ import numpy as np
 
 from mocaptk import files
 from mocaptk.character.animation import Animation
+from mocaptk.character.isaac import for_poselib
 from mocaptk.errors import InputError
 from mocaptk.exports.overwrite import check_output
 from mocaptk.formats.motion.bvh.writer import write_bvh
@@ -37,16 +38,14 @@ def write_motion(animation: Animation, out: Path) -> list[str]:
         content = io.BytesIO()
         np.savez_compressed(content, **arrays)
         return write_files({out: content.getvalue()})
-    contents = {out: WRITERS[suffix](character.motion(animation.qpos, character.fps))}
-    if suffix == ".npy":
-        model = out.with_suffix(".xml")
-        check_output(model)
-        if model.exists() and model.read_bytes() != character.mjcf.encode():
-            raise InputError.at(
-                model, "the character would replace this file. Choose another --out."
-            )
-        contents[model] = character.mjcf.encode()
-    return write_files(contents)
+    motion = character.motion(animation.qpos, character.fps)
+    if suffix != ".npy":
+        return write_files({out: WRITERS[suffix](motion)})
+    (motion, mjcf), model = for_poselib(character, motion), out.with_suffix(".xml")
+    check_output(model)
+    if model.exists() and model.read_bytes() != mjcf.encode():
+        raise InputError.at(model, "the character would replace this file. Choose another --out.")
+    return write_files({out: write_poselib(motion), model: mjcf.encode()})
 
 
 def _activations(animation: Animation, out: Path) -> bytes:
