@@ -13,6 +13,7 @@ import torch
 
 from mocaptk.character.character import Character
 from mocaptk.character.clip import Clip
+from mocaptk.character.identity import shares_poses
 from mocaptk.envs.base import EnvConfig, Policy, Task
 from mocaptk.envs.dataset import MotionDataset
 from mocaptk.envs.goal_env import Trajectory
@@ -140,13 +141,13 @@ class Run:
     def fetch(self, store: Path, patterns: Sequence[str]) -> list[Clip]:
         """A store's clips, with phases in the run's own basis."""
         opened = Store(store, self.plan.character)
-        if opened.character != self.character:
+        if not shares_poses(opened.character, self.character):
             raise InputError.at(
                 store,
                 f"its character {self.plan.character} is not the run's. Ingest the clips into "
                 "a new store, with the model that the run was trained on.",
             )
-        return fetch(opened, choose(opened, patterns), self.dataset.phase_basis)
+        return fetch(opened, choose(opened, patterns), self.dataset.phase_basis, self.character)
 
     @cached_property
     def base(self) -> "Run | None":

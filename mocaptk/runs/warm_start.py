@@ -5,6 +5,7 @@ from typing import Any
 
 from mocaptk import progress
 from mocaptk.arrays import Floats
+from mocaptk.character.identity import shares_poses
 from mocaptk.character.reference import phases_of
 from mocaptk.envs.dataset import MotionDataset
 from mocaptk.errors import InputError
@@ -56,6 +57,10 @@ def inherit(parent: Run, request: Request, plan: Plan, dataset: Any) -> tuple[Pl
         plan = replace(plan, budget={"samples": preset.samples})
     plan = replace(plan, settings=ours | shape)
     if not method.is_gym:
+        trained, stored = parent.character, dataset.character
+        if trained.body_names != stored.body_names and shares_poses(trained, stored):
+            # An older importer added other end bodies to it, and the weights depend on those.
+            dataset = replace(dataset, character=trained)
         dataset = _in_basis(dataset, parent.dataset.phase_basis)
     return plan, dataset
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from mocaptk import progress
 from mocaptk.arrays import Floats
+from mocaptk.character.character import Character
 from mocaptk.character.clip import Clip
 from mocaptk.character.flight import TOO_HEAVY, slowed
 from mocaptk.character.labels import RANGE, first_frame
@@ -76,9 +77,14 @@ def clip_versions(store: Store, patterns: Sequence[str]) -> dict[str, str]:
     return {label: store.versions[each.name] for label, each in choose(store, patterns).items()}
 
 
-def fetch(store: Store, chosen: dict[str, Choice], basis: Floats | None = None) -> list[Clip]:
-    """Read the clips, with phases in `basis`, which is by default the index's."""
-    index, character, clips = current_index(store), store.character, []
+def fetch(
+    store: Store,
+    chosen: dict[str, Choice],
+    basis: Floats | None = None,
+    character: Character | None = None,
+) -> list[Clip]:
+    """Read the clips, in a run's phase `basis` and on its `character` if those are given."""
+    index, character, clips = current_index(store), character or store.character, []
     basis = index.array("phase_basis") if basis is None else basis
     references = store.references([choice.name for choice in chosen.values()])
     for (label, choice), whole in zip(chosen.items(), references, strict=True):

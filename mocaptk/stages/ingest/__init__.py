@@ -10,6 +10,7 @@ from typing import Any
 
 from mocaptk import progress
 from mocaptk.character.character import DEFAULT, Character, default_character
+from mocaptk.character.identity import is_same_import
 from mocaptk.character.importer import import_character
 from mocaptk.character.myolegs import MYOLEGS, myolegs
 from mocaptk.errors import InputError
@@ -105,6 +106,14 @@ def _character(
     character, warnings = import_character(Path(path), parts)
     for message in warnings:
         report.warn(Path(path), message)
+    if character.mjcf not in known.values():
+        for stored in (Character(name, mjcf) for name, mjcf in reversed(known.items())):
+            if is_same_import(stored, character, limbs_given=bool(parts)):
+                progress.say(
+                    f"The store keeps {stored.name} as an older mocaptk imported it. "
+                    "Ingest into a new store to import it again."
+                )
+                return stored
     return character
 
 
