@@ -1,7 +1,9 @@
 """Loads a user's MJCF file, and lists what it has that a character cannot keep."""
 
+import os
 import warnings
 from pathlib import Path
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -21,7 +23,7 @@ def load_model(path: Path) -> mujoco.MjModel:
     """Compile an MJCF file, with includes and assets from its own folder. Raises InputError."""
     # MuJoCo needs UTF-8 and the suffix .xml. So it is given the decoded text as a virtual file in
     # the same folder. From a string or a relative path, it would search the working directory.
-    virtual = f"{path.absolute()}.decoded.xml"
+    virtual: Any = os.fsencode(f"{path.absolute()}.decoded.xml")  # a name need not be UTF-8
     text = plain_text(read_bytes(path))
     try:
         with warnings.catch_warnings(action="ignore"):  # about deprecated attributes
@@ -29,7 +31,7 @@ def load_model(path: Path) -> mujoco.MjModel:
             _drop_appearance(spec)
             model = spec.compile()
     except ValueError as error:
-        cause = " ".join(str(error).replace(virtual, str(path)).split())
+        cause = " ".join(str(error).replace(os.fsdecode(virtual), str(path)).split())
         raise InputError.at(path, f"MuJoCo cannot load it: {cause}. Correct that.") from None
     if model.nbody > MAX_BODIES:
         raise InputError.at(path, f"more than the limit of {MAX_BODIES} bodies. Simplify it.")

@@ -11,7 +11,7 @@ from helpers import ROBOT
 from mocaptk import InputError
 from mocaptk.character.importer import import_character
 from mocaptk.sim.cpu import CpuSimulator
-from mocaptk.sim.scene import FAST, STRICT, scene_mjcf
+from mocaptk.sim.scene import FAST, STRICT, Scene
 
 GYMNASIUM = Path(gymnasium.__file__).parent / "envs" / "mujoco" / "assets"
 KNEE = '<motor joint="left_knee" gear="130"/>'
@@ -182,7 +182,7 @@ def test_the_torque_limit_covers_the_servo_s_damping(tmp_path, physics):
         ('<joint name="waist" axis="0 0 1" range="-90 90"', '<joint name="waist" axis="0 0 1"'),
         ('joint="waist" gear="80"', 'joint="waist" gear="10"'),
     )
-    model = mujoco.MjModel.from_xml_string(scene_mjcf(import_character(path)[0], physics))
+    model = mujoco.MjModel.from_xml_string(Scene(import_character(path)[0], physics).mjcf)
     model.opt.gravity, model.opt.disableflags = 0, mujoco.mjtDisableBit.mjDSBL_CONTACT
     data = mujoco.MjData(model)
     data.actuator("waist").ctrl = 1e4
@@ -192,7 +192,7 @@ def test_the_torque_limit_covers_the_servo_s_damping(tmp_path, physics):
 
 def test_saturated_servos_settle_at_the_coarse_step(tmp_path):
     robot, _ = import_character(variant(tmp_path, ('armature="0.01" damping="0.5"', "")))
-    sim, rng = CpuSimulator(robot, 4), np.random.default_rng(0)
+    sim, rng = CpuSimulator(Scene(robot), 4), np.random.default_rng(0)
     for step in range(120):
         targets = rng.normal(0, 1, (4, robot.model.nu)) * (step < 30)
         assert not sim.step(torch.from_numpy(targets)).any()
@@ -274,7 +274,7 @@ def test_contact_pairs_collide_and_add_no_other_contacts(tmp_path):
     )
     robot, _ = import_character(path)
     found = []
-    for text in (path.read_text(), scene_mjcf(robot, STRICT)):
+    for text in (path.read_text(), Scene(robot, STRICT).mjcf):
         model = mujoco.MjModel.from_xml_string(text)
         data = mujoco.MjData(model)
         data.qpos[2] = 2
