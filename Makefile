@@ -14,7 +14,7 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(PIP) --editable .
+	$(PIP) --editable '.[fbx]'
 	touch $@
 
 .venv/installed-dev: .venv/installed

@@ -36,6 +36,9 @@ def ingest(
     fps: Fps = None,
     rig: Rig = None,
     mirror: Annotated[bool, Option("--mirror", help="Also store each clip mirrored.")] = False,
+    all_takes: Annotated[
+        bool, Option("--all-takes", help="Store every animation of a file, not only the longest.")
+    ] = False,
     character: Annotated[
         Path | None,
         Option(metavar="FILE|NAME", help="Your own MJCF humanoid, myolegs, or default."),
@@ -61,6 +64,7 @@ def ingest(
             mirror=mirror,
             character=character,
             body_map=body_map,
+            all_takes=all_takes,
         )
     for warning in result["warnings"]:
         complain("warning", f"{warning['path']}: {warning['message']}")

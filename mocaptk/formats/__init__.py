@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -13,43 +14,66 @@ from mocaptk.formats.demos.hdf5_layouts import metadata_files
 from mocaptk.formats.demos.reader import holds_episodes
 from mocaptk.formats.errors import FormatError, NotMotionError, errors_naming
 from mocaptk.formats.motion.acclaim import find_asf, read_amc
+from mocaptk.formats.motion.arrays import read_arrays
 from mocaptk.formats.motion.bvh.reader import read_bvh
 from mocaptk.formats.motion.checks import check_duration
-from mocaptk.formats.motion.conventions import Conventions, RawMotion, ReadOptions, standardise
+from mocaptk.formats.motion.conventions import (
+    Conventions,
+    RawMotion,
+    ReadOptions,
+    Take,
+    standardise,
+)
 from mocaptk.formats.motion.deepmimic import character_files, read_deepmimic
+from mocaptk.formats.motion.fbx.reader import read_fbx
 from mocaptk.formats.motion.gltf.container import buffer_files
 from mocaptk.formats.motion.gltf.reader import read_gltf
-from mocaptk.formats.motion.mimickit import read_mimickit
-from mocaptk.formats.motion.poselib import read_poselib
-from mocaptk.formats.motion.smpl import read_smpl
 from mocaptk.formats.text import plain_text, refuse_lookalikes
 from mocaptk.motion.anatomy import PartsError
 from mocaptk.motion.motion import Motion
 
-__all__ = ["READERS", "SUFFIXES", "NotMotionError", "companions", "decode", "read_motion"]
+__all__ = ["NotMotionError", "decode", "read_motion"]
 
-Reader = Callable[[Path, bytes, float | None], RawMotion]
+Reader = Callable[[Path, bytes, float | None], RawMotion | list[Take]]
 
 READERS: dict[str, Reader] = {
     ".bvh": read_bvh,
     ".amc": read_amc,
-    ".glb": read_gltf,
-    ".gltf": read_gltf,
-    ".npy": read_poselib,
-    ".npz": read_smpl,
-    ".pkl": read_mimickit,
+    ".fbx": read_fbx,
+    **dict.fromkeys([".glb", ".gltf", ".vrma"], read_gltf),
+    **dict.fromkeys([".npy", ".npz", ".pkl"], read_arrays),
     ".txt": read_deepmimic,
 }
-"""By lower-case suffix. A reader takes the path, its content and the user's frame rate."""
+"""By lower-case suffix. A reader takes the path, its content and the user's frame rate. It returns
+a list of takes if its format can hold several."""
+
+_CONVERSIONS = {
+    ".c3d .trc": "it holds marker positions and no skeleton. Solve it in Motive, Shogun, QTM or "
+    "MotionBuilder and export BVH or FBX, or fit SMPL to it with MoSh++",
+    ".mot .sto": "it needs its OpenSim model. Convert the two to BVH or glTF",
+    ".blend .dae .abc .usd .usda .usdc .usdz .vmd .htr": "open it in Blender, with an add-on if it "
+    "needs one, and export glTF, FBX or BVH",
+    ".anim .bip .ma .mb .max .mvn .mvnx .tak .uasset": "open it in the program that saved it, and "
+    "export FBX or BVH",
+    ".pt .pth": "if it holds motion, convert each tensor with `.numpy()` and save with numpy.savez",
+}
+UNREAD = {
+    suffix: f"a {suffix} file is not read: {cure}"
+    for suffixes, cure in _CONVERSIONS.items()
+    for suffix in suffixes.split()
+}
+"""How to convert each kind of motion file that has no reader."""
 
 SUFFIXES = (*READERS, *hdf5_files.SUFFIXES)
 """The suffixes of motion files and of demonstration files."""
 
+_MOST_LISTED = 30
 _UNKNOWN = "not a format that mocaptk reads", f"Export it as one of: {', '.join(READERS)}."
 _COMPANIONS: dict[str, Callable[[Path], list[Path]]] = {
     ".amc": lambda path: [find_asf(path)],
     ".glb": buffer_files,
     ".gltf": buffer_files,
+    ".vrma": buffer_files,
     ".hdf5": metadata_files,
     ".txt": character_files,
 }
@@ -76,9 +100,49 @@ def read_motion(
 
 def decode(path: Path, content: bytes, options: ReadOptions) -> tuple[Motion, Conventions]:
     """The motion in a file's content, and the unit and up axis that it was saved in."""
+    takes = list_takes(path, content, options)
+    return decode_take(path, longest_take(takes), options)
+
+
+def list_takes(path: Path, content: bytes, options: ReadOptions) -> list[Take]:
+    """A file's animations: at least one, each with a name of its own."""
     with errors_naming(path):
         refuse_lookalikes(path, content)
-        raw = _reader(path, content)(path, content, options.fps)
+        found = _reader(path, content)(path, content, options.fps)
+        if isinstance(found, RawMotion):
+            return [Take("", (found.motion.frames - 1) / found.motion.fps, lambda: found)]
+        if not found:
+            raise FormatError("no animation moves its nodes", "Export it again, with animation.")
+    takes: dict[str, Take] = {}
+    for index, take in enumerate(found):
+        name = take.name.encode(errors="replace").decode() or str(index)
+        name = f"{name} {index}" if name in takes else name
+        takes[name] = take._replace(name=name)
+    return list(takes.values())
+
+
+def longest_take(takes: list[Take]) -> Take:
+    """The take to read by default. Its motion has a warning that lists the others."""
+    take = max(takes, key=lambda each: each.seconds)
+    if len(takes) == 1:
+        return take
+    listed = ", ".join(f"{each.name!r} ({each.seconds:.2f} s)" for each in takes[:_MOST_LISTED])
+    listed += f" and {len(takes) - _MOST_LISTED} more" * (len(takes) > _MOST_LISTED)
+    warning = (
+        f"of its animations {listed}, only the longest was read: {take.name!r}; "
+        "`ingest --all-takes` stores each as a clip"
+    )
+
+    def read() -> RawMotion:
+        raw = take.read()
+        return replace(raw, motion=raw.motion.warn(warning))
+
+    return take._replace(read=read)
+
+
+def decode_take(path: Path, take: Take, options: ReadOptions) -> tuple[Motion, Conventions]:
+    with errors_naming(path):
+        raw = take.read()
         check_duration((raw.motion.frames - 1) / raw.motion.fps)
     try:
         return standardise(raw, options)
@@ -106,6 +170,8 @@ def _reader(path: Path, content: bytes) -> Reader:
     if suffix == ".asf":
         cure = "Give its .amc file, and keep this one beside it."
         raise NotMotionError("this is a skeleton, with no motion", cure)
+    if suffix in UNREAD:
+        raise InputError.at(path, f"{UNREAD[suffix]}.")
     if suffix == ".txt" or suffix not in READERS:
         try:
             start = plain_text(content)[:1024].upper()

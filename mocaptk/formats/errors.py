@@ -9,6 +9,7 @@ import numpy as np
 from mocaptk.errors import InputError
 
 _CURE = "Correct it, or export the file again."
+TORCH_CURE = "Convert each tensor with `.numpy()`, and save with numpy.savez or pickle.dump."
 
 
 class FormatError(InputError):

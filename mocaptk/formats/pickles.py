@@ -17,12 +17,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mocaptk.formats.errors import FormatError, NotMotionError
+from mocaptk.formats.errors import TORCH_CURE, FormatError, NotMotionError
 
 MAX_OPCODES = 5_000_000
 """An array takes a few, whatever its size. A list takes one for each number."""
 
 _CURE = "Save it again, with only numpy arrays, lists, dicts, numbers and text."
+_JOBLIB_CURE = "Load it with joblib, and save it with pickle.dump or numpy.savez instead."
+_CURES = {"joblib": _JOBLIB_CURE, "torch": TORCH_CURE}
 _LITERAL = re.compile(r"(SHORT_)?(BIN)?(INT|LONG|FLOAT|STRING|UNICODE|BYTES|BYTEARRAY)\d?")
 _LITERALS = {opcode.name for opcode in pickletools.opcodes if _LITERAL.fullmatch(opcode.name)}
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
@@ -30,6 +32,8 @@ _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": (
 
 def load_pickle(content: bytes) -> Any:
     """Dicts, lists, tuples, numbers, text and arrays. A pickle of anything else is refused."""
+    if re.match(rb"x[\x01^\x9c\xda]", content):  # zlib's header
+        raise FormatError("it is compressed, as by joblib.dump", _JOBLIB_CURE)
     machine = _Unpickler(limit=16 * len(content))
     try:
         for opcode, argument, _ in islice(pickletools.genops(content), MAX_OPCODES):
@@ -91,7 +95,7 @@ def _allowed(module: object, name: object) -> Callable[..., Any] | None:
     key = full.replace("numpy._core.", "numpy.core.")
     if key not in _ALLOWED:
         cause = f"its pickle names {full!r}, which could run code; it was not run"
-        raise NotMotionError(cause, _CURE)
+        raise NotMotionError(cause, _CURES.get(module.partition(".")[0], _CURE))
     return _ALLOWED[key]
 
 

@@ -10,14 +10,19 @@ from typing import Any
 from charset_normalizer import from_bytes
 
 from mocaptk.files import read_bytes
-from mocaptk.formats.errors import FormatError, NotMotionError, errors_naming
+from mocaptk.formats.errors import TORCH_CURE, FormatError, NotMotionError, errors_naming
 
-_LOOKALIKES = {
-    rb"Kaydara FBX|; FBX": ("an FBX file", "Export it as BVH or glTF, as Blender can."),
-    rb"version https://git-lfs": ("a Git LFS pointer, not the data", "Run `git lfs pull`."),
-    rb"(?i:<!doctype html|<html)": ("an HTML web page", "Download the raw file instead."),
-    rb"PK\x03\x04|\x1f\x8b": ("a compressed archive", "Unpack it first."),
-}
+_LOOKALIKES = [
+    (rb"Kaydara FBX|; FBX", ".fbx", "an FBX file", "Rename it to end in .fbx."),
+    (rb"version https://git-lfs", None, "a Git LFS pointer, not the data", "Run `git lfs pull`."),
+    (rb"(?i:<!doctype html|<html)", None, "an HTML web page", "Download the raw file instead."),
+    (rb"PK.*/data\.pkl|\x80\x02\x8a\nl\xfc\x9c", None, "a file from torch.save", TORCH_CURE),
+    (rb"PK.*(_Types\]\.xml|xl/|_rels/|docProps/|opendocument)", None, "a spreadsheet or document",
+     "Save it as CSV."),
+    (rb"PK.*\.npy", ".npz", "an .npz archive", "Rename it to end in .npz."),
+    (rb"PK\x03\x04|\x1f\x8b", ".npz", "a compressed archive", "Unpack it first."),
+]  # fmt: skip
+"""How such a file starts, the suffix under which it is read, what it is, and the cure."""
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp932"]
 _TYPESET = {"\N{MINUS SIGN}": "-", "\N{NO-BREAK SPACE}": " ", "\N{BYTE ORDER MARK}": ""}
 
@@ -34,11 +39,9 @@ def refuse_lookalikes(path: Path, content: bytes) -> None:
     if not content or content.isspace():
         error = NotMotionError if path.suffix.lower() == ".txt" else FormatError
         raise error("the file is empty", "Export or download it again.")
-    if path.suffix.lower() == ".npz" and content.startswith(b"PK"):
-        return
     start = content[:256].removeprefix(codecs.BOM_UTF8).lstrip()
-    for pattern, (what, cure) in _LOOKALIKES.items():
-        if re.match(pattern, start):
+    for pattern, suffix, what, cure in _LOOKALIKES:
+        if suffix != path.suffix.lower() and re.match(pattern, start, re.DOTALL):
             raise FormatError(f"this is {what}", cure)
 
 

@@ -121,10 +121,12 @@ def _read_rows(path: Path) -> list[_Row]:
         if line.lstrip().startswith("#"):
             commented += [] if lines else [(number, line.strip().lstrip("# "))]
         elif line.strip(",; \t\r\x1a") and not line.startswith("sep="):
-            lines.append((number, (line if '"' in line else line.partition("#")[0]).strip(" \r")))
+            has_comment = '"' not in line and not _ERROR_VALUE.search(line)
+            lines.append((number, (line.partition("#")[0] if has_comment else line).strip(" \r")))
     if not lines:
         raise InputError.at(path, f"it has no rows. {_CURE}")
     try:
+        lines = lines[_title_rows(lines) :]
         rows = [_split(*line, _delimiter(lines[0][1])) for line in lines]
         above = [_split(number, line, _delimiter(line)) for number, line in commented[-1:]]
     except csv.Error:
@@ -136,6 +138,17 @@ def _read_rows(path: Path) -> list[_Row]:
     if rows[0].cells == ["0", "1"] and all("." in row.cells[-1] for row in rows[1:]):
         del rows[0]  # pandas numbers columns that have no names
     return [_Row(0, ["x", "y"] if rows and len(rows[0].cells) == 2 else []), *rows]
+
+
+def _title_rows(lines: list[tuple[int, str]]) -> int:
+    """How many lines of text, such as a report's title, stand above the header."""
+    for count, (number, line) in enumerate(lines[:20]):
+        row = _split(number, line, _delimiter(line))
+        if _layout(_titles(row)):
+            return count
+        if math.isfinite(_number(row.cells[0])):
+            break
+    return 0
 
 
 def _delimiter(line: str) -> str:

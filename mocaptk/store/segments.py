@@ -36,7 +36,7 @@ class Origin(Source):
     """Where a clip came from, and how it was read."""
 
     settings: dict[str, Any]
-    """The options that were given to ingest."""
+    """The options that were given to ingest, and the `take` if one was chosen by name."""
     unit: float
     """Metres per unit of the file."""
     up: str

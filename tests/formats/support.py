@@ -49,3 +49,15 @@ def place(motion, name):
     """(frames, 3) of a joint, or of "NAME tip"."""
     motion = motion.with_tips()
     return motion.positions[:, motion.joint_names.index(name)]
+
+
+def smpl_walk(world=None):
+    """AMASS's fields for a rough walk, in a world that is Z up unless a Rotation turns it."""
+    world, time = world or Rotation.identity(), np.arange(30) / 30
+    swing, poses = np.sin(2 * np.pi * time), np.zeros((30, 24, 3))
+    poses[:, 0] = (world * Rotation.from_euler("x", 90, degrees=True)).as_rotvec()
+    poses[:, 1, 0], poses[:, 2, 0] = 0.4 * swing, -0.4 * swing
+    poses[:, 4, 0], poses[:, 5, 0] = 0.3 + 0.2 * swing, 0.3 - 0.2 * swing
+    poses[:, 16, 2], poses[:, 17, 2], poses[:, 18, 1], poses[:, 19, 1] = -1.3, 1.3, -0.5, 0.5
+    pelvis = world.apply(time[:, None] * [0, -1.2, 0] + [0.5, 2, 0.93])
+    return {"poses": poses.reshape(30, 72), "trans": pelvis + np.array([0, 0.22, 0]), "fps": 30}

@@ -1,10 +1,12 @@
 import io
 import pickle
 import zipfile
+import zlib
 from collections import OrderedDict
 
 import numpy as np
 import pytest
+import torch
 from formats.support import refusal
 from numpy.lib import format as npy
 
@@ -107,3 +109,25 @@ def test_other_data_is_not_motion(tmp_path):
     (tmp_path / "c.pkl").write_bytes(pickle.dumps({"loss": [1.0]}))
     for path in tmp_path.iterdir():
         assert isinstance(refusal(path, "is not"), NotMotionError)
+
+
+@pytest.mark.parametrize("suffix", [".npy", ".npz", ".pkl"])
+@pytest.mark.parametrize("as_zip", [True, False])
+def test_a_file_from_torch_is_named_as_that(tmp_path, suffix, as_zip):
+    path = tmp_path / f"a{suffix}"
+    torch.save({"poses": torch.ones(3)}, path, _use_new_zipfile_serialization=as_zip)
+    refusal(path, "torch.save. Convert each tensor")
+
+
+@pytest.mark.parametrize(
+    ("content", "cure"),
+    [
+        (b"\x80\x02cjoblib.numpy_pickle\nNumpyArrayWrapper\n.", "Load it with joblib"),
+        (zlib.compress(pickle.dumps({})), "Load it with joblib"),
+        (pickle.dumps(torch.ones(3)), "Convert each tensor"),
+    ],
+    ids=["joblib", "compressed", "tensor"],
+)
+def test_the_cure_fits_the_library_that_saved_the_pickle(tmp_path, content, cure):
+    (tmp_path / "a.pkl").write_bytes(content)
+    refusal(tmp_path / "a.pkl", cure)

@@ -1,8 +1,10 @@
 """Finds a recording's unit and up axis, and converts it to metres with Z up."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -78,10 +80,20 @@ class RawMotion:
     unit: float | None = None
     """Metres per unit of the file."""
     up: str | None = None
+    usual_ups: tuple[str, ...] = ()
+    """If `up` is only a convention, to be checked: the up axes that such files commonly have."""
     faces_x: bool = False
     """Whether a Z-up file's characters face +X already, as in robotics, and not -Y."""
     first_line: int | None = None
     """Where the first frame is, in a text file."""
+
+
+class Take(NamedTuple):
+    """One of the animations in a file, not yet read."""
+
+    name: str
+    seconds: float
+    read: Callable[[], RawMotion]
 
 
 @dataclass(frozen=True)
@@ -124,14 +136,25 @@ def standardise(recording: RawMotion, options: ReadOptions) -> tuple[Motion, Con
         reason = str(error)
         wanted = _BODY_SIZE / max(np.ptp(sample.positions, axis=1).max(), 1e-9)
 
-    nearest = min(UNITS.values(), key=lambda metres: abs(math.log(metres / wanted)))
-    scale = options.unit or recording.unit or nearest
-    if anatomy and not 0.65 < scale / wanted < 1.45:
-        motion = motion.warn(
-            f"at {scale:g} m per unit its legs are {scale * anatomy.leg_length:.2f} m long; "
+    scale, up, warnings = options.unit or recording.unit, options.up or recording.up, []
+    is_absurd = anatomy and scale and not options.unit and not 0.2 < scale / wanted < 5
+    if not scale or is_absurd:
+        # An exporter may have converted to the declared unit from a wrong guess at the true one.
+        units = [*UNITS.values(), *(scale * each for each in (*UNITS.values(), 100) if scale)]
+        scale = min(units, key=lambda metres: abs(math.log(metres / wanted)))
+    if anatomy and (is_absurd or not 0.65 < scale / wanted < 1.45):
+        warnings.append(
+            f"its own unit of {recording.unit or 0:g} m fits no human; "
+            * bool(is_absurd)
+            + f"at {scale:g} m per unit its legs are {scale * anatomy.leg_length:.2f} m long; "
             "if that is wrong, give the right --unit"
         )
-    up = options.up or recording.up or (_find_up(sample, anatomy) if anatomy else "y")
+    if up is None:
+        up = _find_up(sample, anatomy) if anatomy else "y"
+    elif anatomy and recording.usual_ups and not options.up:
+        up, doubts = _check_up(sample, anatomy, up, recording.usual_ups)
+        warnings += doubts
+    motion = replace(motion, warnings=(*motion.warnings, *warnings))
     basis = np.eye(3) if up == "z" and recording.faces_x else _BASES[up]
     converted = change_axes(motion, np.array(basis, float), scale)
     if anatomy is None:
@@ -147,6 +170,28 @@ def _find_up(sample: Motion, anatomy: Anatomy) -> str:
     lowest = (sample.positions @ _UPS.T).min(axis=1) / anatomy.leg_length
     on_floor = np.mean(np.abs(lowest) < 0.15, axis=0)
     return list(_BASES)[int(np.argmax(upright + on_floor + _UP_PRIOR))]
+
+
+def _check_up(
+    sample: Motion, anatomy: Anatomy, declared: str, usual: tuple[str, ...]
+) -> tuple[str, list[str]]:
+    """The up axis, and a warning if the body is upright only along another than the declared one.
+
+    It may be lying, crawling or swimming, so the floor decides: it is at zero, below the hips.
+    """
+    axes = list(_BASES)
+    upright = unit(anatomy.upright(sample.positions)) @ _UPS.T
+    given, best = axes.index(declared), int(upright.mean(axis=0).argmax())
+    if upright[:, given].max() > 0.7 or upright[:, best].mean() < 0.7:
+        return declared, []
+    lowest = (sample.positions @ _UPS.T).min(axis=1) / anatomy.leg_length
+    hips = anatomy.hips(sample.positions) @ _UPS.T / anatomy.leg_length
+    on_floor = np.mean((np.abs(lowest) < 0.15) & (hips > 0.05), axis=0)
+    found = axes[best]
+    if on_floor[best] - on_floor[given] > (-0.5 if found in usual else 0.5):
+        read = f"it stands along {found}, not {declared}, and so was read as with --up {found}"
+        return found, [f"{read}; if it should lie down, give --up {declared}"]
+    return declared, [f"it is never upright; if it should stand, give --up {found}"]
 
 
 def change_axes(motion: Motion, basis: Floats, scale: float = 1.0) -> Motion:

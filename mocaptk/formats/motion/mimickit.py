@@ -1,21 +1,16 @@
 """Reads MimicKit's .pkl clips: the root's position and rotation, then joint angles, per frame."""
 
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from mocaptk.formats.errors import FormatError, NotMotionError
+from mocaptk.formats.errors import FormatError
 from mocaptk.formats.motion.bodies import built_in_body
 from mocaptk.formats.motion.checks import check_size, checked_fps, finite, float_array
 from mocaptk.formats.motion.conventions import RawMotion
-from mocaptk.formats.pickles import load_pickle
 
 
-def read_mimickit(path: Path, content: bytes, fps: float | None) -> RawMotion:
-    clip = load_pickle(content)
-    if not (isinstance(clip, dict) and "frames" in clip and clip.keys() & {"fps", "loop_mode"}):
-        cause = "this pickle is not a MimicKit clip, which has `fps` and `frames`"
-        raise NotMotionError(cause, "Give a motion file.")
+def read_mimickit(clip: dict[str, Any], fps: float | None) -> RawMotion:
     body = built_in_body("mimickit")
     frames = float_array("frames", clip["frames"], None, None)
     check_size(len(frames), len(body.joints))

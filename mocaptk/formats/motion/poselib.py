@@ -1,17 +1,15 @@
 """Reads poselib's SkeletonMotion and SkeletonState .npy files, as AMP, ASE and CALM use them."""
 
 from dataclasses import replace
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from mocaptk.arrays import Floats, Ints
-from mocaptk.formats.errors import NotMotionError
 from mocaptk.formats.motion.bodies import built_in_body
 from mocaptk.formats.motion.checks import build_motion, check_size, checked_fps, finite
 from mocaptk.formats.motion.conventions import RawMotion
-from mocaptk.formats.numpy_files import load_npy
 
 EXTRAS = "mocaptk"
 """The field in which our writer keeps end sites and sliding joints. poselib ignores it."""
@@ -20,12 +18,7 @@ _STATE_FPS = 30
 """A SkeletonState is a pose, or a few, and has no frame rate."""
 
 
-def read_poselib(path: Path, content: bytes, fps: float | None) -> RawMotion:
-    array = load_npy(content)
-    clip = array.item() if array.dtype.hasobject and array.size == 1 else None
-    if not (isinstance(clip, dict) and "skeleton_tree" in clip):
-        cause = "this array is not a poselib SkeletonMotion or SkeletonState"
-        raise NotMotionError(cause, "Give a motion file.")
+def read_poselib(clip: dict[str, Any], fps: float | None) -> RawMotion:
     tree, extras = clip["skeleton_tree"], clip.get(EXTRAS, {})
     names = tree["node_names"]
     check_size(1, len(names))

@@ -1,6 +1,7 @@
 """Files in, a store out."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
@@ -20,7 +21,7 @@ from mocaptk.formats.motion.rig import read_rig
 from mocaptk.names import canonical, valid_unicode
 from mocaptk.parallel.workers import editing_with, grouped, in_order
 from mocaptk.runs.folder.names import StrPath
-from mocaptk.stages.ingest.convert import Batch, Job, convert
+from mocaptk.stages.ingest.convert import Batch, Job, Variant, convert
 from mocaptk.stages.ingest.plan import Report, find_files, plan_jobs
 from mocaptk.store.episodes import EpisodeGroup
 from mocaptk.store.root import Root, commit, is_store, recover_root
@@ -44,12 +45,14 @@ def ingest(
     mirror: bool = False,
     character: StrPath | None = None,
     body_map: StrPath | None = None,
+    all_takes: bool = False,
 ) -> dict[str, Any]:
     """Add motion and demonstration files, and those anywhere under folders, to a store.
 
     Only what is new, or is damaged in the store, is read.
     Returns `stored` and `unchanged` (names), and `refused` and
     `warnings` (`path`, `message`).
+    Of a file with several animations the longest is stored or, with `all_takes`, each one.
     With more than one worker, the calling script needs an `if __name__ == "__main__"` guard.
     `scheduler` is the address of a Dask cluster to work on instead.
     """
@@ -66,7 +69,9 @@ def ingest(
         progress.deferred_interrupt() as interrupted,
     ):
         models = _enrolled(root.characters, target)
-        jobs = plan_jobs(found, location, root, options, list(models)[-1], mirror, report)
+        jobs = plan_jobs(
+            found, location, root, options, list(models)[-1], mirror, all_takes, report
+        )
         if set(report.unchanged) - root.demonstrations.keys() and _adopt(root, models):
             commit(location, root)
         groups = list(grouped(jobs, lambda job: job.size, _SEGMENT_BYTES, _SEGMENT_FILES))
@@ -142,11 +147,11 @@ def _enlist(root: Root, store: Path, batch: Batch, report: Report) -> None:
     taken = set(map(canonical, root.names))
 
     def named(job: Job, origin: Source, characters: list[str], warnings: Sequence[str]) -> str:
-        mirrored = isinstance(origin, Origin) and origin.mirrored
+        take, mirrored = variant = Variant.of(origin)
         source = Path(origin.source)
         source = source if isinstance(origin, Origin) else dataset_path(source)
-        choices = _names(source, "_mirror" * mirrored)
-        name = job.names[mirrored] or next(n for n in choices if canonical(n) not in taken)
+        choices = _names(source, _take_suffix(take) + "_mirror" * mirrored)
+        name = job.names.get(variant) or next(n for n in choices if canonical(n) not in taken)
         taken.add(canonical(name))
         root.origins[name] = {"origin": asdict(origin), "characters": characters}
         report.stored += [name] * (not job.only_moved)
@@ -164,6 +169,11 @@ def _enlist(root: Root, store: Path, batch: Batch, report: Report) -> None:
     for part, job in batch.demonstrations.items():
         group = EpisodeGroup(store, part)
         root.demonstrations[named(job, group.origin, [], group.facts["warnings"])] = part
+
+
+def _take_suffix(take: str | None) -> str:
+    """A take's name in a form that is safe in file names and globs: `rig|Run 2` is `_rig_Run_2`."""
+    return "" if take is None else "_" + re.sub(r"[^\w-]+", "_", take).strip("_")[:40]
 
 
 def _names(source: Path, suffix: str) -> Iterator[str]:

@@ -3,16 +3,32 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from mocaptk.character.character import Character
 from mocaptk.errors import InputError
 from mocaptk.files import read_bytes
-from mocaptk.formats import NotMotionError, content_hash, decode
+from mocaptk.formats import NotMotionError, content_hash, decode_take, list_takes, longest_take
 from mocaptk.formats.demos.reader import decode_episodes, holds_episodes
 from mocaptk.formats.motion.conventions import ReadOptions
+from mocaptk.formats.motion.conventions import Take as FileTake
 from mocaptk.retarget import retarget
 from mocaptk.store.episodes import write_demonstration
 from mocaptk.store.segments import Origin, Source, Take, write_segment
+
+
+class Variant(NamedTuple):
+    """Which of the clips that one file can give."""
+
+    take: str | None = None
+    """None stands for the file's longest."""
+    mirrored: bool = False
+
+    @classmethod
+    def of(cls, origin: Source) -> "Variant":
+        if isinstance(origin, Origin):
+            return cls(origin.settings.get("take"), origin.mirrored)
+        return cls()
 
 
 @dataclass(frozen=True)
@@ -27,11 +43,12 @@ class Job:
     """By the user. A file that was merely in a folder is skipped if it holds no motion."""
     only_moved: bool
     """It is written again only so that the store knows where it now is."""
-    names: dict[bool, str | None]
-    """The clips to make, by whether they are mirrored, with the names that they have already.
-    A demonstration counts as not mirrored."""
+    names: dict[Variant, str | None]
+    """The clips to make, with the names that they have already. A demonstration is Variant()."""
     characters: list[str]
     size: int
+    all_takes: bool = False
+    """Whether to add each take that `names` lacks."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +76,12 @@ def convert(
     takes, owners, groups = [], [], {}
     refused: list[dict[str, str]] = []
     skipped: list[dict[str, str]] = []
+
+    def refuse(job: Job, error: InputError, note: str = "") -> None:
+        is_stray = isinstance(error, NotMotionError) and not job.is_named
+        message = str(error).removeprefix(str(job.absolute).removesuffix(str(job.path))) + note
+        (skipped if is_stray else refused).append({"path": str(job.path), "message": message})
+
     for job in jobs:
         try:
             content = read_bytes(path := job.absolute)
@@ -66,24 +89,50 @@ def convert(
             if holds_episodes(path, content):
                 groups[write_demonstration(store, source, decode_episodes(path, content))] = job
                 continue
-            targets = [characters[name] for name in job.characters]
-            made = list(_takes(job, content, source, options, targets))
+            chosen = _choose_takes(job, list_takes(path, content, options))
         except InputError as error:
-            is_stray = isinstance(error, NotMotionError) and not job.is_named
-            message = str(error).removeprefix(str(job.absolute).removesuffix(str(job.path)))
-            (skipped if is_stray else refused).append({"path": str(job.path), "message": message})
-        else:
-            takes += made
-            owners += [job] * len(made)
+            refuse(job, error)
+            continue
+        made, targets = [], [characters[name] for name in job.characters]
+        for name, take in chosen.items():
+            try:
+                made += list(_clips(job, name, take, source, options, targets))
+            except InputError as error:
+                refuse(job, error, f" This is its take {name!r}." if name else "")
+        # A clip whose take was refused stays in the store as it was.
+        variants = [Variant.of(clip.origin) for clip in made]
+        takes += made
+        owners += [replace(job, names={v: job.names.get(v) for v in variants})] * len(made)
     return Batch(write_segment(store, takes) if takes else None, owners, groups, refused, skipped)
 
 
-def _takes(
-    job: Job, content: bytes, source: Source, options: ReadOptions, characters: Sequence[Character]
+def _choose_takes(job: Job, takes: list[FileTake]) -> dict[str | None, FileTake | None]:
+    """The takes to read, by `Variant.take`. One that the file no longer has is None."""
+    by_name = {take.name: take for take in takes}
+    chosen = {v.take: by_name.get(v.take or "") for v in job.names}
+    if not job.all_takes or len(takes) == 1:
+        return chosen | ({None: longest_take(takes)} if None in chosen else {})
+    chosen.pop(None, None)
+    if any(name for variant, name in job.names.items() if variant.take is None):
+        chosen[None] = by_name.pop(longest_take(takes).name)  # its clip keeps the name that it has
+    return chosen | dict(by_name.items())
+
+
+def _clips(
+    job: Job,
+    name: str | None,
+    take: FileTake | None,
+    source: Source,
+    options: ReadOptions,
+    characters: Sequence[Character],
 ) -> Iterator[Take]:
-    recorded, found = decode(job.absolute, content, options)
-    origin = Origin(source.source, source.sha256, asdict(options), found.unit, found.up)
-    for mirrored in job.names:
+    if take is None:
+        raise InputError.at(job.absolute, "a stored take is gone from it. `remove` that clip.")
+    recorded, found = decode_take(job.absolute, take, options)
+    settings = asdict(options) | ({"take": name} if name else {})
+    origin = Origin(source.source, source.sha256, settings, found.unit, found.up)
+    stored = {variant.mirrored for variant in job.names if variant.take == name}
+    for mirrored in sorted(stored or {variant.mirrored for variant in job.names}):
         motion, references = recorded.mirrored() if mirrored else recorded, {}
         if isinstance(found.anatomy, str):
             motion = motion.warn(

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from mocaptk.errors import InputError
 from mocaptk.files import read_bytes
-from mocaptk.formats import SUFFIXES, content_hash
+from mocaptk.formats import SUFFIXES, UNREAD, content_hash, list_takes
 from mocaptk.formats.motion.conventions import ReadOptions
 from mocaptk.names import as_saved, canonical
 from mocaptk.runs.folder.names import StrPath
-from mocaptk.stages.ingest.convert import Job, identity
+from mocaptk.stages.ingest.convert import Job, Variant, identity
 from mocaptk.store.root import Root
 from mocaptk.store.segments import Origin, Source
 from mocaptk.store.store import Store, parts_of
@@ -61,8 +61,8 @@ def _members(folder: Path, report: Report) -> Iterable[Path]:
             suffix = "" if name.startswith(".") else Path(name).suffix.lower()
             if suffix in SUFFIXES:
                 yield Path(parent, name)
-            elif suffix == ".fbx":
-                report.warn(Path(parent, name), "FBX is not read; export it as BVH or glTF")
+            elif suffix in UNREAD:
+                report.warn(Path(parent, name), UNREAD[suffix])
             elif Path(parent).name == "0" and name in ("part-0.arrow", "part-0.parquet"):
                 cure = 'save the dataset with data_format="hdf5"'
                 report.warn(Path(parent).parent, f"Minari's {suffix} files are not read; {cure}")
@@ -76,16 +76,17 @@ def plan_jobs(
     options: ReadOptions,
     character: str,
     mirror: bool,
+    all_takes: bool,
     report: Report,
 ) -> list[Job]:
     """A job for each file that is new, changed, moved or damaged in the store, or that lacks this
-    character or a mirror."""
+    character, a mirror image or a take."""
     origins, retargeted = _origins(store, root)
     homes, parts = root.homes, parts_of(store, root)
     is_damaged = cache(lambda part: bool(parts[part].damage()))
-    stored: dict[str, dict[bool, str]] = {}
+    stored: dict[str, dict[Variant, str]] = {}
     for name, origin in origins.items():
-        stored.setdefault(origin.source, {})[isinstance(origin, Origin) and origin.mirrored] = name
+        stored.setdefault(origin.source, {})[Variant.of(origin)] = name
     moved = {
         (canonical(Path(origin.source).name), origin.sha256): origin.source
         for origin in origins.values()
@@ -103,7 +104,12 @@ def plan_jobs(
                 report.refused.append({"path": str(path), "message": str(error)})
                 continue
             known = known or stored.get(moved.pop((canonical(path.name), digest), ""), {})
-        names: dict[bool, str | None] = dict.fromkeys((False, True)[: 1 + mirror])
+        takes = dict.fromkeys(variant.take for variant in known or [Variant()])
+        names: dict[Variant, str | None] = {
+            Variant(take, mirrored): None
+            for take in takes
+            for mirrored in (False, True)[: 1 + mirror]
+        }
         old = [retargeted[name] for name in known.values() if name in retargeted]
         characters = dict.fromkeys([*(c for each in old for c in each), character])
         changes = _changes(origins[min(known.values())], options, digest) if known else []
@@ -116,13 +122,13 @@ def plan_jobs(
         lacks_character = any(each and character not in each for each in old)
         lacks_mirror = bool(old) and not names.keys() <= known.keys()
         is_current = bool(known) and not (changes or damaged or lacks_character or lacks_mirror)
+        if is_current and old and all_takes:
+            is_current = len(takes) >= _count_takes(path, options)
         if is_current:
             report.unchanged += known.values()
         if not is_current or source not in stored:
-            wanted = names | known, list(characters)
-            jobs.append(
-                Job(path, path.absolute(), source, is_named, is_current, *wanted, _size(path))
-            )
+            wanted = names | known, list(characters), _size(path), all_takes
+            jobs.append(Job(path, path.absolute(), source, is_named, is_current, *wanted))
     return jobs
 
 
@@ -154,6 +160,13 @@ def _changes(origin: Source, options: ReadOptions, digest: str | None) -> list[s
         if before[key] != value
     ]
     return changes + ["the file's content"] * (origin.sha256 != digest)
+
+
+def _count_takes(path: Path, options: ReadOptions) -> int:
+    try:
+        return len(list_takes(path, read_bytes(path), options))
+    except InputError:  # its clips were read from this same content, and can stay
+        return 0
 
 
 def _size(path: Path) -> int:

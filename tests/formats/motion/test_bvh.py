@@ -1,5 +1,6 @@
 import csv
 import re
+from dataclasses import replace
 
 import numpy as np
 import pybvh
@@ -11,6 +12,7 @@ from scipy.spatial.transform import Rotation
 from helpers import rerigged, saved
 from mocaptk import InputError, read_motion
 from mocaptk.formats.motion.bvh.table import read_table
+from mocaptk.formats.motion.bvh.writer import write_bvh
 
 ARM = """HIERARCHY
 ROOT base
@@ -83,6 +85,11 @@ SAME = {
     "a value a line": lambda text: rows(text, lambda t: t.replace(" ", "\n")).encode(),
     "one line": lambda text: " ".join(text.split()).encode(),
     "comments": lambda text: ("# MOTION\n" + rows(text, lambda t: "# 1 2\n" + t)).encode(),
+    "slash comments": lambda text: (
+        rows(text, lambda t: t.replace("\n", "\n// 1.5 2\n"))
+        .replace("\nFrames", "\n// by hand\nFrames")
+        .encode()
+    ),
     "typeset minus": lambda text: text.replace("-", "\N{MINUS SIGN}").encode(),
     "padding": lambda text: text.encode() + b"\0\0\x1a",
 }
@@ -94,6 +101,17 @@ def test_however_it_was_saved_it_reads_the_same(walk, walk_file, tmp_path, how):
     motion = read_motion(tmp_path / "a.bvh")
     assert (motion.fps, motion.warnings) == (60, ())
     np.testing.assert_array_equal(motion.positions, walk.positions)
+
+
+@pytest.mark.parametrize("encoding", ["cp932", "utf-8", "utf-16"])
+def test_japanese_joint_names_are_read(walk, tmp_path, encoding):
+    """In Shift-JIS, the second bytes of two of these characters are braces."""
+    names = ["センター", "上半身", "左ボーン", "マント", "右ひざ", *walk.joint_names[5:]]
+    text = write_bvh(replace(walk, skeleton=replace(walk.skeleton, names=tuple(names)))).decode()
+    (tmp_path / "a.bvh").write_text(text, encoding)
+    motion = read_motion(tmp_path / "a.bvh")
+    assert motion.joint_names == names
+    np.testing.assert_allclose(motion.positions, walk.positions, atol=1e-4)
 
 
 @pytest.mark.parametrize(

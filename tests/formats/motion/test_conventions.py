@@ -6,7 +6,8 @@ from scipy.spatial.transform import Rotation
 
 from helpers import rerigged, saved, with_root
 from mocaptk import InputError, read_motion
-from mocaptk.formats.motion.conventions import UNITS, ReadOptions
+from mocaptk.formats.motion.conventions import UNITS, Y_UP, ReadOptions, change_axes
+from mocaptk.formats.motion.gltf.writer import write_glb
 
 
 @pytest.mark.parametrize("unit", UNITS)
@@ -49,3 +50,26 @@ def test_a_bad_rig_file_is_named(tmp_path, text, message):
     (tmp_path / "rig.toml").write_text(text)
     with pytest.raises(InputError, match=rf"rig\.toml: .*{message}"):
         ReadOptions.parse(None, None, None, tmp_path / "rig.toml")
+
+
+def test_a_gltf_that_is_z_up_is_turned_upright(walk, tmp_path):
+    (tmp_path / "a.glb").write_bytes(write_glb(change_axes(walk, Y_UP.T)))
+    found = read_motion(tmp_path / "a.glb")
+    np.testing.assert_allclose(found.positions[..., 2], walk.positions[..., 2], atol=1e-4)
+    assert "--up z" in found.warnings[0]
+
+
+def test_a_swimmer_in_a_gltf_stays_level_with_a_warning(walk, tmp_path):
+    swimmer = with_root(walk, Rotation.from_euler("y", 90, degrees=True), [5, 0, 1])
+    (tmp_path / "a.glb").write_bytes(write_glb(swimmer))
+    found = read_motion(tmp_path / "a.glb")
+    np.testing.assert_allclose(found.positions, swimmer.positions, atol=1e-4)
+    assert "never upright" in found.warnings[0]
+
+
+@pytest.mark.parametrize(("scale", "read_as"), [(100, 1), (0.01, 1), (0.5, 0.5)])
+def test_a_gltf_keeps_its_unit_unless_that_fits_no_human(walk, tmp_path, scale, read_as):
+    (tmp_path / "a.glb").write_bytes(write_glb(change_axes(walk, np.eye(3), scale)))
+    found = read_motion(tmp_path / "a.glb")
+    np.testing.assert_allclose(found.positions, walk.positions * read_as, atol=1e-4)
+    assert "--unit" in found.warnings[0]

@@ -227,3 +227,8 @@ def test_the_fox_agrees_with_a_peer(data):
     assert motion.fps == 24
     expected = from_y_up(world[gltf.skins[0].joints, :3, 3])
     np.testing.assert_allclose(motion.positions[40], expected, atol=1e-3)
+
+
+def test_a_vrm_animation_is_read_as_the_glb_that_it_is(tmp_path):
+    (tmp_path / "a.vrma").write_bytes(write_glb(swaying_tree()))
+    assert_same_motion(read_motion(tmp_path / "a.vrma"), swaying_tree())

@@ -1,8 +1,10 @@
 """There is no AMASS recording here: these files follow its published layout."""
 
+import pickle
+
 import numpy as np
 import pytest
-from formats.support import place, refusal
+from formats.support import assert_same_motion, place, refusal, smpl_walk
 from scipy.spatial.transform import Rotation
 
 from mocaptk.formats import read_motion
@@ -74,3 +76,46 @@ def test_refuses_a_cut_file(write):
     path = write()
     path.write_bytes(path.read_bytes()[:-40])
     refusal(path, "cut short")
+
+
+def split(clip, root, body, trans):
+    poses = clip["poses"]
+    return {root: poses[:, :3], body: poses[:, 3:], trans: clip["trans"], "fps": 30}
+
+
+def matrices(clip):
+    return clip | {"poses": Rotation.from_rotvec(clip["poses"].reshape(-1, 24, 3)).as_matrix()}
+
+
+@pytest.mark.parametrize("suffix", [".npz", ".npy", ".pkl"])
+@pytest.mark.parametrize(
+    "layout",
+    [
+        lambda clip: split(clip, "root_orient", "pose_body", "trans"),
+        lambda clip: split(clip, "global_orient", "body_pose", "transl"),
+        matrices,
+    ],
+)
+def test_every_layout_of_the_fields_reads_the_same(tmp_path, layout, suffix):
+    np.savez(tmp_path / "plain.npz", **smpl_walk())
+    path, fields = tmp_path / f"a{suffix}", layout(smpl_walk())
+    if suffix == ".pkl":
+        path.write_bytes(pickle.dumps({"walk": fields}))
+    else:
+        np.save(path, fields) if suffix == ".npy" else np.savez(path, **fields)
+    assert_same_motion(read_motion(path), read_motion(tmp_path / "plain.npz"))
+
+
+@pytest.mark.parametrize(("degrees", "up", "shift"), [(-90, "y", 0), (90, "-y", [0, 1.3, 5])])
+def test_a_world_that_is_y_up_or_a_cameras_is_detected(tmp_path, degrees, up, shift):
+    clip = smpl_walk(Rotation.from_euler("x", degrees, degrees=True))
+    np.savez(tmp_path / "a.npz", **clip | {"trans": clip["trans"] + shift})
+    motion = read_motion(tmp_path / "a.npz")
+    assert_same_motion(motion, read_motion(tmp_path / "a.npz", up=up))
+    assert (place(motion, "head") - place(motion, "pelvis"))[:, 2].min() > 0.5
+    assert f"--up {up}" in motion.warnings[-1]
+
+
+def test_someone_lying_on_the_floor_is_left_lying(write):
+    path = write(poses=np.zeros((4, 72)), trans=np.tile([0, 0.4, 0.12], (4, 1)))
+    assert_same_motion(read_motion(path), read_motion(path, up="z"))

@@ -19,8 +19,8 @@ _STATEMENT = re.compile(
       (?P<close>\})
     | OFFSET\b(?P<offset>(?:\s++(?:[-+.,\d][^\s{}\#]*+|nan|inf)){0,3}+)
     | CHANNELS\b(?P<channels>(?:\s++(?!OFFSET|JOINT|END|MOTION|ROOT)[^\s{}\#]++){0,16}+)
-    | (?:ROOT|JOINT)\b(?P<joint>[^\n{]*+) (?:\s|\#[^\n]*)*+ \{
-    | END[\s_]*SITE(?P<site>[^\n{]*+) (?:\s|\#[^\n]*)*+ \{
+    | (?:ROOT|JOINT)\b(?P<joint>[^\n{]*+) (?:\s|(?:\#|//)[^\n]*)*+ \{
+    | END[\s_]*SITE(?P<site>[^\n{]*+) (?:\s|(?:\#|//)[^\n]*)*+ \{
     | (?P<motion>MOTION\b)
     | (?P<skip>HIERARCHY\b | (?:\#|//)[^\n]*)
     | (?P<unknown>\S{1,40})

@@ -19,7 +19,8 @@ from mocaptk.motion.motion import Motion
 from mocaptk.motion.rotations import length
 
 _FIELD = re.compile(
-    rb"(?:\s|\#[^\n]*)*+(?:(?P<frames>frames)|frame[ \t_]*time)[ \t]*:?[ \t]*(?P<value>\S*)",
+    rb"(?:\s|(?:\#|//)[^\n]*)*+"
+    rb"(?:(?P<frames>frames)|frame[ \t_]*time)[ \t]*:?[ \t]*(?P<value>\S*)",
     re.IGNORECASE,
 )
 

@@ -10,8 +10,8 @@ from mocaptk.formats.motion.checks import MAX_LENGTH
 from mocaptk.formats.text import line_at
 
 _POWERS = 10.0 ** np.arange(309)
-_DECIMAL_POINT = re.compile(rb"\.\d")
-_NEWLINE, _SPACE, _HASH, _PLUS, _COMMA, _MINUS, _POINT, _SEMICOLON = b"\n #+,-.;"
+_DECIMAL_POINT = re.compile(rb"(?m)^[^#/\n]*?\.\d")
+_NEWLINE, _SPACE, _HASH, _PLUS, _COMMA, _MINUS, _POINT, _SLASH, _SEMICOLON = b"\n #+,-./;"
 _ZERO, _NINE, _E = b"09e"
 
 
@@ -62,7 +62,7 @@ def _scan(text: Bytes, mark: int, values: Floats, counts: Ints) -> tuple[int, in
                 line, line_start = line + 1, total
             i += 1
             continue
-        if c == _HASH:
+        if c == _HASH or (c == _SLASH and text[i + 1] == _SLASH):
             while i < size and text[i] != _NEWLINE:
                 i += 1
             continue

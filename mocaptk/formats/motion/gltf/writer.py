@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from mocaptk.arrays import Floats, Ints
 from mocaptk.formats.motion.conventions import Y_UP, change_axes
-from mocaptk.formats.motion.gltf.container import COMPONENTS, TIP_SUFFIX, WIDTHS
+from mocaptk.formats.motion.gltf.container import COMPONENTS, WIDTHS
+from mocaptk.formats.motion.scene import TIP_SUFFIX
 from mocaptk.motion.motion import Motion
 from mocaptk.motion.rotations import length, unit
 
