@@ -142,8 +142,8 @@ def longest_take(takes: list[Take]) -> Take:
 
 def decode_take(path: Path, take: Take, options: ReadOptions) -> tuple[Motion, Conventions]:
     with errors_naming(path):
+        check_duration(take.seconds)
         raw = take.read()
-        check_duration((raw.motion.frames - 1) / raw.motion.fps)
     try:
         return standardise(raw, options)
     except PartsError as error:

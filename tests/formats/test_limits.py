@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 from formats.support import refusal, swaying_tree
 
@@ -40,3 +41,9 @@ def test_deeply_nested_json_is_refused_by_name(tmp_path, name, depth):
     nest = "[" * depth + "]" * depth
     (tmp_path / name).write_text(f'{{"Frames": {nest}, "asset": {{"version": {nest}}}}}')
     refusal(tmp_path / name, "")
+
+
+def test_a_long_clip_is_refused_before_its_frames_are_posed(tmp_path):
+    poses = np.full((3 * HOUR + 1, 72), np.nan)  # posing would refuse these in other words
+    np.savez(tmp_path / "a.npz", poses=poses, trans=poses[:, :3], mocap_framerate=1)
+    refusal(tmp_path / "a.npz", "it lasts 3 hours")
