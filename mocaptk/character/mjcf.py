@@ -10,8 +10,7 @@ import numpy as np
 
 from mocaptk.character.servos import joint_actuators
 from mocaptk.errors import InputError
-from mocaptk.files import read_bytes
-from mocaptk.formats.text import plain_text
+from mocaptk.formats.text import read_text
 
 MAX_BODIES = 500
 
@@ -24,7 +23,7 @@ def load_model(path: Path) -> mujoco.MjModel:
     # MuJoCo needs UTF-8 and the suffix .xml. So it is given the decoded text as a virtual file in
     # the same folder. From a string or a relative path, it would search the working directory.
     virtual: Any = os.fsencode(f"{path.absolute()}.decoded.xml")  # a name need not be UTF-8
-    text = plain_text(read_bytes(path))
+    text = read_text(path)
     try:
         with warnings.catch_warnings(action="ignore"):  # about deprecated attributes
             spec = mujoco.MjSpec.from_file(virtual, include={virtual: text})
