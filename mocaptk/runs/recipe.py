@@ -4,8 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from mocaptk.built_in import recipes
-from mocaptk.files import read_bytes
-from mocaptk.formats.text import plain_text
+from mocaptk.formats.text import read_text
 from mocaptk.settings import parse_toml, refuse_unknown
 
 
@@ -15,4 +14,4 @@ def read_recipe(name: str) -> tuple[Path, dict[str, Any]]:
     if not path.is_file() and not path.suffix:
         refuse_unknown([name], recipes(), "built-in recipe")
         path = recipes()[name]
-    return path, parse_toml(path, plain_text(read_bytes(path)))
+    return path, parse_toml(path, read_text(path))
