@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 from mocaptk.formats.motion.bvh.writer import write_bvh
 from mocaptk.motion.anatomy import find_anatomy
 from mocaptk.motion.motion import Motion, Skeleton
+from mocaptk.retarget import retarget
 
 ROBOT = Path(__file__).parents[1] / "docs" / "examples" / "robot.xml"
 MOCAPTK = str(Path(sys.executable).with_name("mocaptk"))
@@ -43,6 +44,10 @@ def contents(folder):
 
 def anatomy_of(motion, parts=None):
     return find_anatomy(motion.sample(16).with_tips(), parts)
+
+
+def onto(character, motion):
+    return retarget(motion, anatomy_of(motion), character)
 
 
 def rotation(quaternions):

@@ -87,7 +87,7 @@ class Character:
     @cached_property
     def tree(self) -> Tree:
         model = self.model
-        spheres = [(geom, *sphere) for geom in self.solids for sphere in _hull(model, geom)]
+        spheres = [(geom, *sphere) for geom in self.solids for sphere in hull(model, geom)]
         leaders, laws = np.arange(model.njnt - 1), np.tile(np.eye(5)[1], (model.njnt - 1, 1))
         leaders[model.eq_obj1id - 1] = model.eq_obj2id - 1
         laws[model.eq_obj1id - 1] = model.eq_data[:, :5]
@@ -219,7 +219,7 @@ def colour_of(model: mujoco.MjModel, geom: int) -> Floats:
     return np.asarray(model.mat_rgba[material] if is_unset and material >= 0 else own)
 
 
-def _hull(model: mujoco.MjModel, geom: int) -> list[tuple[Floats, float]]:
+def hull(model: mujoco.MjModel, geom: int) -> list[tuple[Floats, float]]:
     """Spheres (centre in the body, radius) that meet a floor where the geom would."""
     size, kind = model.geom_size[geom], int(model.geom_type[geom])
     if kind == mujoco.mjtGeom.mjGEOM_SPHERE:

@@ -4,7 +4,9 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 from scipy.ndimage import find_objects, label
 
+from mocaptk.arrays import Bools, Floats
 from mocaptk.character.character import Character
+from mocaptk.character.kinematics import Bodies
 from mocaptk.character.reference import Reference
 from mocaptk.motion.rotations import rotate, unit
 
@@ -17,18 +19,31 @@ _LEAST_FRAMES = 5
 _G = 9.81
 
 
-def apparent_gravity(character: Character, reference: Reference) -> float:
+def centre_of_mass(character: Character, bodies: Bodies) -> Floats:
+    """(frames, 3)."""
+    centres = bodies.positions + rotate(bodies.orientations, character.model.body_ipos[1:])
+    return np.asarray(np.average(centres, axis=1, weights=character.model.body_mass[1:]))
+
+
+def stretches(flags: Bools, least: float = 1) -> list[slice]:
+    """The runs of true frames that are at least so long."""
+    return [run for (run,) in find_objects(label(flags)[0]) if run.stop - run.start >= least]
+
+
+def fall(heights: Floats, fps: float) -> tuple[float, float]:
+    """The parabola through these heights: how fast it falls, in g, and its RMS error in metres."""
+    times = np.arange(len(heights)) / fps
+    parabola = np.polyfit(times, heights, 2)
+    return float(-2 * parabola[0] / _G), float(np.std(np.polyval(parabola, times) - heights))
+
+
+def apparent_gravity(character: Character, bodies: Bodies, fps: float) -> float:
     """How fast the centre of mass falls, in g: the median over flights, or 1 if there are none."""
-    bodies, model = character.place(reference.qpos), character.model
-    centres = bodies.positions + rotate(bodies.orientations, model.body_ipos[1:])
-    heights = np.average(centres[..., 2], axis=1, weights=model.body_mass[1:])
-    flights = [heights[run] for run in find_objects(label(bodies.clearance.min(1) > AIRBORNE)[0])]
-    falls = [
-        -2 * np.polyfit(np.arange(len(flight)) / reference.fps, flight, 2)[0] / _G
-        for flight in flights
-        if len(flight) >= _LEAST_FRAMES
-    ]
-    return float(np.median(falls)) if falls else 1.0
+    flights = stretches(bodies.clearance.min(axis=1) > AIRBORNE, _LEAST_FRAMES)
+    if not flights:
+        return 1.0
+    heights = centre_of_mass(character, bodies)[:, 2]
+    return float(np.median([fall(heights[flight], fps)[0] for flight in flights]))
 
 
 def slowed(reference: Reference, factor: float) -> Reference:

@@ -33,6 +33,10 @@ class Reference:
     """(frames, feet): whether each of the character's feet is planted."""
     quality: dict[str, float] = field(default_factory=dict)
     """How well the whole clip was retargeted."""
+    warnings: tuple[str, ...] = ()
+    """What retargeting repaired in the recording, and what it could not."""
+    retargeter: int = 1
+    """The version of the retargeter that made it."""
 
     def __post_init__(self) -> None:
         frames, size = self.qpos.shape

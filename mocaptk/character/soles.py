@@ -32,6 +32,11 @@ def at_contact(heights: Floats, vectors: Floats) -> Floats:
     return np.asarray(np.einsum("...p,...pk->...k", weights, vectors))
 
 
+def slips(points: Floats) -> Floats:
+    """(frames - 1, 2) how far a sole, (frames, points, 3), slides at its lowest point."""
+    return at_contact((points[1:] + points[:-1])[..., 2] / 2, np.diff(points, axis=0))[:, :2]
+
+
 def feet(character: Character, qpos: Floats, qvel: Floats) -> tuple[Floats, Floats]:
     """(frames, feet) each: the height of a foot's lowest point, and its speed along the floor."""
     instant = 1e-5

@@ -13,14 +13,16 @@ SMOOTHING = 0.025
 
 
 @lru_cache(maxsize=1)
-def resampler(frames: int, fps: float, new_fps: float) -> Callable[[Floats], Floats]:
+def resampler(
+    frames: int, fps: float, new_fps: float, smoothing: float = SMOOTHING
+) -> Callable[[Floats], Floats]:
     """A function from (frames, ...) to the same time span at another rate.
 
     Each new frame is a Gaussian-weighted parabola through its neighbours, so peaks keep their
     height and the first and last frames keep their velocity.
     """
     centres = np.arange(int((frames - 1) * new_fps / fps + 0.01) + 1) * (fps / new_fps)
-    width = max(SMOOTHING * fps, 0.6)
+    width = max(smoothing * fps, 0.6)
     taps = min(2 * int(np.ceil(3 * width)) + 1, frames)
     first = np.clip(np.round(centres).astype(int) - taps // 2, 0, frames - taps)
     neighbours = first[:, None] + np.arange(taps)

@@ -1,6 +1,8 @@
-"""Carries a recording onto a character: aim its bodies, plant its feet, solve its hinges."""
+"""Retargets a recording onto a character. docs/retargeting.md describes the method."""
 
 from dataclasses import replace
+
+import numpy as np
 
 from mocaptk.arrays import Floats
 from mocaptk.character.character import Character
@@ -9,21 +11,34 @@ from mocaptk.motion.anatomy import Anatomy
 from mocaptk.motion.motion import Motion
 from mocaptk.motion.resample import resampler
 from mocaptk.motion.rotations import frame
+from mocaptk.retarget.diagnostics import diagnose
 from mocaptk.retarget.edit.replant import targets_of
 from mocaptk.retarget.ground import lift_clear, plant_feet
-from mocaptk.retarget.quality import assess
-from mocaptk.retarget.solve import solve
+from mocaptk.retarget.quality import measure
+from mocaptk.retarget.repair import repair
+from mocaptk.retarget.smoothing import acceleration, acceleration_bounds, limit_accelerations
+from mocaptk.retarget.solve import orient, refine
 from mocaptk.retarget.source import Source
-from mocaptk.retarget.targets import Targets, aim
+from mocaptk.retarget.targets import Targets, aim, recorded_accelerations
+
+VERSION = 2
+"""Saved with each reference. Raise it when references change enough to be worth making again."""
+
+_PELVIS_FIRMNESS = 2.5
+_LEEWAY = (1.2, 1.6)
+"""How far the root and the hinges may end up over their bounds, so that feet stay planted."""
 
 
 def retarget(motion: Motion, anatomy: Anatomy, character: Character) -> Reference:
-    """The motion at the character's size and control rate, with its quality figures."""
-    source = Source(_settled(motion).with_tips(), anatomy, character.fps)
-    targets, contacts = plant_feet(character, aim(character, source), character.fps)
-    qpos = lift_clear(character, solve(character, targets))
-    reference = Reference.from_poses(character.fps, qpos, contacts)
-    return replace(reference, quality=assess(character, source, reference))
+    """The motion at the character's size and frame rate, with its quality metrics and warnings."""
+    source, repairs = repair(motion, anatomy, character.fps)
+    bounds = acceleration_bounds(*recorded_accelerations(character, source), source.fps)
+    pelvis, turns = aim(character, source)
+    aimed = limit_accelerations(character, orient(character, pelvis, turns), bounds)
+    reference = _grounded(character, aimed, turns, bounds, source)
+    quality, faults = measure(character, source, reference)
+    warnings = *repairs, *diagnose(character, source, aimed, reference, quality), *faults
+    return replace(reference, quality=quality, warnings=warnings, retargeter=VERSION)
 
 
 def regrounded(character: Character, qpos: Floats) -> Reference:
@@ -31,19 +46,32 @@ def regrounded(character: Character, qpos: Floats) -> Reference:
     smooth = resampler(len(qpos), character.fps, character.fps)
     targets = targets_of(character, qpos)
     turns = {b: frame(smooth(m[..., 2]), smooth(m[..., 1])) for b, m in targets.turns.items()}
-    targets, contacts = plant_feet(
-        character, Targets(smooth(targets.pelvis), smooth(targets.ankles), turns), character.fps
+    aimed = orient(character, smooth(targets.pelvis), turns, qpos[0])
+    root, hinges = (
+        acceleration(aimed[:, :3], character.fps),
+        acceleration(aimed[:, 7:, None], character.fps),
     )
+    return _grounded(character, aimed, turns, acceleration_bounds(root, hinges, character.fps))
+
+
+def _grounded(
+    character: Character,
+    aimed: Floats,
+    turns: dict[int, Floats],
+    bounds: Floats,
+    source: Source | None = None,
+) -> Reference:
+    """Poses from `orient`, with planted feet, no collisions and bounded accelerations.
+
+    Feet are planted as the joints could place and turn them, so every target is within reach.
+    """
+    bodies, feet = character.place(aimed), character.feet
+    turns = turns | {foot: bodies.orientations[:, foot] for foot in feet}
+    free = Targets(bodies.positions[:, character.anatomy.pelvis], bodies.positions[:, feet], turns)
+    targets, contacts = plant_feet(character, free, source)
+    start = np.hstack([aimed[:, :3] + targets.pelvis - free.pelvis, aimed[:, 3:]])
+    qpos = lift_clear(character, refine(character, targets, start, _PELVIS_FIRMNESS, bounds))
+    bounds = bounds * np.repeat(_LEEWAY, [1, len(character.limits)])
     return Reference.from_poses(
-        character.fps, lift_clear(character, solve(character, targets, qpos[0])), contacts
+        character.fps, limit_accelerations(character, qpos, bounds, True), contacts
     )
-
-
-def _settled(motion: Motion) -> Motion:
-    """Capture systems often find the arms a few frames late. The first good pose stands in."""
-    first = motion.leading_jump(within=1 + round(0.05 * motion.fps))
-    if not first:
-        return motion
-    rotations = motion.rotations.copy()
-    rotations[:first] = rotations[first]
-    return replace(motion, rotations=rotations)

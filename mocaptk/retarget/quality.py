@@ -1,13 +1,17 @@
-"""How faithful and how physical a reference is."""
+"""Metrics of how faithful and how physical a reference is, and the warning for each."""
+
+from collections.abc import Callable, Mapping
+from typing import SupportsFloat
 
 import numpy as np
 
 from mocaptk.arrays import Floats
 from mocaptk.character.character import Character
-from mocaptk.character.flight import AIRBORNE, TOO_HEAVY, apparent_gravity
+from mocaptk.character.flight import AIRBORNE, TOO_HEAVY, apparent_gravity, stretches
 from mocaptk.character.reference import Reference
-from mocaptk.character.soles import at_contact, sole
+from mocaptk.character.soles import slips, sole
 from mocaptk.motion.rotations import length, unit
+from mocaptk.retarget.smoothing import acceleration
 from mocaptk.retarget.source import Source
 
 QUALITY_LIMITS = {
@@ -19,37 +23,69 @@ QUALITY_LIMITS = {
     "longest_flight": 1.2,
     "gravity": TOO_HEAVY,
 }
-"""A clip with a figure above its limit is worth a look before training on it."""
+"""A clip with a metric above its limit is worth a look before training on it."""
 
+LEAVE_OUT = "leave that part out with --clips NAME@START:STOP"
+
+_WARNINGS = {
+    "limb_error_deg": "The limbs point {value:.0f} degrees away from the recording's on average"
+    "{when}. Check the rig and the up axis that `mocaptk inspect FILE` shows, and correct them "
+    "with --rig or --up. If they are right, the character's joints cannot make these poses.",
+    "foot_slide": "Planted feet slide at {value:.2f} m/s on average{when}. Check that the legs do "
+    f"not cross there in the recording, or {LEAVE_OUT}.",
+    "penetration_mm": "The body goes up to {value:.0f} mm under the floor{when}. "
+    f"Check the recording there, or {LEAVE_OUT}.",
+    "time_at_limits": "The joints spend {value:.0%} of their time at a limit{when}. Check the rig "
+    "that `mocaptk inspect FILE` shows, or widen the character's joint ranges.",
+    "peak_acceleration": "The root jerks at up to {value:.0f} m/s^2{when}, which no body can do. "
+    f"Check the frame rate (--fps), smooth the recording there, or {LEAVE_OUT}.",
+    "longest_flight": "The body is off the floor for {value:.1f} s. Stairs, a slope or a seat? "
+    f"Only a flat floor is simulated, so {LEAVE_OUT}.",
+    "gravity": "Jumps fall at {value:.1f} g, so the frame rate is too high. Correct it with --fps.",
+}
 _AT_LIMIT = 1e-3  # radians
 
 
-def assess(character: Character, source: Source, reference: Reference) -> dict[str, float]:
-    """The figures of `QUALITY_LIMITS`. docs/retargeting.md defines them."""
-    bodies, angles = character.place(reference.qpos), reference.qpos[:, 7:]
+def explain(quality: Mapping[str, float], worst: Mapping[str, float] | None = None) -> list[str]:
+    """A warning for each metric that is over its limit, with the time at which it is `worst`."""
+    return [
+        _WARNINGS[key].format(value=value, when=f", most at {worst[key]:.1f} s" if worst else "")
+        for key, value in quality.items()
+        if value > QUALITY_LIMITS[key]
+    ]
+
+
+def measure(
+    character: Character, source: Source, reference: Reference
+) -> tuple[dict[str, float], list[str]]:
+    """The metrics of `QUALITY_LIMITS`, which docs/retargeting.md defines, and their warnings.
+
+    Flight and gravity get none here, since `diagnose` tells their causes apart.
+    """
+    bodies, angles, fps = character.place(reference.qpos), reference.qpos[:, 7:], reference.fps
     directions = []
     for at, anatomy in ((bodies.positions, character.anatomy), (source.positions, source.anatomy)):
         joints = at[:, [limb[:3] for limb in anatomy.limbs[: len(character.anatomy.limbs)]]]
         directions.append(unit(np.diff(joints, axis=2)))
-    errors = np.arccos(np.clip(np.sum(directions[0] * directions[1], axis=-1), -1, 1))
+    errors = np.arccos(np.vecdot(directions[0], directions[1]).clip(-1, 1)).mean(axis=(1, 2))
 
-    slides: list[Floats] = [np.zeros(0)]
-    for foot, planted in zip(character.feet, reference.contacts.T, strict=True):
+    slides, held = np.zeros(reference.frames), reference.contacts[1:] & reference.contacts[:-1]
+    for foot, is_held in zip(character.feet, held.T, strict=True):
         points = sole(character, foot, bodies.positions[:, foot], bodies.orientations[:, foot])
-        if (stays := planted[1:] & planted[:-1]).any():
-            slips = at_contact((points[1:] + points[:-1])[..., 2] / 2, np.diff(points, axis=0))
-            slides.append(length(slips[stays, :2]) * reference.fps)
-    slide = np.concatenate(slides)
+        slides[1:] += length(slips(points)) * is_held * fps
 
-    accelerations = np.diff(reference.qpos[:, :3], 2, axis=0) * reference.fps**2
-    grounded = np.flatnonzero([True, *(bodies.clearance.min(axis=1) < AIRBORNE), True])
+    lowest = bodies.clearance.min(axis=1)
     margins = np.minimum(angles - character.limits[:, 0], character.limits[:, 1] - angles)
-    return {
-        "limb_error_deg": float(np.degrees(errors.mean())),
-        "foot_slide": float(slide.mean()) if len(slide) else 0.0,
-        "penetration_mm": 1000 * max(0.0, -float(bodies.clearance.min())),
-        "time_at_limits": float(np.mean(margins[:, character.driven] < _AT_LIMIT)),
-        "peak_acceleration": float(length(accelerations).max(initial=0)),
-        "longest_flight": float(np.diff(grounded).max() - 1) / reference.fps,
-        "gravity": apparent_gravity(character, reference),
+    by_frame: dict[str, tuple[Floats, Callable[[Floats], SupportsFloat]]] = {
+        "limb_error_deg": (np.degrees(errors), np.mean),
+        "foot_slide": (slides / max(held.sum(), 1), np.sum),
+        "penetration_mm": (1000 * np.maximum(-lowest, 0), np.max),
+        "time_at_limits": (np.mean(margins[:, character.driven] < _AT_LIMIT, axis=1), np.mean),
+        "peak_acceleration": (acceleration(reference.qpos[:, :3], fps), np.max),
     }
+    quality = {key: float(total(values)) for key, (values, total) in by_frame.items()}
+    warnings = explain(quality, {key: each[0].argmax() / fps for key, each in by_frame.items()})
+    flights = [run.stop - run.start for run in stretches(lowest >= AIRBORNE)]
+    quality["longest_flight"] = max(flights, default=0) / fps
+    quality["gravity"] = apparent_gravity(character, bodies, fps)
+    return quality, warnings

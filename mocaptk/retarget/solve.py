@@ -7,99 +7,258 @@ import numpy as np
 from mocaptk.arrays import Bools, Floats, Ints, compiled
 from mocaptk.character.character import Character
 from mocaptk.character.kinematics import Tree, follow, place_one
-from mocaptk.motion.rotations import to_quaternions
+from mocaptk.motion.rotations import to_quaternions, unit
+from mocaptk.retarget.collision import NEAR, Contacts, Shapes, collide, no_contacts, shapes_of
+from mocaptk.retarget.smoothing import limit_accelerations
+from mocaptk.retarget.steps import Goals, factorise, linearise, push_apart, substitute
 from mocaptk.retarget.targets import Targets
 
 # Weights of squared errors. A radian on a limb counts 1, and so does 1 cm at an ankle.
-_ANKLE, _WRIST, _FOOT_TURN, _PELVIS = 10_000.0, 3000.0, 60.0, 100.0
-_CHEST_TURN, _HEAD_TURN = 5.0, 0.2
-_TOWARDS_REST = 2e-3
+_ANKLE, _WRIST, _FOOT_TURN, _PELVIS = 10_000.0, 3000.0, 25.0, 100.0
+_SWING_ANKLE = 40.0  # along the floor only
+_CHEST_TURN, _HEAD_TURN, _FREE_FOOT_TURN = 5.0, 0.2, 2.0
+_HOLD_ROOT, _HOLD_HINGE = 30_000.0, 3.0
+_TOWARDS_REST, _UNAIMED = 2e-3, 2.0
 _DAMPING = 0.02
 _MAX_STEP = 0.4  # radians
 _MAX_CHANGE = 0.8  # radians a frame: beyond people, and what gimbal lock would ask for
 _ITERATIONS = 25
-_TOLERANCE = 5e-3  # radians
+# Radians: the step after which solving stops in `orient`, and in `refine` for a hinge that moves
+# no goal's position and for one that does.
+_ROUGH_TOLERANCE, _TOLERANCE, _FINE_TOLERANCE = 0.1, 0.025, 3e-3
+_LARGE_CORRECTION = 0.3  # radians
+_LOST = 0.25  # 1 - cos of the angle by which a body misses its goal, when it may be stuck
+_RETRY_PERIOD = 3  # frames
+_SMOOTHING_ROUNDS = 10
 
 
-class _Goals(NamedTuple):
-    bodies: Ints
+class _Problem(NamedTuple):
+    tree: Tree
     moved_by: Bools
-    """(goals, hinges)."""
-    orientations: Floats
-    """(frames, goals, 3, 3)."""
-    positions: Floats
-    """(frames, goals, 3)."""
-    weights: Floats
-    """(goals, 2): of the orientation and of the position."""
+    goals: Goals
+    shapes: Shapes
+    contacts: Contacts
+    tolerances: Floats
+    """(hinges,)."""
 
 
 def solve(
     character: Character, targets: Targets, first: Floats | None = None, firmness: float = 1
 ) -> Floats:
-    """(frames, 7 + hinges) poses. Each frame starts from the one before, so none flips.
+    """(frames, 7 + hinges) poses that meet targets, which may be far from where the limbs point.
 
-    The first starts from the angles of the pose `first`, or else from rest. With more
-    `firmness`, the pelvis gives way less to the directions of the limbs.
+    This is for editing a reference, and ignores self-collision. `first` is as for `orient`, and
+    `firmness` as for `refine`.
     """
-    tree, pelvis = character.tree, character.anatomy.pelvis
-    hands = [] if targets.wrists is None else character.hands
-    bodies = [*targets.turns, *hands]
-    positions = np.zeros((len(targets.pelvis), len(bodies), 3))
-    weights = np.tile([1.0, 0.0], (len(bodies), 1))
-    weights[bodies.index(character.anatomy.head), 0] = _HEAD_TURN
-    weights[bodies.index(character.anatomy.chest), 0] = _CHEST_TURN
-    feet = [bodies.index(foot) for foot in character.feet]
-    positions[:, feet], weights[feet] = targets.ankles, (_FOOT_TURN, _ANKLE)
-    positions[:, bodies.index(pelvis)], weights[bodies.index(pelvis), 1] = (
-        targets.pelvis,
-        firmness * _PELVIS,
-    )
-    if hands:
-        positions[:, -2:], weights[-2:] = targets.wrists, (0, _WRIST)
-    orientations = np.stack([targets.turns.get(b, targets.turns[pelvis]) for b in bodies], axis=1)
-
-    root, at = targets.turns.get(0, targets.turns[pelvis]), character.rest.positions
-    qpos = np.tile(character.model.qpos0 if first is None else first, (len(root), 1))
-    qpos[:, :3], qpos[:, 3:7] = targets.pelvis + root @ (at[0] - at[pelvis]), to_quaternions(root)
-    qpos[:, 7:] = qpos[:, 7:].clip(*character.limits.T)
-    goals = _Goals(np.array(bodies), character.moved_by[bodies], orientations, positions, weights)
-    _solve_all(tree, goals, character.limits, qpos)
+    qpos = orient(character, targets.pelvis, targets.turns, first)
+    problem = _placing(character, targets, firmness)
+    problem.tolerances[:] = _FINE_TOLERANCE
+    _solve_in_order(problem, character.limits, qpos, False)
     return qpos
 
 
-@compiled
-def _solve_all(tree: Tree, goals: _Goals, limits: Floats, qpos: Floats) -> None:
-    count = len(limits)
-    at, turn = np.empty((len(tree.parents), 3)), np.empty((len(tree.parents), 3, 3))
-    hinges, bounds = np.empty((count, 6)), limits.copy()
-    normal, step = np.empty((count + 3, count + 3)), np.empty(count + 3)
-    for f in range(len(qpos)):
-        pose = qpos[f]
-        for h in range(count if f else 0):
-            pose[7 + h] = qpos[f - 1, 7 + h]
-            bounds[h, 0] = max(limits[h, 0], pose[7 + h] - _MAX_CHANGE)
-            bounds[h, 1] = min(limits[h, 1], pose[7 + h] + _MAX_CHANGE)
-        for _ in range(_ITERATIONS):
-            _place_coupled(tree, pose, at, turn, hinges)
-            _linearise(goals, f, at, turn, hinges, normal, step)
-            for h in range(count):
-                angle = pose[7 + h]
-                step[h] -= _TOWARDS_REST * (angle - tree.zeros[h]) * (tree.leaders[h] == h)
-                at_limit = angle >= bounds[h, 1] if step[h] > 0 else angle <= bounds[h, 0]
-                normal[h, h] += 1e9 if at_limit else _DAMPING
-            _cholesky_solve(normal, step)
-            largest = 0.0
-            for h in range(count):
-                largest = max(largest, abs(step[h]))
-            share = _MAX_STEP / max(largest, _MAX_STEP)
-            for h in range(count):
-                pose[7 + h] = min(max(pose[7 + h] + share * step[h], bounds[h, 0]), bounds[h, 1])
-            for k in range(3):
-                pose[k] += share * step[count + k]
-            if largest < _TOLERANCE:
+def orient(
+    character: Character, pelvis: Floats, turns: dict[int, Floats], first: Floats | None = None
+) -> Floats:
+    """(frames, 7 + hinges) poses whose bodies have these orientations, wherever the feet end up.
+
+    Each frame starts from the one before, so that no joint flips. The first starts from the
+    angles of the pose `first`, or else from rest.
+    """
+    qpos = np.tile(character.model.qpos0 if first is None else first, (len(pelvis), 1))
+    qpos[:, 3:7] = to_quaternions(turns.get(0, turns[character.anatomy.pelvis]))
+    qpos[:, 7:] = qpos[:, 7:].clip(*character.limits.T)
+    problem = _problem(character, turns)
+    # Where a foot cannot point as recorded, the leg must not be bent out of its way for that.
+    problem.goals.bones[np.isin(problem.goals.bodies, character.feet), 2] = 1
+    _solve_in_order(problem, character.limits, qpos, True)
+    qpos[:, :3] += pelvis - character.place(qpos).positions[:, character.anatomy.pelvis]
+    return qpos
+
+
+def refine(
+    character: Character,
+    targets: Targets,
+    start: Floats,
+    firmness: float = 1,
+    bounds: Floats | None = None,
+) -> Floats:
+    """Poses near `start` that meet the targets' positions too, and do not pass through themselves.
+
+    With more `firmness`, the pelvis gives way less to the directions of the limbs. The poses keep
+    close to the `bounds` of `limit_accelerations`, if those are given.
+    """
+    problem, limits, qpos = _placing(character, targets, firmness), character.limits, start.copy()
+    _refine_all(problem, limits, qpos)
+    if bounds is not None:
+        # Smoothing unplants the feet and solving brings the jerks back, but by less each time.
+        for _ in range(_SMOOTHING_ROUNDS):
+            rough, qpos = qpos, limit_accelerations(character, qpos, bounds)
+            changed = np.flatnonzero(np.abs(qpos - rough).max(axis=1) > 2e-4)
+            if not len(changed):
                 break
+            _refine_again(problem, limits, qpos, changed)
+    return qpos
+
+
+def _placing(character: Character, targets: Targets, firmness: float) -> _Problem:
+    """With goals for the positions of the pelvis, the ankles and perhaps the wrists too."""
+    pelvis = character.anatomy.pelvis
+    hands = [] if targets.wrists is None else character.hands
+    problem = _problem(character, targets.turns | dict.fromkeys(hands, targets.turns[pelvis]))
+    bodies, _, positions, weights, _ = problem.goals
+    row = bodies.tolist().index
+    positions[:, row(pelvis)], weights[:, row(pelvis), 3:] = targets.pelvis, firmness * _PELVIS
+    feet = [row(foot) for foot in character.feet]
+    positions[:, feet], weights[:, feet] = targets.ankles, np.repeat((_FOOT_TURN, _ANKLE), 3)
+    if targets.swing is not None:
+        weights[:, feet, 3:5] *= (_SWING_ANKLE / _ANKLE) ** targets.swing[..., None]
+    if rows := [row(hand) for hand in hands]:
+        positions[:, rows], weights[:, rows] = targets.wrists, np.repeat((0, _WRIST), 3)
+    is_placing = character.moved_by[[*character.feet, *hands]].any(axis=0)
+    problem.tolerances[:] = np.where(is_placing, _FINE_TOLERANCE, _TOLERANCE)
+    return problem
+
+
+def _problem(character: Character, turns: dict[int, Floats]) -> _Problem:
+    """With goals for orientations, and none yet for positions."""
+    bodies, orientations = list(turns), np.stack(list(turns.values()), axis=1)
+    by_body = np.ones(len(character.body_names))
+    by_body[character.anatomy.head] = _HEAD_TURN
+    by_body[character.anatomy.chest] = _CHEST_TURN
+    by_body[character.feet] = _FREE_FOOT_TURN
+    weights = np.zeros((len(orientations), len(bodies), 6))
+    weights[..., :3] = by_body[bodies, None]
+    at, bones = character.rest.positions, np.zeros((len(by_body), 3))
+    for upper, middle, end, _ in character.anatomy.limbs:
+        bones[character.tree.parents[middle]] = unit(at[middle] - at[upper])
+        bones[middle] = unit(at[end] - at[middle])
+    positions = np.zeros(orientations.shape[:3])
+    goals = Goals(np.array(bodies), orientations, positions, weights, bones[bodies])
+    shapes = shapes_of(character)
+    contacts, tolerances = no_contacts(shapes), np.full(len(character.limits), _ROUGH_TOLERANCE)
+    return _Problem(character.tree, character.moved_by, goals, shapes, contacts, tolerances)
+
+
+@compiled
+def _solve_in_order(problem: _Problem, limits: Floats, qpos: Floats, retries: bool) -> None:
+    ranges, other = limits.copy(), qpos[0].copy()
+    for f in range(len(qpos)):
+        for h in range(len(limits) if f else 0):
+            qpos[f, 7 + h] = qpos[f - 1, 7 + h]
+            ranges[h, 0] = max(limits[h, 0], qpos[f, 7 + h] - _MAX_CHANGE)
+            ranges[h, 1] = min(limits[h, 1], qpos[f, 7 + h] + _MAX_CHANGE)
+        _solve_frame(problem, f, ranges, qpos[f], False, False)
+        if not retries or f % _RETRY_PERIOD:
+            continue
+        # A limb that is far from its goal may be wound up against a limit, so it is tried from
+        # rest. If that is better, it is carried back through the frames that it improves.
+        errors = _errors(problem, f, qpos[f])
+        if errors.max() < _LOST:
+            continue
+        for h in range(len(limits)):
+            other[7 + h] = qpos[f, 7 + h]
+            for g, body in enumerate(problem.goals.bodies):
+                if errors[g] >= _LOST and problem.moved_by[body, h]:
+                    other[7 + h] = min(max(problem.tree.zeros[h], limits[h, 0]), limits[h, 1])
+        for earlier in range(f, -1, -1):
+            for i in range(7):
+                other[i] = qpos[earlier, i]
+            _solve_frame(problem, earlier, limits, other, False, False)
+            gain = _errors(problem, earlier, qpos[earlier]) - _errors(problem, earlier, other)
+            if gain.sum() < (_LOST if earlier == f else -0.02) or (
+                earlier < f and np.abs(other - qpos[earlier]).max() < _ROUGH_TOLERANCE
+            ):
+                break
+            for i in range(len(other)):
+                qpos[earlier, i] = other[i]
+
+
+@compiled
+def _errors(problem: _Problem, f: int, pose: Floats) -> Floats:
+    """(goals,) 1 - cos of the angle by which each body misses its orientation."""
+    goals, bodies = problem.goals, len(problem.moved_by)
+    at, turn = np.empty((bodies, 3)), np.empty((bodies, 3, 3))
+    place_one(problem.tree, pose, at, turn, np.empty((len(pose) - 7, 6)))
+    errors = np.empty(len(goals.bodies))
+    for g, body in enumerate(goals.bodies):
+        errors[g] = 1.5
+        for i in range(3):
+            for j in range(3):
+                errors[g] -= turn[body, i, j] * goals.orientations[f, g, i, j] / 2
+    return errors
+
+
+@compiled
+def _refine_all(problem: _Problem, limits: Floats, qpos: Floats) -> None:
+    """Each pose starts with the correction of the frame before, so that limbs stay on the same
+    side of each other. A large one is dropped once it is not needed, so that none stays caught.
+    """
+    count, bodies = len(limits), len(problem.moved_by)
+    at, turn, hinges = np.empty((bodies, 3)), np.empty((bodies, 3, 3)), np.empty((count, 6))
+    correction, largest = np.zeros(7 + count), 0.0
+    for f, pose in enumerate(qpos):
+        is_kept, start = largest < _LARGE_CORRECTION, pose.copy()
+        if not is_kept:
+            place_one(problem.tree, pose, at, turn, hinges)
+            is_kept = collide(problem.shapes, at, turn, problem.contacts) < 0
+        for i in range(7 + count):
+            pose[i] += is_kept * correction[i]
+        _solve_frame(problem, f, limits, pose, True, False)
+        largest = 0.0
+        for i in range(7 + count):
+            correction[i] = pose[i] - start[i]
+            largest = max(largest, abs(correction[i]))
+
+
+@compiled
+def _refine_again(problem: _Problem, limits: Floats, qpos: Floats, frames: Ints) -> None:
+    for f in frames:
+        _solve_frame(problem, f, limits, qpos[f], True, True)
+
+
+@compiled
+def _solve_frame(
+    problem: _Problem, f: int, ranges: Floats, pose: Floats, is_solid: bool, is_held: bool
+) -> None:
+    """In place. If the pose `is_held`, moving from where it starts counts as an error too."""
+    tree, moved_by, goals, shapes, contacts, tolerances = problem
+    count, start = len(ranges), pose.copy()
+    at, turn = np.empty((len(moved_by), 3)), np.empty((len(moved_by), 3, 3))
+    hinges, step = np.empty((count, 6)), np.empty(count + 3)
+    normal = np.empty((count + 3, count + 3))
+    for iteration in range(_ITERATIONS):
+        _place_coupled(tree, pose, at, turn, hinges)
+        linearise(goals, moved_by, f, at, turn, hinges, normal, step)
         for h in range(count):
-            follow(tree, pose, h)
+            angle = pose[7 + h]
+            # A hinge with no goal, such as a wrist, would flap at every contact if it were free.
+            stiffness = _TOWARDS_REST if normal[h, h] else _UNAIMED
+            normal[h, h] += stiffness
+            step[h] -= stiffness * (angle - tree.zeros[h]) * (tree.leaders[h] == h)
+            step[h] -= is_held * _HOLD_HINGE * (angle - start[7 + h])
+            at_limit = angle >= ranges[h, 1] if step[h] > 0 else angle <= ranges[h, 0]
+            normal[h, h] += 1e9 if at_limit else _DAMPING + is_held * _HOLD_HINGE
+        for k in range(3):
+            step[count + k] -= is_held * _HOLD_ROOT * (pose[k] - start[k])
+            normal[count + k, count + k] += _DAMPING + is_held * _HOLD_ROOT
+        factorise(normal)
+        substitute(normal, step)
+        if is_solid and collide(shapes, at, turn, contacts) < NEAR:
+            push_apart(shapes, contacts, moved_by, hinges, normal, step)
+        largest = excess = 0.0
+        for h in range(count):
+            largest, excess = max(largest, abs(step[h])), max(excess, abs(step[h]) / tolerances[h])
+        # Flat shapes rock on one contact point, so late steps are shortened until they settle.
+        share = _MAX_STEP / max(largest, _MAX_STEP) * 0.6 ** (is_solid * max(iteration - 3, 0))
+        for h in range(count):
+            pose[7 + h] = min(max(pose[7 + h] + share * step[h], ranges[h, 0]), ranges[h, 1])
+        for k in range(3):
+            pose[k] += share * step[count + k]
+        if share * excess < 1:
+            break
+    for h in range(count):
+        follow(tree, pose, h)
 
 
 @compiled
@@ -118,70 +277,3 @@ def _place_coupled(tree: Tree, pose: Floats, at: Floats, turn: Floats, hinges: F
                 for i in range(3):
                     hinges[leader, i] += slope * hinges[h, i]
                     hinges[h, i] = 0
-
-
-@compiled
-def _linearise(
-    goals: _Goals, f: int, at: Floats, turn: Floats, hinges: Floats, normal: Floats, pull: Floats
-) -> None:
-    """The normal equations' lower triangle. Unknowns: the hinges, then the root's position."""
-    count = len(hinges)
-    normal[:] = 0
-    pull[:] = 0
-    error, weight = np.empty(6), np.empty(6)
-    columns, unknowns = np.empty((count + 3, 6)), np.empty(count + 3, np.int64)
-    for g in range(len(goals.bodies)):
-        b = goals.bodies[g]
-        used = 0
-        for h in range(count + 3):
-            if h >= count or goals.moved_by[g, h]:
-                unknowns[used] = h
-                used += 1
-        for i in range(3):
-            j, k = (i + 1) % 3, (i + 2) % 3
-            weight[i], weight[3 + i] = goals.weights[g, 0], goals.weights[g, 1]
-            error[i], error[3 + i] = 0, goals.positions[f, g, i] - at[b, i]
-            for axis in range(3):
-                error[i] += turn[b, j, axis] * goals.orientations[f, g, k, axis] / 2
-                error[i] -= turn[b, k, axis] * goals.orientations[f, g, j, axis] / 2
-            for n in range(used):
-                h = unknowns[n]
-                if h >= count:
-                    columns[n, i], columns[n, 3 + i] = 0, h - count == i
-                else:
-                    columns[n, i] = hinges[h, i]
-                    columns[n, 3 + i] = hinges[h, j] * (at[b, k] - hinges[h, 3 + k])
-                    columns[n, 3 + i] -= hinges[h, k] * (at[b, j] - hinges[h, 3 + j])
-        # A straight leg that cannot reach has no slope left, only curvature. This stands in for it.
-        curvature = 0.5 * weight[3] * np.sqrt(error[3] ** 2 + error[4] ** 2 + error[5] ** 2)
-        for n in range(used - 3):
-            normal[unknowns[n], unknowns[n]] += curvature
-        for i in range(6 if weight[3] else 3):
-            for n in range(used):
-                weighted = weight[i] * columns[n, i]
-                if weighted != 0:
-                    pull[unknowns[n]] += weighted * error[i]
-                    for m in range(n + 1):
-                        normal[unknowns[n], unknowns[m]] += weighted * columns[m, i]
-
-
-@compiled
-def _cholesky_solve(matrix: Floats, vector: Floats) -> None:
-    """In place. Limbs do not share hinges, so each row is skipped up to its first entry."""
-    size = len(vector)
-    for i in range(size):
-        first = 0
-        while matrix[i, first] == 0 and first < i:
-            first += 1
-        for j in range(first, i + 1):
-            value = matrix[i, j]
-            for k in range(first, j):
-                value -= matrix[i, k] * matrix[j, k]
-            matrix[i, j] = np.sqrt(value) if i == j else value / matrix[j, j]
-        for k in range(first, i):
-            vector[i] -= matrix[i, k] * vector[k]
-        vector[i] /= matrix[i, i]
-    for i in range(size - 1, -1, -1):
-        vector[i] /= matrix[i, i]
-        for k in range(i):
-            vector[k] -= matrix[i, k] * vector[i]

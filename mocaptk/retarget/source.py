@@ -15,7 +15,7 @@ from mocaptk.motion.anatomy import Anatomy
 from mocaptk.motion.attachment import rest_positions
 from mocaptk.motion.branches import Limb
 from mocaptk.motion.motion import Motion
-from mocaptk.motion.resample import rate, resampler
+from mocaptk.motion.resample import SMOOTHING, rate, resampler
 from mocaptk.motion.rotations import cross, frame, length, rotate, to_matrix, unit, unrotate
 
 _UP = np.array([0.0, 0.0, 1.0])
@@ -30,11 +30,19 @@ class Source:
     """As recorded, tips included."""
     anatomy: Anatomy
     fps: float
+    smoothing: float = SMOOTHING
+    """Seconds."""
 
     @cached_property
     def positions(self) -> Floats:
         """(frames, joints, 3)."""
         return self._resample(self.motion.positions)
+
+    @property
+    def locked(self) -> tuple[bool, bool]:
+        """Whether the pelvis never travels, and whether it never rises, as in an in-place clip."""
+        x, y, z = np.ptp(self.motion.positions[:, self.anatomy.pelvis], axis=0) < 1e-4
+        return bool(x and y), bool(z)
 
     @cached_property
     def pelvis(self) -> Floats:
@@ -59,7 +67,7 @@ class Source:
         bend *= length(bend)[:, None] ** 2
         is_leg = limb in self.anatomy.legs
         usual = self.pelvis[..., 1] if is_leg else cross(self.chest[..., 0], upper)
-        joint = self._orientations[self.motion.parents[limb.middle]]
+        joint = self.orientations[self.motion.parents[limb.middle]]
         own = unit(unrotate(joint, bend + 0.01 * usual).sum(axis=0))
         axis = bend + 0.05 * rotate(joint, own)
         return frame(upper, axis), frame(lower, axis)
@@ -72,17 +80,17 @@ class Source:
         unrest = np.abs(velocities[..., 2]).sum(1) + length(velocities[:, 0] - velocities[:, 1])
         leaning = 1 - shin[:, 2, 2]
         flat = softmax(-points[..., 2].sum(axis=1) / 0.03 - unrest / 0.1 - leaning / 0.1)
-        joint = self._orientations[leg.end]
+        joint = self.orientations[leg.end]
         forward = points[:, 1] - points[:, 0] + 0.01 * shin[..., 0]
         up, forward = flat @ unrotate(joint, _UP), flat @ unrotate(joint, forward)
         return joint @ frame(up, cross(up, forward))
 
     def _resample(self, values: Floats) -> Floats:
-        return resampler(self.motion.frames, self.motion.fps, self.fps)(values)
+        return resampler(self.motion.frames, self.motion.fps, self.fps, self.smoothing)(values)
 
     @cached_property
-    def _orientations(self) -> dict[int, Floats]:
-        """(frames, 3, 3) of the joints that are needed."""
+    def orientations(self) -> dict[int, Floats]:
+        """(frames, 3, 3) of the joints that turn the trunk, the upper limbs and the feet."""
         body, parents = self.anatomy, self.motion.parents
         joints = [body.pelvis, body.chest, body.head, *(leg.end for leg in body.legs)]
         joints += [int(parents[limb.middle]) for limb in body.limbs]
@@ -93,7 +101,7 @@ class Source:
         """A joint's orientation, corrected by what it is when the body stands straight."""
         local: Floats
         weights: Floats
-        orientation, at = self._orientations[joint], self._rest
+        orientation, at = self.orientations[joint], self._rest
         if self.anatomy.straightness(at)[0] > _STANDING:
             local, weights = np.eye(3)[None], np.ones(1)
         else:

@@ -5,14 +5,9 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import mocaptk
-from helpers import ROBOT, anatomy_of, rerigged, rotation, standing, with_root
+from helpers import ROBOT, onto, rerigged, rotation, standing, with_root
 from mocaptk.character.importer import import_character
-from mocaptk.retarget import retarget
 from mocaptk.retarget.quality import QUALITY_LIMITS
-
-
-def onto(character, motion):
-    return retarget(motion, anatomy_of(motion), character)
 
 
 def miss(character, reference, positions):
@@ -126,17 +121,8 @@ def test_every_exporter_s_humanoid_retargets_with_no_options(data, tmp_path):
     clips = mocaptk.open_store(tmp_path / "s").clips.set_index("name")
     animals = {"dog_quad_walkrun_007", "Chicken_TPOSE", "Chicken_Walk"}
     assert set(clips.index[~clips.retargeted]) == animals
-    # These have faults of their own: a glitch, a back-to-front pelvis, a floating dancer,
-    # a frame rate at which it falls at 6 g.
+    # These have faults of their own: a back-to-front pelvis, a floating dancer, and a frame rate
+    # at which it falls at 6 g.
     flagged = clips.index[(clips[list(QUALITY_LIMITS)] > list(QUALITY_LIMITS.values())).any(axis=1)]
-    assert set(flagged) == {"Jump", "milad", "jesse_dance", "backflip"}
+    assert set(flagged) == {"milad", "jesse_dance", "backflip"}
     assert clips.limb_error_deg.max() < 5
-
-
-def test_a_glitch_and_a_walk_in_the_air_are_pointed_out(character, walk):
-    shift = np.zeros((walk.frames, 3))
-    shift[100] = -walk.positions[100, 0]
-    glitch = onto(character, with_root(walk, shift=shift)).quality
-    stairs = onto(character, with_root(walk, shift=walk.positions[:, 0, :1] * (0, 0, 0.4))).quality
-    assert glitch["peak_acceleration"] > QUALITY_LIMITS["peak_acceleration"]
-    assert stairs["longest_flight"] > QUALITY_LIMITS["longest_flight"]

@@ -1,0 +1,184 @@
+"""Repairs what capture systems get wrong: teleports, dropouts, a tilted floor and noise."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.ndimage import median_filter
+from scipy.spatial.transform import Rotation
+
+from mocaptk.arrays import Floats
+from mocaptk.motion.anatomy import Anatomy
+from mocaptk.motion.motion import Motion
+from mocaptk.motion.resample import SMOOTHING, rate
+from mocaptk.motion.rotations import length, unit
+from mocaptk.retarget.source import Source
+
+_LONGEST_DROPOUT = 0.5  # seconds
+_LEAST_TILT, _LEAST_LEAN, _MOST_TILT = np.tan(np.radians([3.5, 10, 40]))
+_STRAIGHT = np.cos(np.radians(30))
+_NOISE = 0.005  # leg lengths of jitter at the ankles, which contact detection can bear
+_MOST_SMOOTHING = 0.075  # seconds
+
+
+def repair(motion: Motion, anatomy: Anatomy, fps: float) -> tuple[Source, list[str]]:
+    """The recording ready to be retargeted at `fps`, and a warning for each kind of fault."""
+    motion, warnings = _without_jumps(_settled(motion).with_tips(), anatomy)
+    source = Source(motion, anatomy, fps)
+    if (noise := _noise(source)) > _NOISE:
+        source = replace(
+            source, smoothing=min(SMOOTHING * (noise / _NOISE) ** 0.7, _MOST_SMOOTHING)
+        )
+        if noise > 2 * _NOISE:
+            warnings.append(
+                "The joints jitter throughout, so the clip was smoothed more than usual and may "
+                "have lost its fastest movements. To keep those, filter it before you export it."
+            )
+    if (tilt := _tilt(source)) is not None:
+        source = replace(source, motion=_turned(motion, tilt.inv()))
+        warnings.append(
+            f"The whole clip is tilted by {np.degrees(tilt.magnitude()):.0f} degrees, as from a "
+            "camera that was not level, so it was levelled. If the actor was on a slope or leaning "
+            "on something, choose another take: only a flat floor is simulated."
+        )
+    return source, warnings
+
+
+def _settled(motion: Motion) -> Motion:
+    """Capture systems often find the arms a few frames late. The first good pose stands in."""
+    first = motion.leading_jump(within=1 + round(0.05 * motion.fps))
+    if not first:
+        return motion
+    rotations = motion.rotations.copy()
+    rotations[:first] = rotations[first]
+    return replace(motion, rotations=rotations)
+
+
+def _without_jumps(motion: Motion, anatomy: Anatomy) -> tuple[Motion, list[str]]:
+    """A dropout is a jump that follows frozen frames or is soon undone, and is interpolated over.
+
+    Any other jump of the root is a teleport, and is subtracted from the rest of the clip. Any
+    other jump of a hand or a foot may be a cut between two takes, and is only reported.
+    """
+    points = motion.positions[:, [anatomy.pelvis, *(limb.end for limb in anatomy.limbs)]]
+    points[:, 1:] -= points[:, :1]
+    steps = np.diff(points, axis=0)
+    # Real movement changes its step by an acceleration times the square of the frame time.
+    limits = np.array([0.1, *[0.25] * len(anatomy.limbs)]) * anatomy.leg_length
+    limits *= 1 + 1000 / motion.fps**2
+    if len(steps) < 3 or (length(np.diff(steps, axis=0)) < limits).all():
+        return motion, []
+    surprises = steps - median_filter(steps, (5, 1, 1), mode="mirror")
+    is_jump = length(surprises) > limits
+    jumps, longest = np.flatnonzero(is_jump.any(axis=1)).tolist(), _LONGEST_DROPOUT * motion.fps
+    translations, rotations = motion.translations.copy(), motion.rotations.copy()
+    is_frozen = np.abs(steps).max(axis=(1, 2)) == 0
+    dropouts, teleports, cuts = [], [], []
+    while jumps:
+        first = last = jumps.pop(0)
+        size = length(surprises[first]) * is_jump[first]
+        part = size.argmax()
+        undone = [
+            later
+            for later in jumps[: int(longest)]
+            if later - first <= longest
+            and length(surprises[first, part] + surprises[later, part]) < 0.7 * size[part]
+        ]
+        if undone:
+            last = undone[0]
+            del jumps[: jumps.index(last) + 1]
+        while first and is_frozen[first - 1] and not undone:
+            first -= 1
+        if 0 < last - first <= longest:
+            _interpolate(translations, rotations, first, last + 1)
+            dropouts.append(first)
+            continue
+        if is_jump[last, 0]:
+            translations[last + 1 :, 0] -= surprises[last, 0]
+            teleports.append(last)
+        if is_jump[last, 1:].any():
+            cuts.append(last)
+    messages = (
+        (dropouts, "Tracking drops out at {}. The gap was filled from the frames on either side."),
+        (teleports, "The root teleports at {}. The jump was taken out of its path."),
+        (cuts, "The pose jumps at {}, as at a cut or a swap of markers. It was left as it is."),
+    )
+    cure = "Look at the clip there, and correct it or train on a part with --clips NAME@START:STOP."
+    warnings = [f"{text.format(_times(at, motion.fps))} {cure}" for at, text in messages if at]
+    return replace(motion, translations=translations, rotations=rotations), warnings
+
+
+def _interpolate(translations: Floats, rotations: Floats, first: int, last: int) -> None:
+    """Between two good frames, in place, for each joint that jumps at either or never moves."""
+    share = np.linspace(0, 1, last - first + 1)[:, None, None]
+    ends = rotations[[first, last]], rotations[[first + 1, last - 1]]
+    is_lost = (np.abs(np.vecdot(*ends)) < np.cos(0.15)).any(axis=0)
+    is_lost |= (rotations[first + 1] == rotations[last - 1]).all(axis=1)
+    before, after = rotations[[first, last]]
+    after *= np.copysign(1, np.vecdot(before, after))[:, None]
+    rotations[first : last + 1, is_lost] = unit(before + share * (after - before))[:, is_lost]
+    before, after = translations[[first, last]]
+    translations[first : last + 1] = before + share * (after - before)
+
+
+def _times(steps: list[int], fps: float) -> str:
+    shown = list(dict.fromkeys(f"{(step + 1) / fps:.1f} s" for step in steps))
+    return ", ".join(shown[:3]) + f" and {len(shown) - 3} more times" * (len(shown) > 3)
+
+
+def _noise(source: Source) -> float:
+    """The ankles' jitter in leg lengths, from a sixth difference, which movement hardly passes."""
+    ankles = source.positions[:, [leg.end for leg in source.anatomy.legs]]
+    if len(ankles) < 15:
+        return 0.0
+    # For white noise of deviation 1 on each axis, this median is 47.
+    return float(np.median(length(np.diff(ankles, 6, axis=0)))) / 47 / source.anatomy.leg_length
+
+
+def _tilt(source: Source) -> Rotation | None:
+    """The rotation from level to the recording, if its floor and its actor are tilted alike.
+
+    On a real slope, the footprints are tilted and the actor is not. Where the footprints are too
+    close together to show a slope, the actor's lean stands for it.
+    """
+    body, at = source.anatomy, source.positions
+    is_straight = body.straightness(at) > _STRAIGHT
+    if len(at) < source.fps or is_straight.mean() < 0.5:
+        return None
+    ankles = at[:, [leg.end for leg in body.legs]]
+    up = unit((body.hips(at) + body.shoulders(at)) / 2 - ankles.mean(axis=1))[is_straight].mean(0)
+    # People lean into a turn or a sprint, by their mean acceleration over gravity.
+    velocities = rate(body.hips(at), source.fps)
+    lean = (
+        up[:2] / max(up[2], 1e-6)
+        - (velocities[-1] - velocities[0])[:2] * source.fps / len(at) / 9.81
+    )
+
+    tilt, is_seen = lean, False
+    is_still = (
+        length(rate(ankles, source.fps))
+        < 0.3 * body.leg_length + 0.15 * length(velocities)[:, None]
+    )
+    footprints = ankles[is_still]
+    if len(footprints) > 3:
+        footprints -= footprints.mean(axis=0)
+        variances, axes = np.linalg.eigh(np.cov(footprints[:, :2].T))
+        axes = axes[:, variances > (0.3 * body.leg_length) ** 2]
+        slope = np.linalg.lstsq(footprints[:, :2] @ axes, footprints[:, 2])[0]
+        bumps = footprints[:, 2] - footprints[:, :2] @ axes @ slope
+        if bumps.std() > 0.04 * body.leg_length or length(lean @ axes + slope) > length(
+            lean @ axes
+        ):
+            return None
+        tilt, is_seen = lean - axes @ (slope + lean @ axes), length(slope) > _LEAST_TILT
+    is_standing = np.mean(is_straight & is_still.all(axis=1)) > 0.8
+    if length(tilt) > _MOST_TILT or not (is_seen or (is_standing and length(tilt) > _LEAST_LEAN)):
+        return None
+    return Rotation.align_vectors([*tilt, 1], [0, 0, 1])[0]
+
+
+def _turned(motion: Motion, turn: Rotation) -> Motion:
+    translations, rotations = motion.translations.copy(), motion.rotations.copy()
+    translations[:, 0] = turn.apply(translations[:, 0])
+    root = turn * Rotation.from_quat(rotations[:, 0], scalar_first=True)
+    rotations[:, 0] = root.as_quat(scalar_first=True)
+    return replace(motion, translations=translations, rotations=rotations)
