@@ -40,15 +40,53 @@ def test_a_loop_that_does_not_close_has_no_seam(character, reference):
     assert jerk < 1.1 * own
 
 
-def test_a_walk_in_a_circle_unrolls_into_that_circle(character, reference):
-    qpos, radius = reference.qpos.copy(), 3.0
-    angle = qpos[:, 0] / radius
-    qpos[:, 0], qpos[:, 1] = radius * np.sin(angle), -radius * np.cos(angle)
-    qpos[:, 3:7] = to_quaternions(about_z(angle) @ to_matrix(qpos[:, 3:7]))
-    circling = Reference.from_poses(30, qpos, reference.contacts)
-    long = unroll(circling, loop_of(character, circling), 0, 600).qpos
-    np.testing.assert_allclose(np.hypot(long[:, 0], long[:, 1]), radius, atol=0.1)
+def steered(character, reference, frames, course, pace=lambda metres: 1.0):
+    """The walk along a path from the origin, whose heading is a function of the distance."""
+    long = unroll(reference, loop_of(character, reference), 0, frames)
+    qpos = long.qpos.copy()
+    metres = qpos[:, 0] - qpos[0, 0]
+    steps = np.diff(metres, prepend=0) * pace(metres)
+    ground = np.cumsum(steps * np.exp(1j * course(metres)))
+    qpos[:, 0], qpos[:, 1] = ground.real, ground.imag
+    qpos[:, 3:7] = to_quaternions(about_z(course(metres)) @ to_matrix(qpos[:, 3:7]))
+    return Reference.from_poses(30, qpos, long.contacts)
+
+
+@pytest.mark.parametrize(("radius", "frames"), [(2, 99), (3, 99), (-3, 900), (10, 400), (30, 600)])
+def test_a_walk_in_a_circle_unrolls_into_that_circle(character, reference, radius, frames):
+    circling = steered(character, reference, frames, lambda metres: metres / radius)
+    long = unroll(circling, loop_of(character, circling), 0, 200 * abs(radius)).qpos
+    np.testing.assert_allclose(np.hypot(long[:, 0], long[:, 1] - radius), abs(radius), rtol=0.05)
     assert np.ptp(np.unwrap(heading(long[:, 3:7]))) > 2 * np.pi
+
+
+@pytest.mark.parametrize(
+    "course",
+    [
+        lambda metres: 0.5 * np.sin(metres / 2),
+        lambda metres: metres / 3 + np.sin(metres / 2),
+        lambda metres: np.clip(metres - 10, 0, np.pi / 2),
+        lambda metres: np.pi * (metres // 5 + np.clip(2 * (metres % 5) - 9, 0, 1)),
+    ],
+    ids=["slalom", "wandering circle", "corner", "laps"],
+)
+def test_a_path_that_is_no_line_or_circle_has_no_loop(character, reference, course):
+    assert loop_of(character, steered(character, reference, 600, course)) is None
+
+
+def test_a_loop_has_the_speed_at_which_most_of_the_way_is_covered(character, reference):
+    clip = steered(character, reference, 400, np.zeros_like, lambda m: np.clip(m / 5, 0.6, 1))
+    loop = loop_of(character, clip)
+    assert loop.forward / 1.1 == pytest.approx(reference.qvel[:, 0].mean(), rel=0.2)
+
+
+@pytest.mark.parametrize("frame", [20, 50, 80])
+def test_a_loop_avoids_a_teleport(character, reference, frame):
+    qpos = reference.qpos.copy()
+    qpos[frame:, :2] += 1.5, 1
+    loop = loop_of(character, Reference.from_poses(30, qpos, reference.contacts))
+    assert not loop.start < frame <= loop.stop
+    assert loop.forward / 1.1 == pytest.approx(reference.qvel[:, 0].mean(), rel=0.02)
 
 
 def test_standing_and_a_single_jump_have_no_loop(character):
