@@ -109,9 +109,7 @@ def _clips(store: Result) -> str:
     summary = f"{len(rows)} clips, character {store['character']}, index {store['index']}"
     if len(store["characters"]) > 1:
         summary += f"\ncharacters: {', '.join(store['characters'])}"
-    problems = [
-        f"check {row['name']}: {'; '.join(row['problems'])}" for row in rows if row["problems"]
-    ]
+    problems = [f"check {row['name']}: {problem}" for row in rows for problem in row["problems"]]
     return "\n".join([table(rows, columns), summary, *problems])
 
 

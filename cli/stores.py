@@ -46,6 +46,9 @@ def ingest(
     body_map: Annotated[
         Path | None, Option(metavar="FILE", help="TOML that names the character's bodies.")
     ] = None,
+    refresh: Annotated[
+        bool, Option("--refresh", help="Retarget again the clips that an older version made.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Store motion files, retargeted onto the character, and demonstrations."""
@@ -62,6 +65,7 @@ def ingest(
             fps=fps,
             rig=rig,
             mirror=mirror,
+            refresh=refresh,
             character=character,
             body_map=body_map,
             all_takes=all_takes,

@@ -74,7 +74,7 @@ def _recording(file: Path, run: "Run | None", store: StrPath | None) -> str | No
         with suppress(InputError):  # a run outlives its store
             own = Store(Path(run.plan.store), run.plan.character or None)
             sources += _sources(own)
-            lost -= {*(own.versions if own.names else {}).values()}
+            lost -= {*(own.recording_versions if own.names else {}).values()}
             lost -= {*own.demonstration_versions.values()}
     size = file.stat().st_size
     digest = content_hash(file, file.read_bytes()) if size <= files.MAX_BYTES else ""

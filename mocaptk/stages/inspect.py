@@ -11,7 +11,6 @@ from mocaptk.formats import decode
 from mocaptk.formats.demos.reader import decode_episodes, holds_episodes
 from mocaptk.formats.motion.conventions import ReadOptions
 from mocaptk.names import as_saved
-from mocaptk.retarget.quality import QUALITY_LIMITS
 from mocaptk.runs.folder.names import is_run, run_folder
 from mocaptk.store.store import Store
 
@@ -72,12 +71,9 @@ def _store(store: Store) -> dict[str, Any]:
     for clip in clips:
         loop = indexed[clip["name"]].loop if clip["name"] in indexed else None
         clip["loop"] = loop and asdict(loop)
-        clip["problems"] = [
-            f"{key} is {clip[key]:.3g}, above {limit:g}"
-            for key, limit in QUALITY_LIMITS.items()
-            if (clip[key] or 0) > limit
-        ]
-        if not (entry := store.entry(clip["name"])).references:
+        entry = store.entry(clip["name"])
+        clip["problems"] = entry.problems(store.character.name)
+        if not entry.references:
             clip["problems"].append(entry.warnings[-1])
         elif not clip["retargeted"]:
             clip["problems"].append(f"it is only on the character {', '.join(entry.references)}")

@@ -39,7 +39,8 @@ class Root:
     demonstrations: dict[str, str] = field(default_factory=dict)
     """The group of each one's episodes, by its name."""
     origins: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """By name, the `origin` and `characters` to ingest it again with if its part is lost."""
+    """By name, the `origin` and `characters` to ingest it again with if its part is lost, and
+    the version of the oldest `retargeter` that made one of its references."""
     index_settings: dict[str, dict[str, Any]] = field(default_factory=dict)
     """By character, the settings to build its index again with if that is lost."""
     removed: list[dict[str, str]] = field(default_factory=list)

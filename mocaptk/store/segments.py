@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 
 from mocaptk.character.reference import Reference
 from mocaptk.motion.motion import Motion, Skeleton
+from mocaptk.retarget.quality import explain
 from mocaptk.store.parts import Part, write_part
 
 _REFERENCE_ARRAYS = ("qpos", "qvel", "contacts")
+_SINCE_RETARGETER_2 = ("warnings", "retargeter")
 _DIMENSIONS = {
     "translations": ("pose", "xyz"),
     "rotations": ("pose", "wxyz"),
@@ -65,7 +67,16 @@ class Entry:
     first_pose: int
     """Its first row in `rotations` and `translations`, which have one per frame and joint."""
     references: dict[str, dict[str, Any]]
-    """By character: the start and stop of its `rows` in the reference arrays, and its `quality`."""
+    """By character: the start and stop of its `rows` in the reference arrays, its `quality` and,
+    from the retargeter's version 2 on, its `warnings` and `retargeter`."""
+
+    def retargeter(self, character: str) -> int:
+        return int(self.references[character].get("retargeter", 1))
+
+    def problems(self, character: str) -> list[str]:
+        """The warnings about its reference on a character."""
+        saved = self.references.get(character, {})
+        return list(saved["warnings"]) if "warnings" in saved else explain(saved.get("quality", {}))
 
 
 def write_segment(store: Path, takes: Sequence[Take]) -> str:
@@ -90,6 +101,8 @@ def write_segment(store: Path, takes: Sequence[Take]) -> str:
             for key in _REFERENCE_ARRAYS:
                 rows = append(f"references/{character}/{key}", getattr(reference, key))
             spans[character] = {"rows": rows, "quality": reference.quality}
+            if reference.retargeter > 1:
+                spans[character] |= {key: getattr(reference, key) for key in _SINCE_RETARGETER_2}
         place = skeletons.index(skeleton), first_pose, spans
         entries.append(Entry(take.origin, motion.fps, motion.frames, list(motion.warnings), *place))
     attributes = {"clips": [asdict(entry) for entry in entries], "skeletons": skeletons}

@@ -125,7 +125,19 @@ class Store:
 
     @cached_property
     def versions(self) -> dict[str, str]:
-        """For each retargeted clip, a hash that changes with its file or its settings."""
+        """For each retargeted clip, a hash that changes with its reference. The index uses it."""
+        versions = {}
+        for name, recording in self.recording_versions.items():
+            retargeter = self.entry(name).retargeter(self.character.name)
+            versions[name] = recording if retargeter == 1 else version_hash([recording, retargeter])
+        return versions
+
+    @cached_property
+    def recording_versions(self) -> dict[str, str]:
+        """For each retargeted clip, a hash that changes with its file or its settings.
+
+        Runs use it. They have their own references, so a newer retargeter is no change to them.
+        """
         entries = {name: self.entry(name) for name in self.names}
         return {
             name: version_hash([entry.origin.sha256, entry.origin.settings, entry.origin.mirrored])

@@ -74,7 +74,8 @@ def choose(store: Store, patterns: Sequence[str]) -> dict[str, Choice]:
 
 
 def clip_versions(store: Store, patterns: Sequence[str]) -> dict[str, str]:
-    return {label: store.versions[each.name] for label, each in choose(store, patterns).items()}
+    chosen = choose(store, patterns)
+    return {label: store.recording_versions[each.name] for label, each in chosen.items()}
 
 
 def fetch(

@@ -20,9 +20,10 @@ from mocaptk.formats.motion.conventions import ReadOptions
 from mocaptk.formats.motion.rig import read_rig
 from mocaptk.names import canonical, valid_unicode
 from mocaptk.parallel.workers import editing_with, grouped, in_order
+from mocaptk.retarget import VERSION
 from mocaptk.runs.folder.names import StrPath
 from mocaptk.stages.ingest.convert import Batch, Job, Variant, convert
-from mocaptk.stages.ingest.plan import Report, find_files, plan_jobs
+from mocaptk.stages.ingest.plan import Report, Wanted, find_files, plan_jobs
 from mocaptk.store.episodes import EpisodeGroup
 from mocaptk.store.root import Root, commit, is_store, recover_root
 from mocaptk.store.segments import Origin, Segment, Source
@@ -43,13 +44,15 @@ def ingest(
     fps: float | None = None,
     rig: StrPath | None = None,
     mirror: bool = False,
+    refresh: bool = False,
     character: StrPath | None = None,
     body_map: StrPath | None = None,
     all_takes: bool = False,
 ) -> dict[str, Any]:
     """Add motion and demonstration files, and those anywhere under folders, to a store.
 
-    Only what is new, or is damaged in the store, is read.
+    Only what is new, or is damaged in the store, is read. With `refresh`, so are the files whose
+    clips an older version retargeted.
     Returns `stored` and `unchanged` (names), and `refused` and
     `warnings` (`path`, `message`).
     Of a file with several animations the longest is stored or, with `all_takes`, each one.
@@ -69,9 +72,8 @@ def ingest(
         progress.deferred_interrupt() as interrupted,
     ):
         models = _enrolled(root.characters, target)
-        jobs = plan_jobs(
-            found, location, root, options, list(models)[-1], mirror, all_takes, report
-        )
+        wanted = Wanted(list(models)[-1], mirror, all_takes, refresh)
+        jobs = plan_jobs(found, location, root, options, wanted, report)
         if set(report.unchanged) - root.demonstrations.keys() and _adopt(root, models):
             commit(location, root)
         groups = list(grouped(jobs, lambda job: job.size, _SEGMENT_BYTES, _SEGMENT_FILES))
@@ -162,10 +164,12 @@ def _enlist(root: Root, store: Path, batch: Batch, report: Report) -> None:
     jobs = *batch.jobs, *batch.demonstrations.values()
     root.drop({name for job in jobs for name in job.names.values()})
     if batch.segment:
-        root.segments[batch.segment] = [
-            named(job, entry.origin, list(entry.references), entry.warnings)
-            for job, entry in zip(batch.jobs, Segment(store, batch.segment).entries, strict=True)
-        ]
+        names = root.segments[batch.segment] = []
+        for job, entry in zip(batch.jobs, Segment(store, batch.segment).entries, strict=True):
+            warnings = *entry.warnings, *entry.problems(list(root.characters)[-1])
+            names.append(name := named(job, entry.origin, list(entry.references), warnings))
+            versions = map(entry.retargeter, entry.references)
+            root.origins[name]["retargeter"] = min(versions, default=VERSION)
     for part, job in batch.demonstrations.items():
         group = EpisodeGroup(store, part)
         root.demonstrations[named(job, group.origin, [], group.facts["warnings"])] = part

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from mocaptk.formats.motion.conventions import Take as FileTake
 from mocaptk.retarget import retarget
 from mocaptk.store.episodes import write_demonstration
 from mocaptk.store.segments import Origin, Source, Take, write_segment
+from mocaptk.store.store import Store
 
 
 class Variant(NamedTuple):
@@ -49,6 +51,8 @@ class Job:
     size: int
     all_takes: bool = False
     """Whether to add each take that `names` lacks."""
+    kept: Sequence[str] = ()
+    """Stored clips of this file, whose references an older retargeter made and which keep them."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,10 @@ class Batch:
     skipped: list[dict[str, str]]
 
 
+_character = lru_cache(maxsize=8)(Character)
+"""So that a model with meshes is compiled once, and not for each batch."""
+
+
 def identity(path: Path) -> str:
     """Where a file is. A link keeps its own name, since that names the clip."""
     return str(path.parent.resolve() / path.name)
@@ -72,7 +80,7 @@ def convert(
     store: Path, options: ReadOptions, models: Mapping[str, str], jobs: Sequence[Job]
 ) -> Batch:
     """`models` has the MJCF of each character."""
-    characters = {name: Character(name, mjcf) for name, mjcf in models.items()}
+    characters = {name: _character(name, mjcf) for name, mjcf in models.items()}
     takes, owners, groups = [], [], {}
     refused: list[dict[str, str]] = []
     skipped: list[dict[str, str]] = []
@@ -103,7 +111,25 @@ def convert(
         variants = [Variant.of(clip.origin) for clip in made]
         takes += made
         owners += [replace(job, names={v: job.names.get(v) for v in variants})] * len(made)
+    _keep_references(store, takes, owners)
     return Batch(write_segment(store, takes) if takes else None, owners, groups, refused, skipped)
+
+
+def _keep_references(store: Path, takes: Sequence[Take], jobs: Sequence[Job]) -> None:
+    """A clip is also written again when its file moves, or for a new character or mirror image."""
+    opened = cache(lambda character: Store(store, character))
+    for take, job in zip(takes, jobs, strict=True):
+        for name in job.kept:
+            entry = opened(None).entry(name)
+            old, new = entry.origin, take.origin
+            if (old.settings, old.mirrored) == (new.settings, new.mirrored):
+                for character, saved in entry.references.items():
+                    take.references[character] = replace(
+                        opened(character).reference(name),
+                        quality=saved["quality"],
+                        warnings=tuple(entry.problems(character)),
+                        retargeter=entry.retargeter(character),
+                    )
 
 
 def _choose_takes(job: Job, takes: list[FileTake]) -> dict[str | None, FileTake | None]:

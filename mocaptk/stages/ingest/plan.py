@@ -11,11 +11,22 @@ from mocaptk.files import read_bytes
 from mocaptk.formats import SUFFIXES, UNREAD, content_hash, list_takes
 from mocaptk.formats.motion.conventions import ReadOptions
 from mocaptk.names import as_saved, canonical
+from mocaptk.retarget import VERSION
 from mocaptk.runs.folder.names import StrPath
 from mocaptk.stages.ingest.convert import Job, Variant, identity
 from mocaptk.store.root import Root
 from mocaptk.store.segments import Origin, Source
 from mocaptk.store.store import Store, parts_of
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What an ingest asks the store to have of each file."""
+
+    character: str
+    mirror: bool
+    all_takes: bool
+    refresh: bool
 
 
 @dataclass
@@ -74,13 +85,11 @@ def plan_jobs(
     store: Path,
     root: Root,
     options: ReadOptions,
-    character: str,
-    mirror: bool,
-    all_takes: bool,
+    wanted: Wanted,
     report: Report,
 ) -> list[Job]:
-    """A job for each file that is new, changed, moved or damaged in the store, or that lacks this
-    character, a mirror image or a take."""
+    """A job for each file that is new, changed, moved or damaged in the store, or that lacks a
+    wanted character, mirror image or take."""
     origins, retargeted = _origins(store, root)
     homes, parts = root.homes, parts_of(store, root)
     is_damaged = cache(lambda part: bool(parts[part].damage()))
@@ -93,7 +102,7 @@ def plan_jobs(
         if not os.path.lexists(origin.source)
     }
 
-    jobs = []
+    jobs, outdated = [], []
     for path, is_named in paths.items():
         source = identity(path)
         known, digest = stored.get(source, {}), None
@@ -108,10 +117,10 @@ def plan_jobs(
         names: dict[Variant, str | None] = {
             Variant(take, mirrored): None
             for take in takes
-            for mirrored in (False, True)[: 1 + mirror]
+            for mirrored in (False, True)[: 1 + wanted.mirror]
         }
         old = [retargeted[name] for name in known.values() if name in retargeted]
-        characters = dict.fromkeys([*(c for each in old for c in each), character])
+        characters = dict.fromkeys([*(c for each in old for c in each), wanted.character])
         changes = _changes(origins[min(known.values())], options, digest) if known else []
         if changes:
             report.warn(
@@ -119,17 +128,32 @@ def plan_jobs(
             )
         if damaged := [name for name in known.values() if is_damaged(homes[name])]:
             report.warn(path, f"read again, since the store's {damaged[0]} is damaged")
-        lacks_character = any(each and character not in each for each in old)
+        lacks_character = any(each and wanted.character not in each for each in old)
         lacks_mirror = bool(old) and not names.keys() <= known.keys()
         is_current = bool(known) and not (changes or damaged or lacks_character or lacks_mirror)
-        if is_current and old and all_takes:
+        if is_current and old and wanted.all_takes:
             is_current = len(takes) >= _count_takes(path, options)
+        older = [name for name in known.values() if name in retargeted and _is_older(root, name)]
+        kept = [] if wanted.refresh or changes or damaged else older
+        outdated += kept
+        is_current &= older == kept
         if is_current:
             report.unchanged += known.values()
         if not is_current or source not in stored:
-            wanted = names | known, list(characters), _size(path), all_takes
-            jobs.append(Job(path, path.absolute(), source, is_named, is_current, *wanted))
+            work = names | known, list(characters), _size(path), wanted.all_takes, kept
+            jobs.append(Job(path, path.absolute(), source, is_named, is_current, *work))
+    if outdated:
+        listed = ", ".join(outdated[:3]) + f" and {len(outdated) - 3} more" * (len(outdated) > 3)
+        report.warn(
+            store,
+            f"An older retargeter made {listed}. Newer references are smoother and do not pass "
+            "through themselves. To make those, run this command again with --refresh.",
+        )
     return jobs
+
+
+def _is_older(root: Root, name: str) -> bool:
+    return bool(root.origins.get(name, {}).get("retargeter", 1) < VERSION)
 
 
 def _origins(path: Path, root: Root) -> tuple[dict[str, Source], dict[str, list[str]]]:
