@@ -99,17 +99,21 @@ class Source:
 
     def _trunk_part(self, joint: int, pair: tuple[Limb, ...]) -> Floats:
         """A joint's orientation, corrected by what it is when the body stands straight."""
-        local: Floats
-        weights: Floats
-        orientation, at = self.orientations[joint], self._rest
-        if self.anatomy.straightness(at)[0] > _STANDING:
-            local, weights = np.eye(3)[None], np.ones(1)
-        else:
-            at = self.positions
-            local, weights = orientation, softmax(self.anatomy.straightness(at) / 0.03)
-        up = unit(self.anatomy.upright(at))
-        left = unit(at[:, pair[0].upper] - at[:, pair[1].upper])
-        return orientation @ frame(weights @ unrotate(local, up), weights @ unrotate(local, left))
+        orientation, straightness = self.orientations[joint], self.anatomy.straightness
+
+        def correction(at: Floats, local: Floats) -> Floats:
+            weights, up = softmax(straightness(at) / 0.03), unit(self.anatomy.upright(at))
+            left = unit(at[:, pair[0].upper] - at[:, pair[1].upper])
+            return frame(weights @ unrotate(local, up), weights @ unrotate(local, left))
+
+        moving = correction(self.positions, orientation)
+        if straightness(self._rest)[0] <= _STANDING:
+            return orientation @ moving
+        # A joint's axes may be turned and its children's turned back, which the rest pose hides.
+        resting = correction(self._rest, np.eye(3)[None])
+        is_turned = np.vdot(resting, moving) < 1 + 2 * np.cos(np.radians(35))
+        can_tell = joint != self.anatomy.head and straightness(self.positions).max() > _STANDING
+        return orientation @ (moving if is_turned and can_tell else resting)
 
     @cached_property
     def _rest(self) -> Floats:

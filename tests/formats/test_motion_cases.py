@@ -13,6 +13,7 @@ import mocaptk
         ("smplx_y_up_standing.npz", 0.92, 0),
         ("smpl_y_up.npz", 0.92, 1.24),
         ("smpl_split_fields.npz", 0.92, 1.24),
+        ("pelvis_axes_turned.glb", 0.93, 1.18),
         ("z_up.glb", 0.93, 1.18),
         ("walk.vrma", 0.93, 1.18),
         ("joint_positions.npy", 0.93, 1.18),
