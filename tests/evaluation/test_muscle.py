@@ -32,7 +32,8 @@ def test_each_muscle_is_timed_from_its_own_foot_s_landing(muscle_store, legs):
     )
     result = _cycles(legs, rollouts)
     stance, muscles = result.metrics["stance"], result.tables["muscles"]
-    assert stance == pytest.approx(reference.contacts.mean(), abs=0.08)
+    # Within three frames of the cycle, since a heel counts as planted a few millimetres up.
+    assert stance == pytest.approx(reference.contacts.mean(), abs=3 / 33)
     for row in muscles:  # active in swing alone
         assert (max(row["activation"][5:20]), min(row["activation"][36:46])) == (0, 1)
     assert plot_activations(muscles[:2], stance).startswith(b"\x89PNG")

@@ -17,6 +17,7 @@ from mocaptk.sim.warp import WarpSimulator
 def test_it_steps_like_the_default_engine(store, character):
     reference = mocaptk.open_store(store).reference("synthetic_walk")
     qpos, qvel = (torch.tensor(each[:32:8]) for each in (reference.qpos, reference.qvel))
+    qpos[:, 2] += 0.001  # with a sole exactly on the floor, rounding decides whether it touches
     physics = replace(FAST, solver="Newton")
     sims = [
         CpuSimulator(Scene(character, physics), 4),

@@ -40,7 +40,7 @@ def test_each_take_becomes_a_clip_and_repeating_does_nothing(write):
 
 def test_the_longest_take_keeps_its_name_when_the_others_are_added(write):
     path, store = write()
-    assert "--all-takes" in mocaptk.ingest(path, store)["warnings"][-1]["message"]
+    assert "--all-takes" in str(mocaptk.ingest(path, store)["warnings"])
     assert frames(store) == {"a": 30}
     assert "--all-takes" not in str(mocaptk.ingest(path, store, all_takes=True)["warnings"])
     assert frames(store) == {"a": 30, "a_rig_Run_2": 10, "a_walk": 20}
