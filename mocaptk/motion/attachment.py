@@ -53,8 +53,9 @@ def attached_parents(motion: Motion) -> list[int]:
         wobble, slide = _travel(offsets), _travel(motion.translations[:, joint])
         carries = is_moving & (wobble < np.clip(0.2 * slide, _STILL * size, _LOOSEST * size))
         # Of several rigid carriers, take the nearest, and one that the file lists first.
-        is_later = np.arange(len(parents)) > joint
-        cost = wobble + 0.01 * (length(offsets[0]) + size * is_later)
+        # Carriers in the same place go by the file's order, so that both legs take the same one.
+        before = joint - np.arange(len(parents))
+        cost = wobble + 0.01 * (length(offsets[0]) + size * np.where(before < 0, 1, 1e-3 * before))
         links += [(cost[carrier], joint, int(carrier)) for carrier in np.flatnonzero(carries)]
     for _, joint, carrier in sorted(links):
         if joint in detached and not is_above(parents, joint, carrier):

@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 from helpers import anatomy_of, on_all_fours, rerigged, rotation, standing, with_root
 from mocaptk import read_motion
 from mocaptk.motion.anatomy import PartsError
+from mocaptk.motion.attachment import attached_parents
 from mocaptk.motion.branches import NotHumanoidError
 from mocaptk.motion.motion import Motion, Skeleton
 from mocaptk.retarget import retarget
@@ -173,6 +174,17 @@ def squats(character, depths):
 def test_limbs_that_hang_from_the_scene_s_root_are_found(walk, parts, first):
     names = [f"{side}_{part}" for part in parts.split() for side in ("left", "right")]
     assert named(under_scene_root(walk, names, first)) == named(walk)
+
+
+def test_both_legs_take_the_same_one_of_two_pelvis_joints_in_the_same_place(walk):
+    """3ds Max's Biped has such a pair, and hangs the thighs from the spine."""
+    doubled = with_joint(walk, 1, "hips", 0, np.zeros(3))
+    thighs = ["left_thigh", "right_thigh"]
+    for seed in range(8):
+        motion = under_scene_root(doubled, thighs)
+        motion.translations[:, 2] += np.random.default_rng(seed).normal(0, 1e-7, (walk.frames, 3))
+        parents = attached_parents(motion.sample(16))
+        assert [parents[motion.skeleton.names.index(name)] for name in thighs] == [2, 2]
 
 
 def test_planted_feet_under_the_root_are_found(character):
