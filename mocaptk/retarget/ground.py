@@ -180,12 +180,19 @@ def pin(points: Floats, planted: Bools) -> Floats:
 
     The foot may roll: only the point that it stands on is held.
     """
+    across: Floats = np.zeros((len(points), 2))
+    if planted.any():
+        across = _cancel(slips(points), _FOOT_GRIP * (planted[1:] & planted[:-1]), _FOOT_SMOOTHNESS)
+    return np.column_stack([across, rise(points, planted)])
+
+
+def rise(points: Floats, planted: Bools) -> Floats:
+    """(frames,) the lift that puts a sole on the floor when planted, and clear of it otherwise."""
     lowest, frames = points[..., 2].min(axis=1), np.arange(len(points))
     if not planted.any():
-        return np.outer(np.maximum(-lowest, 0), (0, 0, 1))
-    across = _cancel(slips(points), _FOOT_GRIP * (planted[1:] & planted[:-1]), _FOOT_SMOOTHNESS)
+        return np.asarray(np.maximum(-lowest, 0))
     down = np.interp(frames, frames[planted], -lowest[planted])
-    return np.column_stack([across, np.maximum(down, _SWING_CLEARANCE * _swing(planted) - lowest)])
+    return np.asarray(np.maximum(down, _SWING_CLEARANCE * _swing(planted) - lowest))
 
 
 def _cancel(slip: Floats, weights: Floats, smoothness: float) -> Floats:

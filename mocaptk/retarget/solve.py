@@ -26,6 +26,7 @@ _ITERATIONS = 25
 # Radians: the step after which solving stops in `orient`, and in `refine` for a hinge that moves
 # no goal's position and for one that does.
 _ROUGH_TOLERANCE, _TOLERANCE, _FINE_TOLERANCE = 0.1, 0.025, 3e-3
+_EDIT_FOOT_TURN, _EDIT_TOLERANCE = 60.0, 5e-3  # in `solve`
 _LARGE_CORRECTION = 0.3  # radians
 _LOST = 0.25  # 1 - cos of the angle by which a body misses its goal, when it may be stuck
 _RETRY_PERIOD = 3  # frames
@@ -48,11 +49,14 @@ def solve(
     """(frames, 7 + hinges) poses that meet targets, which may be far from where the limbs point.
 
     This is for editing a reference, and ignores self-collision. `first` is as for `orient`, and
-    `firmness` as for `refine`.
+    `firmness` as for `refine`. A run edits its clips again each time that it is opened, so a
+    change to these poses would change what released runs imitate.
     """
-    qpos = orient(character, targets.pelvis, targets.turns, first)
+    qpos = _start(character, targets.pelvis, targets.turns, first)
     problem = _placing(character, targets, firmness)
-    problem.tolerances[:] = _FINE_TOLERANCE
+    problem.goals.weights[:, np.isin(problem.goals.bodies, character.feet), :3] = _EDIT_FOOT_TURN
+    problem.goals.bones[:] = 0  # a reference's twist is reliable, unlike a recording's
+    problem.tolerances[:] = _EDIT_TOLERANCE
     _solve_in_order(problem, character.limits, qpos, False)
     return qpos
 
@@ -65,9 +69,7 @@ def orient(
     Each frame starts from the one before, so that no joint flips. The first starts from the
     angles of the pose `first`, or else from rest.
     """
-    qpos = np.tile(character.model.qpos0 if first is None else first, (len(pelvis), 1))
-    qpos[:, 3:7] = to_quaternions(turns.get(0, turns[character.anatomy.pelvis]))
-    qpos[:, 7:] = qpos[:, 7:].clip(*character.limits.T)
+    qpos = _start(character, pelvis, turns, first)
     problem = _problem(character, turns)
     # Where a foot cannot point as recorded, the leg must not be bent out of its way for that.
     problem.goals.bones[np.isin(problem.goals.bodies, character.feet), 2] = 1
@@ -98,6 +100,18 @@ def refine(
             if not len(changed):
                 break
             _refine_again(problem, limits, qpos, changed)
+    return qpos
+
+
+def _start(
+    character: Character, pelvis: Floats, turns: dict[int, Floats], first: Floats | None
+) -> Floats:
+    """The root where it is wanted in each frame, with the same angles in all of them."""
+    body, at = character.anatomy.pelvis, character.rest.positions
+    root = turns.get(0, turns[body])
+    qpos = np.tile(character.model.qpos0 if first is None else first, (len(pelvis), 1))
+    qpos[:, :3], qpos[:, 3:7] = pelvis + root @ (at[0] - at[body]), to_quaternions(root)
+    qpos[:, 7:] = qpos[:, 7:].clip(*character.limits.T)
     return qpos
 
 

@@ -1,13 +1,14 @@
 """Turns poses back into inverse kinematics targets, which can be edited and solved again."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
 from mocaptk.arrays import Bools, Floats
 from mocaptk.character.character import Character
-from mocaptk.character.soles import sole
-from mocaptk.retarget.ground import pin
+from mocaptk.character.soles import slips, sole
+from mocaptk.retarget.ground import rise
 from mocaptk.retarget.targets import Targets
 
 
@@ -31,5 +32,19 @@ def soles_of(character: Character, targets: Targets) -> list[Floats]:
 
 def replanted(character: Character, targets: Targets, contacts: Bools) -> Targets:
     """Pin planted feet to the floor again, which removes the sliding that an edit causes."""
-    fixes = map(pin, soles_of(character, targets), contacts.T)
+    fixes = map(_pin, soles_of(character, targets), contacts.T)
     return replace(targets, ankles=targets.ankles + np.stack(list(fixes), axis=1))
+
+
+def _pin(points: Floats, planted: Bools) -> Floats:
+    """(frames, 3) the move that holds a sole at its mean place in each stance.
+
+    An edit's sliding is smooth, so it needs none of the smoothing that a recording's does.
+    """
+    frames, across = np.arange(len(points)), np.zeros((len(points), 2))
+    if planted.any():
+        across[1:] = -np.cumsum(slips(points), axis=0)
+        for start, stop in pairwise([0, *(np.flatnonzero(np.diff(planted)) + 1), len(planted)]):
+            across[start:stop] -= across[start:stop].mean(axis=0)
+        across = np.transpose([np.interp(frames, frames[planted], a[planted]) for a in across.T])
+    return np.column_stack([across, rise(points, planted)])
