@@ -1,6 +1,5 @@
 """Finds limbs in a tree of bones: matching pairs of long, unforked branches."""
 
-import math
 import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -169,7 +168,7 @@ class Branches:
         one, other = self.path(first), self.path(second)
         kept = self._true_joints(one[: len(other)])
         one, other = [one[i] for i in kept], [other[i] for i in kept]
-        apart = list(map(math.dist, *self.positions[0, [one, other]].tolist()))
+        apart = length(self.positions[:, one] - self.positions[:, other]).mean(axis=0)
         depths = [[self.depth[joint] for joint in side] for side in (one, other)]
         bones = np.diff(depths).min(axis=0).tolist()
         if len(bones) > 2 and bones[-1] > 1.5 * max(bones[:-1]):

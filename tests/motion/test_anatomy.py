@@ -11,6 +11,7 @@ from mocaptk.motion.anatomy import PartsError
 from mocaptk.motion.attachment import attached_parents
 from mocaptk.motion.branches import NotHumanoidError
 from mocaptk.motion.motion import Motion, Skeleton
+from mocaptk.motion.rotations import length
 from mocaptk.retarget import retarget
 
 
@@ -185,6 +186,14 @@ def test_both_legs_take_the_same_one_of_two_pelvis_joints_in_the_same_place(walk
         motion.translations[:, 2] += np.random.default_rng(seed).normal(0, 1e-7, (walk.frames, 3))
         parents = attached_parents(motion.sample(16))
         assert [parents[motion.skeleton.names.index(name)] for name in thighs] == [2, 2]
+
+
+def test_first_frames_with_the_limbs_together_do_not_hide_them(walk):
+    """With no rotations, the arms of a rig whose bones all point along one axis coincide."""
+    motion = replace(walk, translations=walk.translations.copy(), rotations=walk.rotations.copy())
+    motion.rotations[:10] = 1, 0, 0, 0
+    motion.translations[:10, 1:] = length(walk.skeleton.offsets[1:])[:, None] * [0, 0, 1]
+    assert named(motion) == named(walk)
 
 
 def test_planted_feet_under_the_root_are_found(character):
