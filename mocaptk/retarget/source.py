@@ -20,6 +20,7 @@ from mocaptk.motion.rotations import cross, frame, length, rotate, to_matrix, un
 
 _UP = np.array([0.0, 0.0, 1.0])
 _STANDING = np.cos(np.radians(25))
+_ALIKE = 1 + 2 * np.cos(np.radians(35))  # the trace of a rotation by that angle
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ class Source:
         """(frames, 3, 3) of the joints that turn the trunk, the upper limbs and the feet."""
         body, parents = self.anatomy, self.motion.parents
         joints = [body.pelvis, body.chest, body.head, *(leg.end for leg in body.legs)]
-        joints += [int(parents[limb.middle]) for limb in body.limbs]
+        joints += parents[[body.legs[0].upper, *(limb.middle for limb in body.limbs)]].tolist()
         matrices = self._resample(to_matrix(self.motion.orientations[:, joints]))
         return dict(zip(joints, matrices.swapaxes(0, 1), strict=True))
 
@@ -109,11 +110,17 @@ class Source:
         moving = correction(self.positions, orientation)
         if straightness(self._rest)[0] <= _STANDING:
             return orientation @ moving
-        # A joint's axes may be turned and its children's turned back, which the rest pose hides.
         resting = correction(self._rest, np.eye(3)[None])
-        is_turned = np.vdot(resting, moving) < 1 + 2 * np.cos(np.radians(35))
-        can_tell = joint != self.anatomy.head and straightness(self.positions).max() > _STANDING
-        return orientation @ (moving if is_turned and can_tell else resting)
+        if joint == self.anatomy.head or straightness(self.positions).max() <= _STANDING:
+            return orientation @ resting
+        # A joint's axes may be turned and its children's turned back, which the rest pose hides.
+        # The child that the legs hang from then has the axes that the pelvis should have.
+        choices = [resting]
+        if joint == self.anatomy.pelvis:
+            child = self.orientations[self.motion.parents[self.anatomy.legs[0].upper]]
+            choices.append(orientation[0].T @ child[0] @ resting)
+        agreeing = (each for each in choices if np.vdot(each, moving) > _ALIKE)
+        return orientation @ next(agreeing, moving)
 
     @cached_property
     def _rest(self) -> Floats:

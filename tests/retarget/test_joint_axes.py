@@ -26,4 +26,4 @@ def test_a_pelvis_whose_axes_are_turned_is_not_tilted(walk, character, axis):
     turned = Motion(skeleton, walk.fps, translations, rotations)
 
     found, true = (retarget(m, anatomy_of(m), character).qpos[:, 3:7] for m in (turned, walk))
-    assert np.degrees((rotation(found).inv() * rotation(true)).magnitude()).mean() < 10
+    assert np.degrees((rotation(found).inv() * rotation(true)).magnitude()).mean() < 0.5
