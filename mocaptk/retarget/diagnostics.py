@@ -19,7 +19,8 @@ _USUAL_RATES = np.array([24, 30, 60, 120, 240])
 _TOO_LIGHT = 0.4  # g
 _SWING = 0.47
 """Seconds. A leg swings like a pendulum, so in a full stride at any speed it takes about this."""
-_SWINGS = (0.31, 0.86)  # seconds: beyond those of 288 CMU and ACCAD takes with full strides
+_SWINGS = {1.3: (0.31, 0.86), 0.9: (0.28, 1.05)}
+"""By the least stride, in leg lengths: swing times beyond those of CMU's and ACCAD's takes."""
 _STAIRS = 0.3  # the least rise over run
 _STILL = 0.15  # m/s
 _FLAT_FLOOR = f"Only a flat floor is simulated, so {LEAVE_OUT}."
@@ -94,25 +95,23 @@ def _wrong_rate(
                     0.15,
                 )
 
-    # Slow walks have short strides, and kicks and cartwheels raise a foot, so neither counts.
-    at, swings = bodies.positions, []
+    # Kicks and cartwheels raise a foot, and do not count.
+    at, strides = bodies.positions, []
     for foot, planted in zip(character.feet, reference.contacts.T, strict=True):
         is_low = character.anatomy.hips(at)[:, 2] - at[:, foot, 2] > 0.4 * size
         for run in stretches(~planted):
-            is_whole = run.start and run.stop < len(planted) and is_low[run].all()
-            if is_whole and length(at[run.stop, foot] - at[run.start - 1, foot]) > 1.3 * size:
-                swings.append((run.stop - run.start + 1) / fps)
-    if len(swings) < 2 or np.std(swings) > 0.15 * np.mean(swings):
-        return None
-    swing = float(np.median(swings))
-    if max(swings) < _SWINGS[0] or (
-        min(swings) > _SWINGS[1] and quality["longest_flight"] < 0.2 * swing
-    ):
-        return (
-            f"Each leg swings through in {swing:.2f} s, and not in about {_SWING} s",
-            _SWING / swing,
-            0.4,
-        )
+            if run.start and run.stop < len(planted) and is_low[run].all():
+                stride = length(at[run.stop, foot] - at[run.start - 1, foot]) / size
+                strides.append((stride, (run.stop - run.start + 1) / fps))
+    for least, (shortest, longest) in _SWINGS.items():
+        swings = [seconds for stride, seconds in strides if stride > least]
+        if len(swings) < 2 or np.std(swings) > 0.15 * np.mean(swings):
+            continue
+        swing = float(np.median(swings))
+        is_slow = min(swings) > longest and quality["longest_flight"] < 0.2 * swing
+        if is_slow or max(swings) < shortest:
+            evidence = f"Each leg swings through in {swing:.2f} s, and not in about {_SWING} s"
+            return evidence, _SWING / swing, 0.4
     return None
 
 
@@ -167,8 +166,11 @@ def _supported(character: Character, bodies: Bodies, fps: float) -> str | None:
     if not runs:
         return None
     run = max(runs, key=lambda run: run.stop - run.start)
-    is_low = np.median(body.hips(at[run])[:, 2]) < 0.95 * body.leg_length
-    what = "sitting on a seat" if is_low else "leaning on something"
+    pose = np.median(at[run], axis=0)
+    hips = body.hips(pose)
+    knees = (pose[[leg.middle for leg in body.legs]] - hips)[:, :2] @ body.forward(pose)[:2]
+    is_seated = hips[2] < 0.95 * body.leg_length and knees.min() > 0
+    what = "sitting on a seat" if is_seated else "leaning on something, or frozen in mid-step"
     return f"The weight is not over the feet {_span(run.start, run.stop - 1, fps)}, as if {what}."
 
 

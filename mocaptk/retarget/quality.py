@@ -25,7 +25,7 @@ QUALITY_LIMITS = {
 }
 """A clip with a metric above its limit is worth a look before training on it."""
 
-LEAVE_OUT = "leave that part out with --clips NAME@START:STOP"
+LEAVE_OUT = "leave that part out with `train --clips NAME@START:STOP`"
 
 _WARNINGS = {
     "limb_error_deg": "The limbs point {value:.0f} degrees away from the recording's on average"

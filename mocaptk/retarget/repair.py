@@ -11,10 +11,11 @@ from mocaptk.motion.anatomy import Anatomy
 from mocaptk.motion.motion import Motion
 from mocaptk.motion.resample import SMOOTHING, rate
 from mocaptk.motion.rotations import length, unit
+from mocaptk.retarget.quality import LEAVE_OUT
 from mocaptk.retarget.source import Source
 
 _LONGEST_DROPOUT = 0.5  # seconds
-_LEAST_TILT, _LEAST_LEAN, _MOST_TILT = np.tan(np.radians([3.5, 10, 40]))
+_LEAST_TILT, _LEAST_ROLL, _LEAST_LEAN, _MOST_TILT = np.tan(np.radians([3.5, 7, 10, 40]))
 _STRAIGHT = np.cos(np.radians(30))
 _NOISE = 0.005  # leg lengths of jitter at the ankles, which contact detection can bear
 _MOST_SMOOTHING = 0.075  # seconds
@@ -56,8 +57,9 @@ def _settled(motion: Motion) -> Motion:
 def _without_jumps(motion: Motion, anatomy: Anatomy) -> tuple[Motion, list[str]]:
     """A dropout is a jump that follows frozen frames or is soon undone, and is interpolated over.
 
-    Any other jump of the root is a teleport, and is subtracted from the rest of the clip. Any
-    other jump of a hand or a foot may be a cut between two takes, and is only reported.
+    At either end of the clip, the nearest good frame is held instead. Any other jump of the root
+    is a teleport, and is subtracted from the rest of the clip. Any other jump of a hand or a foot
+    may be a cut between two takes, and is only reported.
     """
     points = motion.positions[:, [anatomy.pelvis, *(limb.end for limb in anatomy.limbs)]]
     points[:, 1:] -= points[:, :1]
@@ -88,6 +90,14 @@ def _without_jumps(motion: Motion, anatomy: Anatomy) -> tuple[Motion, list[str]]
             del jumps[: jumps.index(last) + 1]
         while first and is_frozen[first - 1] and not undone:
             first -= 1
+        is_opening = not (undone or first) and last > 0
+        tail = is_frozen[last + 1 :]  # a last frame that only moves the root is a teleport
+        is_ending = first == last and tail.all() and (tail.any() or is_jump[last, 1:].any())
+        if is_opening or is_ending:
+            gap, good = (np.s_[: last + 1], last + 1) if is_opening else (np.s_[last + 1 :], last)
+            translations[gap], rotations[gap] = translations[good], rotations[good]
+            dropouts.append(first)
+            continue
         if 0 < last - first <= longest:
             _interpolate(translations, rotations, first, last + 1)
             dropouts.append(first)
@@ -98,11 +108,11 @@ def _without_jumps(motion: Motion, anatomy: Anatomy) -> tuple[Motion, list[str]]
         if is_jump[last, 1:].any():
             cuts.append(last)
     messages = (
-        (dropouts, "Tracking drops out at {}. The gap was filled from the frames on either side."),
+        (dropouts, "Tracking drops out at {}. The gap was filled from the nearest good frames."),
         (teleports, "The root teleports at {}. The jump was taken out of its path."),
         (cuts, "The pose jumps at {}, as at a cut or a swap of markers. It was left as it is."),
     )
-    cure = "Look at the clip there, and correct it or train on a part with --clips NAME@START:STOP."
+    cure = f"Look at the clip there, and correct it or {LEAVE_OUT}."
     warnings = [f"{text.format(_times(at, motion.fps))} {cure}" for at, text in messages if at]
     return replace(motion, translations=translations, rotations=rotations), warnings
 
@@ -138,7 +148,7 @@ def _tilt(source: Source) -> Rotation | None:
     """The rotation from level to the recording, if its floor and its actor are tilted alike.
 
     On a real slope, the footprints are tilted and the actor is not. Where the footprints are too
-    close together to show a slope, the actor's lean stands for it.
+    close together to show a slope, as across a straight path, the actor's lean stands for it.
     """
     body, at = source.anatomy, source.positions
     is_straight = body.straightness(at) > _STRAIGHT
@@ -153,7 +163,7 @@ def _tilt(source: Source) -> Rotation | None:
         - (velocities[-1] - velocities[0])[:2] * source.fps / len(at) / 9.81
     )
 
-    tilt, is_seen = lean, False
+    tilt, is_seen, travels = lean, False, False
     is_still = (
         length(rate(ankles, source.fps))
         < 0.3 * body.leg_length + 0.15 * length(velocities)[:, None]
@@ -164,14 +174,17 @@ def _tilt(source: Source) -> Rotation | None:
         variances, axes = np.linalg.eigh(np.cov(footprints[:, :2].T))
         axes = axes[:, variances > (0.3 * body.leg_length) ** 2]
         slope = np.linalg.lstsq(footprints[:, :2] @ axes, footprints[:, 2])[0]
-        bumps = footprints[:, 2] - footprints[:, :2] @ axes @ slope
-        if bumps.std() > 0.04 * body.leg_length or length(lean @ axes + slope) > length(
-            lean @ axes
-        ):
+        along = lean @ axes
+        tilt = lean - axes @ (slope + along)
+        is_seen, travels = length(slope) > _LEAST_TILT, axes.size > 0
+        # On the spot, a foot that is held in the air would look like a tilt.
+        heights = footprints @ [*tilt, 1] if travels else footprints[:, 2]
+        is_bumpy = heights.std() > 0.04 * body.leg_length
+        if is_bumpy or (is_seen and length(along + slope) > length(along)):
             return None
-        tilt, is_seen = lean - axes @ (slope + lean @ axes), length(slope) > _LEAST_TILT
     is_standing = np.mean(is_straight & is_still.all(axis=1)) > 0.8
-    if length(tilt) > _MOST_TILT or not (is_seen or (is_standing and length(tilt) > _LEAST_LEAN)):
+    least = _LEAST_ROLL if travels else _LEAST_LEAN if is_standing else np.inf
+    if length(tilt) > _MOST_TILT or not (is_seen or length(tilt) > least):
         return None
     return Rotation.align_vectors([*tilt, 1], [0, 0, 1])[0]
 

@@ -71,6 +71,16 @@ def test_a_dropout_is_filled(character, walk, clean, lost, frames):
     assert np.abs(error).max() < 0.2
 
 
+@pytest.mark.parametrize("gap", [np.s_[:9], np.s_[:50], np.s_[-9:], np.s_[-1:]])
+def test_a_dropout_at_either_end_holds_the_nearest_good_frame(character, walk, clean, gap):
+    translations, rotations = walk.translations.copy(), walk.rotations.copy()
+    translations[gap, 0], rotations[gap] = 0, (1, 0, 0, 0)
+    reference = onto(character, replace(walk, translations=translations, rotations=rotations))
+    assert "drops out" in only_warning(reference)
+    np.testing.assert_allclose(reference.qpos[:, 2], clean.qpos[:, 2], atol=0.05)
+    np.testing.assert_allclose(reference.qpos[35:-10, :3], clean.qpos[35:-10, :3], atol=0.03)
+
+
 def test_a_cut_between_takes_is_named(character, walk):
     order = np.r_[:100, 133 : walk.frames]
     cut = replace(
@@ -79,7 +89,7 @@ def test_a_cut_between_takes_is_named(character, walk):
     assert "pose jumps at 1.7 s" in onto(character, cut).warnings[0]
 
 
-@pytest.mark.parametrize("degrees", [(0, 15, 0), (0, -8, 0), (12, 20, 0)])
+@pytest.mark.parametrize("degrees", [(0, 15, 0), (0, -8, 0), (12, 20, 0), (9, 0, 0), (-20, 0, 0)])
 def test_a_tilted_camera_is_levelled(character, walk, clean, degrees):
     turn, root = Rotation.from_rotvec(degrees, degrees=True), walk.translations[:, 0].astype(float)
     reference = onto(character, with_root(walk, turn, turn.apply(root) - root))
@@ -131,6 +141,14 @@ def test_a_walk_tells_its_frame_rate(character, walk, marked):
     assert "Try --fps 60." in onto(character, replace(walk, fps=marked)).warnings[0]
 
 
+def test_short_strides_tell_a_very_wrong_frame_rate(character, clean):
+    qpos = clean.qpos.copy()
+    qpos[:, :2] *= 0.75
+    qpos[:, 7:] *= 0.75
+    assert not onto(character, character.motion(qpos, 30)).warnings
+    assert "too slow. Try --fps" in onto(character, character.motion(qpos, 7.5)).warnings[0]
+
+
 @pytest.mark.parametrize(("rise", "named"), [(0.5, "stairs"), (0.15, "slope"), (0.05, "slope")])
 def test_climbing_is_named(character, clean, rise, named):
     qpos = unroll(clean, loop_of(character, clean), 0, 200).qpos
@@ -148,6 +166,15 @@ def test_sitting_is_named(character):
     qpos[:, 0], qpos[:, 2] = -0.42 * np.sin(angle), qpos[:, 2] - 0.42 * (1 - np.cos(angle))
     warning = only_warning(onto(character, character.motion(qpos, 30)))
     assert re.search(r"from 1.\d to 4.0 s, as if sitting", warning)
+
+
+def test_a_pose_that_is_frozen_in_mid_step_is_not_called_sitting(character):
+    qpos, _ = standing(character, 60)
+    for hinge, angle in (("left_hip_swing", 0.8), ("right_hip_swing", -0.5), ("right_knee", 1.6)):
+        qpos[:, 7 + character.hinge_names.index(hinge)] = angle
+    qpos[:, 2] -= character.place(qpos).clearance.min()
+    qpos[:, 2] += np.linspace(0, 0.001, 60)
+    assert "frozen in mid-step" in only_warning(onto(character, character.motion(qpos, 30)))
 
 
 def test_ingest_and_inspect_give_the_warnings(walk, tmp_path):
