@@ -47,6 +47,15 @@ def test_the_longest_take_keeps_its_name_when_the_others_are_added(write):
     assert not mocaptk.ingest(path, store, all_takes=True)["stored"]
 
 
+def test_warnings_name_their_take_and_do_not_ask_for_takes_that_are_stored(write):
+    path, store = write()
+    mocaptk.ingest(path, store)
+    assert "take 'walk': " in str(mocaptk.ingest(path, store, all_takes=True)["warnings"])
+    report = mocaptk.ingest(*write(LENGTHS | {"walk": 15}))
+    assert len(report["stored"]) == 3
+    assert "--all-takes" not in str(report["warnings"])
+
+
 def test_takes_and_their_mirrors_follow_the_file(write):
     path, store = write()
     mocaptk.ingest(path, store, all_takes=True, mirror=True)

@@ -158,7 +158,7 @@ def _enlist(root: Root, store: Path, batch: Batch, report: Report) -> None:
         root.origins[name] = {"origin": asdict(origin), "characters": characters}
         report.stored += [name] * (not job.only_moved)
         for message in () if mirrored or job.only_moved else warnings:
-            report.warn(job.path, message)
+            report.warn(job.path, f"take {take!r}: {message}" if take else message)
         return name
 
     jobs = *batch.jobs, *batch.demonstrations.values()

@@ -137,7 +137,10 @@ def _choose_takes(job: Job, takes: list[FileTake]) -> dict[str | None, FileTake 
     by_name = {take.name: take for take in takes}
     chosen = {v.take: by_name.get(v.take or "") for v in job.names}
     if not job.all_takes or len(takes) == 1:
-        return chosen | ({None: longest_take(takes)} if None in chosen else {})
+        longest = longest_take(takes)
+        if len(chosen) > 1:  # the others are stored too, so it needs no warning that lists them
+            longest = by_name[longest.name]
+        return chosen | ({None: longest} if None in chosen else {})
     chosen.pop(None, None)
     if any(name for variant, name in job.names.items() if variant.take is None):
         chosen[None] = by_name.pop(longest_take(takes).name)  # its clip keeps the name that it has
