@@ -133,6 +133,9 @@ class _Symbol:
             self.name = result.name
         return result
 
+    def silu(self, inplace: bool = False) -> "_Symbol":
+        return _refuse("silu_") if inplace else self * self.node("Sigmoid", self)
+
     def square(self) -> "_Symbol":
         return self * self
 

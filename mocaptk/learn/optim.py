@@ -32,10 +32,14 @@ class Soap(Optimizer):
         lr: float,
         group: ProcessGroup = SINGLE,
         betas: tuple[float, float] = (0.9, 0.95),
+        dtype: torch.dtype | None = None,
     ) -> None:
-        """Gradients are averaged over the ranks of `group`, so no network needs a wrapper."""
+        """Gradients are averaged over the ranks of `group`, so no network needs a wrapper.
+
+        With a `dtype`, matrix products are taken in it. Weights and moments keep their own.
+        """
         super().__init__(params, {"lr": lr, "betas": betas, "step": 0})
-        self.group = group
+        self.group, self._dtype = group, dtype
 
     def minimise(self, loss: Tensor) -> None:
         """`zero_grad`, `backward` and `step` in one. It leaves other networks' gradients alone."""
@@ -63,14 +67,16 @@ class Soap(Optimizer):
             if not (state := self.state[weight]):
                 state |= _initial_state(weight)
             if "left" in state:
+                gradient = gradient.to(self._dtype or weight.dtype)
                 _update_axes(state, gradient, step)
-                gradient = state["left"].T @ gradient @ state["right"]
+                left, right = (state[axes].to(gradient) for axes in ("left", "right"))
+                gradient = (left.T @ gradient @ right).to(weight)
             state["mean"].lerp_(gradient, 1 - beta1)
             # The floor keeps a dead unit's moments from decaying into slow subnormal numbers.
             state["square"].lerp_(gradient.square().add_(1e-16), 1 - beta2)
             direction = state["mean"] * state["square"].rsqrt()
             if "left" in state:
-                weight.addmm_(state["left"] @ direction, state["right"].T, alpha=-size)
+                _add_product(weight, left @ direction.to(left), right.T, -size)
             else:
                 weight.add_(direction, alpha=-size)
 
@@ -78,8 +84,8 @@ class Soap(Optimizer):
 def _update_axes(state: dict[str, Tensor], gradient: Tensor, step: int) -> None:
     if step % _SAMPLING and step > _SAMPLING:
         return
-    state["rows"].addmm_(gradient, gradient.T)
-    state["columns"].addmm_(gradient.T, gradient)
+    _add_product(state["rows"], gradient, gradient.T)
+    _add_product(state["columns"], gradient.T, gradient)
     if step % _REFRESH and step not in (1, 4, 16):
         return
     mean = state["left"] @ state["mean"] @ state["right"].T
@@ -92,6 +98,13 @@ def _update_axes(state: dict[str, Tensor], gradient: Tensor, step: int) -> None:
     # The second moments stay in their places. Momentum that lands where there was no gradient
     # before would make a step of thousands of times the learning rate.
     state["square"].clamp_(min=state["mean"].square())
+
+
+def _add_product(total: Tensor, left: Tensor, right: Tensor, alpha: float = 1) -> None:
+    if total.dtype == left.dtype:
+        total.addmm_(left, right, alpha=alpha)
+    else:
+        total.add_((left @ right).to(total), alpha=alpha)
 
 
 def _initial_state(weight: Tensor) -> dict[str, Tensor]:
