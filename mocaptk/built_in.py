@@ -7,6 +7,7 @@ DEFAULT_METHOD = "track"
 """For a recipe that names none."""
 
 SMALL_TASKS = {
+    "mimic": (128, 0, 200, 12),
     "track": (250, 8, 100, 20),
     "muscle": (125, 8, 100, 14),
     "carry": (250, 8, 100, 20),

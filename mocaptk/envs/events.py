@@ -50,6 +50,10 @@ class Pushes(Part):
     def record(self, env: CharacterEnv) -> dict[str, Tensor]:
         return {"push": self._forces(env)}
 
+    def acted(self) -> Tensor:
+        """Whether a push acted during the last step."""
+        return (self.since > 0) & (self.since <= self._duration)
+
     def _forces(self, env: CharacterEnv) -> Tensor:
         is_on = (self.since >= 0) & (self.since < self._duration)
         return self.impulse * is_on * (env.character.fps / self._duration)

@@ -115,6 +115,40 @@ class VariedInit(ReferenceStateInit):
         return env.motions.first[clips] + frames.long()
 
 
+class FailureReplay(ReferenceStateInit):
+    """Starts many episodes shortly before a recent failure, and some at a clip's first frame.
+
+    It reacts within a few steps and its cost does not grow with the library, unlike `adaptive`.
+    """
+
+    _KEPT, _SHARE, _FIRST_SHARE = 256, 0.4, 0.1
+    _LEAD_SECONDS = (0.25, 1.35)
+
+    def __init__(self, env: CharacterEnv) -> None:
+        super().__init__(env)
+        self._failures = torch.zeros(0, dtype=torch.long)
+
+    def step(self, env: CharacterEnv) -> None:
+        self._failures = torch.cat([self._failures, env.last_row[env.terminated]])[-self._KEPT :]
+
+    def draw(self, env: CharacterEnv, ids: Tensor) -> Tensor:
+        rows, first, clip = super().draw(env, ids), env.motions.first, env.motions.clip
+        kind, which, when = torch.rand(3, len(ids), generator=env.generator)
+        if count := len(self._failures):
+            least, most = self._LEAD_SECONDS
+            failed = self._failures[(which * count).long() % count]
+            lead = ((least + when * (most - least)) * env.character.fps).long()
+            before = (failed - lead).maximum(first[clip[failed]])
+            rows = before.where(kind < self._SHARE * min(count / 16, 1), rows)
+        return rows.where(kind < 1 - self._FIRST_SHARE, first[clip[rows]])
+
+    def state_dict(self) -> StateDict:
+        return {"failures": self._failures}
+
+    def load_state_dict(self, state: StateDict) -> None:
+        self._failures = state["failures"]
+
+
 class FailureRewind(ReferenceStateInit):
     """Winds some failed episodes back by one to two seconds, to be played again.
 

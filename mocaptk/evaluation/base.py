@@ -29,6 +29,8 @@ class Evaluation:
     """PNG files for the run's folder, by name."""
     faults: Sequence[str] = ()
     """What went wrong in each episode that broke down."""
+    warnings: Sequence[str] = ()
+    """What the user should be told, such as why a clip was not completed."""
 
     def __or__(self, other: "Evaluation") -> "Evaluation":
         return Evaluation(
@@ -36,6 +38,7 @@ class Evaluation:
             {**self.tables, **other.tables},
             {**self.pictures, **other.pictures},
             [*self.faults, *other.faults],
+            [*self.warnings, *other.warnings],
         )
 
 

@@ -1,7 +1,7 @@
 """Evaluates a policy that plays clips, be it frame by frame or in its own time."""
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -60,13 +60,14 @@ class ImitationEvaluator(CharacterEvaluator[CharacterTask]):
         env = env_for(task, policy, EnvConfig(1, request.seed))
         steps = min(int(start_clips(env, torch.tensor([number]), steps)), most_steps)
         recorder = Recorder(env, reward=request.reward)
+        frames = recorder.play(policy.act, lambda: recorder.steps >= steps)
+        return Playback(frames, lambda: self.animation(recorder, number))
 
-        def animation() -> Animation:
-            first = recorder.first_row - int(task.motions.first[number])
-            reference = task.motions.clips[number].play(first, recorder.steps + 1)
-            return replace(recorder.animation(), reference=reference.qpos)
-
-        return Playback(recorder.play(policy.act, lambda: recorder.steps >= steps), animation)
+    def animation(self, recorder: Recorder, number: int) -> Animation:
+        """What has been recorded on this clip, with the poses that it was to take."""
+        first = recorder.first_row - int(self.task.motions.first[number])
+        reference = self.task.motions.clips[number].play(first, recorder.steps + 1)
+        return replace(recorder.animation(), reference=reference.qpos)
 
     def _number(self, name: str | None) -> int:
         """A clip's index. One that was varied stands for its nearest gait, which comes first."""
@@ -83,17 +84,22 @@ class ImitationEvaluator(CharacterEvaluator[CharacterTask]):
 
 
 def summarise(env: CharacterEnv, rollouts: Rollouts) -> Evaluation:
+    clips, played = env.motions.clips, np.unique(rollouts.clips).tolist()
+    samples = {clips[number].name: clip_samples(env, rollouts, number) for number in played}
+    return tabulate(samples, len(clips))
+
+
+def tabulate(clips: Mapping[str, list[motion.Samples]], known: int) -> Evaluation:
     """The metrics of each clip and of all together. All are learned only if each one is."""
     rows: list[Row] = []
     everything = []
-    for number in np.unique(rollouts.clips).tolist():
-        episodes = _samples(env, rollouts, number)
-        metrics, name = motion.means(episodes), env.motions.clips[number].name
+    for name, episodes in clips.items():
+        metrics = motion.means(episodes)
         rows.append({"clip": name, "episodes": len(episodes), **metrics})
         rows[-1][LEARNED.name] = is_learned(metrics)
         everything += episodes
     learned = all(row[LEARNED.name] for row in rows)
-    is_unknown = learned and len(rows) < len(env.motions.clips)
+    is_unknown = learned and len(rows) < known
     return Evaluation(
         motion.means(everything) | {LEARNED.name: None if is_unknown else learned}, {"clips": rows}
     )
@@ -111,7 +117,7 @@ def is_learned(metrics: Metrics) -> bool:
     return (metrics["survival"] or 0) >= 0.95 and keeps_pace
 
 
-def _samples(env: CharacterEnv, rollouts: Rollouts, number: int) -> list[motion.Samples]:
+def clip_samples(env: CharacterEnv, rollouts: Rollouts, number: int) -> list[motion.Samples]:
     """Those of each episode on one clip."""
     character, clip = env.character, env.motions.clips[number]
     reference = clip.play(0, clip.frames + motion.swing_frames(character))

@@ -110,6 +110,10 @@ def play(
     steps, fps = len(animation.qpos) - 1, animation.character.fps
     if animation.metrics.get("fell"):
         progress.say(f"The character falls after {steps / fps:.1f} s, which ends the episode.")
+    if cause := animation.metrics.get("cause"):
+        progress.say(
+            f"The clip is not completed at {animation.metrics['failed_at']:.2f} s. {cause}"
+        )
     if steps < request.steps(fps)[1]:  # or else it was cut short on purpose
         warn_if_astray(animation.metrics)
     return animation

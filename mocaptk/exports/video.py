@@ -74,4 +74,5 @@ def video_of(animation: Animation, cameras: Sequence[str] = ()) -> CharacterVide
     character, reference = animation.character, animation.reference
     lead = animation_figure(animation)
     other = None if reference is None else character_figure(character, reference, "reference", True)
-    return CharacterVideo(lead, other, character.fps, animation.marks, cameras)
+    failed_at = animation.metrics.get("failed_at")
+    return CharacterVideo(lead, other, character.fps, animation.marks, cameras, failed_at)

@@ -9,13 +9,27 @@ from typing import Any
 
 from mocaptk.envs.gym.registry import described
 from mocaptk.errors import InputError, UsageError
-from mocaptk.methods import amp, bc, calm, carry, direct, gail, her, matching, muscle, ppo, track
+from mocaptk.methods import (
+    amp,
+    bc,
+    calm,
+    carry,
+    direct,
+    gail,
+    her,
+    matching,
+    mimic,
+    muscle,
+    ppo,
+    track,
+)
 from mocaptk.methods.base import Method
 from mocaptk.settings import refuse_unknown
 
 AnyMethod = Method[Any, Any, Any]
 
 METHODS: dict[str, AnyMethod] = {
+    "mimic": mimic.MIMIC,
     "track": track.TRACK,
     "muscle": muscle.MUSCLE,
     "carry": carry.CARRY,

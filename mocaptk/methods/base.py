@@ -63,6 +63,8 @@ class Method(Generic[_Source, _Settings, _Task]):
     """Whether the last term of `Evaluator.rank` breaks ties. If not, the latest policy wins."""
     diagnose: Callable[[Logs], list[str]] | None = None
     """Says what is going wrong in training, and which setting to change."""
+    has_converged: Callable[[Logs], bool] | None = None
+    """Asked after each evaluation, if the learner is `Scheduled`. If so, its run ends early."""
     polish: Preset[Mapping[str, object]] | None = None
     """The settings to change for a run that goes on from another with the same clips."""
     rests_on: str | None = None

@@ -43,6 +43,7 @@ def start_or_resume(
         trainer.resume() if (folder / LATEST).exists() else trainer.begin()
         budget = budget or opened.plan.budget
         limits = budget.get("samples", math.inf), 60 * budget.get("minutes", math.inf)
+        trainer.plan(*limits)
         if budget != opened.plan.budget and trainer.spent(*limits) < 1 and not group.rank:
             plan = replace(opened.plan, budget=budget)
             files.write(folder / PLAN, plan.to_toml(opened.checksums or None))

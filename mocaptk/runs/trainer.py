@@ -1,6 +1,7 @@
 """Drives a learner through its budget, with evaluations and checkpoints on the way."""
 
 import copy
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
@@ -10,6 +11,7 @@ from typing import Any
 
 from mocaptk import files, progress
 from mocaptk.arrays import StateDict
+from mocaptk.learn.schedule import Schedule, Scheduled
 from mocaptk.learn.threads import one_thread
 from mocaptk.parallel.distributed import ProcessGroup
 from mocaptk.runs.folder.checksums import checkpoint_bytes
@@ -86,8 +88,19 @@ class Trainer:
             self.learner.warm_up()
         self._save_latest()
 
+    @property
+    def _schedule(self) -> Schedule | None:
+        return self.learner.schedule if isinstance(self.learner, Scheduled) else None
+
+    def plan(self, samples: float, seconds: float) -> None:
+        """Tell a learner that has a schedule what its budget is."""
+        if schedule := self._schedule:
+            schedule.request((samples, seconds), self.learner.samples, self.history.seconds)
+
     def spent(self, samples: float, seconds: float) -> float:
-        """The share of a budget that is spent."""
+        """The share of a budget that is spent. A schedule may have turned it into samples."""
+        if schedule := self._schedule:
+            samples, seconds = max(schedule.end, 1), seconds if schedule.needs_timing else math.inf
         return max(self.learner.samples / samples, self.history.seconds / seconds)
 
     def run_until(self, samples: float, seconds: float) -> dict[str, Any]:
@@ -102,13 +115,16 @@ class Trainer:
                 self._logger.open_tensorboard(before)
             with one_thread(), progress.deferred_interrupt() as interrupted:
                 self._loop(spent, interrupted.is_set)
+        result = history.result or {}
+        for warning in result.get("warnings", ()):
+            progress.say(f"warning: {warning}")
         return {
             "samples": learner.samples,
             "new_samples": learner.samples - before,
             "train_seconds": history.seconds,
             "diverged": int(sum(row.get("diverged", 0) for row in history.rows)),
-            **(history.result or {}),
-            "warnings": self._logger.warnings(history.rows),
+            **result,
+            "warnings": [*self._logger.warnings(history.rows), *result.get("warnings", ())],
         }
 
     def _loop(self, spent: Callable[[], float], interrupted: Callable[[], bool]) -> None:
@@ -121,6 +137,7 @@ class Trainer:
                 samples, history.seconds = self.learner.samples, time.monotonic() - origin
                 row = {SPEED: samples / history.seconds} | row
                 history.rows.append({"samples": samples, "seconds": history.seconds} | row)
+                self._update_schedule()
                 show(spent(), self._logger.log(row, samples))
                 if group.agree(saves.is_due()):
                     self._save(history.best, plot=plots.is_due())
@@ -128,10 +145,24 @@ class Trainer:
         best, is_spent = history.best, group.agree(spent() >= 1)
         if is_spent and not group.rank:
             best = self._better(best, self._evaluate())
-            history.result = best["figures"]
+            history.result = best["figures"] | {"warnings": best.get("warnings", [])}
         self._save(best, plot=True)
         if not is_spent:  # it may have been another rank that was interrupted
             raise KeyboardInterrupt
+
+    def _update_schedule(self) -> None:
+        """Rank 0 decides, since it has the clock and the evaluations."""
+        if not (schedule := self._schedule):
+            return
+        samples, history, check = self.learner.samples, self.history, self.run.method.has_converged
+        affordable = schedule.affordable(samples, history.seconds) if schedule.needs_timing else 0
+        is_done = bool(check and history.checked == samples and check(history.rows))
+        votes = (0, 0) if self.group.rank else (affordable, is_done)
+        affordable, converged = self.group.sum_counts(*votes)
+        if affordable:
+            schedule.fix(affordable)
+        if converged:
+            schedule.shorten(samples)
 
     def _iterate(self) -> dict[str, float]:
         learner, history = self.learner, self.history
@@ -153,7 +184,8 @@ class Trainer:
         run, saved = self.run, self._weights()
         policy = run.method.policy(run.task, run.settings, saved["networks"])
         config = run.config(run.evaluator.check_episodes, "checks", run.plan.seed)
-        return saved | {"figures": run.evaluator.evaluate(policy, config).metrics}
+        result = run.evaluator.evaluate(policy, config)
+        return saved | {"figures": result.metrics, "warnings": list(result.warnings)}
 
     def _better(self, old: StateDict | None, new: StateDict) -> StateDict:
         def rank(saved: StateDict) -> list[float]:

@@ -65,6 +65,8 @@ def evaluate(
                 f"Every episode broke down, the first with {faults[0]} Correct that."
             )
         progress.say(f"warning: {len(faults)} episodes broke down, the first with {faults[0]}")
+    for warning in result.warnings:
+        progress.say(f"warning: {warning}")
     about = {"checkpoint_samples": opened.chosen["samples"], "episodes": episodes, "strict": strict}
     return _report(opened, about, result)
 

@@ -57,6 +57,8 @@ def work(store, folder):
             options = {"store": store, "clips": "*walk", "samples": samples}
             mocaptk.train("track", folder / name, settings=varied, **options)
     mocaptk.train("calm", folder / "calm", store=store, samples=320, settings=tiny_settings("calm"))
+    small = {"simulations": 5, "hidden": [16], "horizon": 0.1}
+    mocaptk.train("mimic", folder / "mimic", store=store, samples=320, minutes=9, settings=small)
     mocaptk.train("trpo", folder / "trpo", env="CartPole-v1", samples=320, settings=TINY)
     mocaptk.train("her", folder / "her", env="Point-v0", samples=300, settings=HER)
     mocaptk.train("track", folder / "grown", samples=640)
@@ -83,12 +85,12 @@ def test_gradients_and_normalisers_are_those_of_all_the_rows(folder):
         torch.testing.assert_close(weights, fitted(ROWS)[2])
 
 
-@pytest.mark.parametrize("name", ["whole", "calm", "trpo", "her", "grown"])
+@pytest.mark.parametrize("name", ["whole", "calm", "mimic", "trpo", "her", "grown"])
 def test_weights_stay_identical_across_ranks_whose_experience_differs(folder, name):
     first, second = states(folder, name)
     for key in ("samples", "networks", "optimisers"):
         torch.testing.assert_close(first[key], second[key], rtol=0, atol=0)
-    own = "replay" if name == "her" else "env"
+    own = "replay" if name in ("her", "mimic") else "env"
     with pytest.raises((AssertionError, TypeError)):
         torch.testing.assert_close(first[own], second[own])
     assert first["samples"] == {"whole": 840, "her": 300, "grown": 640}.get(name, 320)
@@ -109,6 +111,7 @@ def test_a_run_resumes_on_another_number_of_processes(folder):
 
     assert mocaptk.train("track", folder / "whole", samples=1008)["new_samples"] == 168
     assert mocaptk.train("her", folder / "her", samples=360)["new_samples"] == 60
+    assert mocaptk.train("mimic", folder / "mimic", samples=400)["new_samples"] == 80
     replay = torch.load(folder / "her" / "checkpoint.pt")["learner"]["replay"]
     assert len(replay["columns"]["odds"]) == 360 // 15 * 16
 

@@ -103,6 +103,14 @@ def test_training_keeps_to_the_device_and_resumes_on_another(
     )
 
 
+def test_mimic_keeps_to_the_device_and_resumes_on_another(store, tmp_path, request, monkeypatch):
+    monkeypatch.setattr("mocaptk.runs.logger.plot_curves", lambda rows, units: b"")
+    run, settings = tmp_path / "run", {"simulations": 4, "hidden": [16], "push": 10}
+    mocaptk.train("mimic", run, store=store, clips="*walk@0:0.3", samples=1, settings=settings)
+    request.getfixturevalue("apart")
+    assert mocaptk.train("mimic", run, samples=64, device="warp-cpu")["samples"] == 64
+
+
 @pytest.mark.parametrize(
     ("method", "device", "message"),
     [

@@ -11,13 +11,14 @@ from mocaptk.render.scene.camera import DEFAULT_VIEW, VIEWS, Camera, Size, check
 from mocaptk.render.scene.figures import Figure, floor_marks
 from mocaptk.render.scene.mesh_renderer import MeshRenderer, Parts, Sun
 from mocaptk.render.video.frame_source import digest, in_parallel
-from mocaptk.render.video.text import INK, font, side_by_side, stamp, text_height
+from mocaptk.render.video.text import INK, alert, font, side_by_side, stamp, text_height
 
 # Lengths are in units of the figure's height, and directions are relative to the camera's azimuth.
 _DISTANCE = np.hypot(2.9, 0.55)
 _SUN = np.array([0.45, -0.55, 1.0])
 _SPAN = 1.42  # from the top of the image to the bottom
 _APART = 0.72
+_ALERT = 0.4  # seconds
 _SHADOW_RADIUS, _SHADOW_PIXELS = 1.2, 256
 
 
@@ -29,15 +30,17 @@ class CharacterVideo:
         fps: float,
         marks: Complexes | None = None,
         cameras: Sequence[str] = (),
+        failed_at: float | None = None,
     ) -> None:
         """`other` is kept beside `lead`, facing the same way, however far the two drift apart.
 
         `marks` (frames or 1, points) are drawn on the floor. `cameras` are names in `VIEWS`.
+        The frames around `failed_at` seconds get a red border and a caption.
         """
         check_cameras(cameras)
-        self.fps, self._cameras = fps, tuple(cameras)
+        self.fps, self._cameras, self._failed_at = fps, tuple(cameras), failed_at
         self._figures = [lead, other] if other else [lead]
-        self.fingerprint = digest(fps, self._cameras, marks, self._figures)
+        self.fingerprint = digest(fps, self._cameras, marks, self._figures, failed_at)
         dots = [] if marks is None else [floor_marks(marks)]
         self._shots = [_Shot(lead, other, dots, fps, name) for name in cameras or [DEFAULT_VIEW]]
 
@@ -50,6 +53,8 @@ class CharacterVideo:
         def picture(frame: int) -> Bytes:
             views = [shot.picture(frame, size) for shot in self._shots]
             stamp(views[0], legend)
+            if self._failed_at is not None and abs(frame / self.fps - self._failed_at) <= _ALERT:
+                alert(views[0], f"fails at {self._failed_at:.2f} s")
             return side_by_side(views, self._cameras)
 
         return in_parallel(picture, frames)

@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 from mocaptk.arrays import Bytes
 
 INK = (52, 58, 70)
+_RED = (214, 48, 40)
 PAPER = (248, 249, 251)
 
 
@@ -27,6 +28,14 @@ def stamp(picture: Bytes, rgba: Bytes) -> None:
     rgba = rgba[: corner.shape[0], : corner.shape[1]]
     ink = rgba[..., 3:] / 255
     corner[:] = corner * (1 - ink) + rgba[..., :3] * ink
+
+
+def alert(picture: Bytes, text: str) -> None:
+    """Draw a red border, with a caption in the top right corner."""
+    line = text_height(len(picture))
+    tag, edge = _tag(text, line), line // 4
+    stamp(picture[line:, -tag.shape[1] - line :], tag)
+    picture[:edge] = picture[-edge:] = picture[:, :edge] = picture[:, -edge:] = _RED
 
 
 def side_by_side(views: Sequence[Bytes], names: Sequence[str]) -> Bytes:

@@ -1,0 +1,180 @@
+"""Tracking's state, observation and cost, as pure torch functions that a world model can use.
+
+A state is measured in the frame of the reference pose that it is aiming for. That frame lies on the
+floor under the reference's root, and faces its way. It does not depend on the character, so an
+error is a plain difference, and moving on to the next pose's frame is a linear map.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import softplus
+
+from mocaptk.arrays import spans
+from mocaptk.envs.base import Layout
+
+
+class _Part(NamedTuple):
+    spread: float
+    """How widely it varies, which scales a network's input."""
+    rate: float
+    """A typical change in a second, which scales the world model's output and its loss."""
+    weight: float
+    """The cost of a unit of error along one axis, as a mean over the part's points or joints."""
+    importance: float = 1
+    """Its weight in the world model's loss. No servo undoes an error in the body's flight, so a
+    policy would learn to count on it."""
+
+
+_PARTS = {
+    "root": _Part(0.2, 0.3, 0.2, 3),
+    "points": _Part(0.25, 0.45, 1.8),
+    "centre_of_mass": _Part(0.1, 0.15, 0, 2),
+    "root_axes": _Part(0.4, 0.6, 0.32),
+    "root_velocity": _Part(1, 3, 0.18),
+    "point_velocities": _Part(1.5, 9, 0.06),
+    "centre_of_mass_velocity": _Part(1, 2.1, 0, 8),
+    "root_spin": _Part(2, 12, 0),
+    "joint_angles": _Part(0.5, 0.9, 1),
+    "joint_velocities": _Part(3, 21, 0.02),
+}
+_HEIGHT_WEIGHT, _CAPTURE_WEIGHT, _SLIP_WEIGHT = 2.0, 0.4, 0.3
+_RISE_WEIGHT = 0.8
+"""The cost of a capture point that is too low, for each unit of tolerance above 1."""
+_FALL_SECONDS = 0.3
+"""The time constant of a standing body's fall. Its capture point lies this far ahead of it."""
+_SMOOTHING = 0.02
+"""Errors below this share of a spread cost quadratically, and larger ones linearly."""
+_CONTACT_SHARPNESS = 12.0
+"""Per metre. The networks are told of contact by the tanh of each key point's height times this."""
+_PLANTED = 0.006
+"""Metres. The cost of a foot's speed fades over this height, which also teaches it not to scuff."""
+
+
+class StateSpace:
+    """A state is the x of each vector, then each y, each z, the joint angles and their velocities.
+
+    The key points and the centre of mass are measured from the root, except that a key point's z is
+    its height above the floor. The root's axes are its forward and its up.
+    """
+
+    def __init__(
+        self, points: int, on_feet: int, joints: int, fps: int, tolerance: float = 1
+    ) -> None:
+        """The first `on_feet` of the key `points` are those of the soles.
+
+        The costs of velocities and of actions are divided by `tolerance`. Above 1, it also adds a
+        cost for not rising enough.
+        """
+        self.points, self.joints, self.tolerance = points, joints, tolerance
+        counts = dict(zip(_PARTS, (1, points, 1, 2, 1, points, 1, 1, joints, joints), strict=True))
+        vectors = {name: count for name, count in counts.items() if "joint" not in name}
+        self._vectors, self._count = spans(vectors), sum(vectors.values())
+        self.layout: Layout = {f"{k}_{axis}": n for axis in "xyz" for k, n in vectors.items()}
+        parts = [*vectors] * 3 + ["joint_angles", "joint_velocities"]
+        self.layout |= dict.fromkeys(parts[-2:], joints)
+        self.span, self.size = spans(self.layout), sum(self.layout.values())
+        self.heights, self.angles = self.span["points_z"], self.span["joint_angles"]
+        self._soles, self._slip_weight = slice(on_feet), _SLIP_WEIGHT / tolerance / max(on_feet, 1)
+
+        def spread_over(values: list[float]) -> Tensor:
+            return torch.tensor(values).repeat_interleave(torch.tensor([*self.layout.values()]))
+
+        self.spread = spread_over([_PARTS[name].spread for name in parts])
+        self.typical_step = spread_over([_PARTS[name].rate / fps for name in parts])
+        self.importance = spread_over([_PARTS[name].importance for name in parts])
+        self._weights = spread_over([_PARTS[name].weight / counts[name] for name in parts])
+        self._weights /= spread_over([tolerance if "velocit" in name else 1.0 for name in parts])
+        self._weights[self.span["root_z"]] = _HEIGHT_WEIGHT
+        self._rise_weight = _RISE_WEIGHT * max(tolerance - 1, 0)
+        self.ground_position = slice(0, self._count + 1, self._count)
+        """The root's x and y."""
+        columns = torch.arange(3 * self._count).view(3, -1)
+        self.pose = columns[:, : self._vectors["root_axes"].stop].flatten()
+        """The columns that say where the root and the key points are."""
+
+    def contacts(self, states: Tensor) -> Tensor:
+        return (states[..., self.heights] * _CONTACT_SHARPNESS).tanh()
+
+    def contact_slopes(self, contacts: Tensor) -> Tensor:
+        """The derivative of each contact by its height."""
+        return _CONTACT_SHARPNESS * (1 - contacts.square())
+
+    def move_(self, states: Tensor, moves: Tensor) -> Tensor:
+        """Put states into other frames, in place. A move is a frame's x, y, cosine and sine."""
+        states[..., self.ground_position].sub_(moves[..., :2])
+        return self._turn_(states, moves, 1)
+
+    def move_back_(self, gradients: Tensor, moves: Tensor) -> Tensor:
+        """The backward pass of `move_`, in place."""
+        return self._turn_(gradients, moves, -1)
+
+    def _turn_(self, states: Tensor, moves: Tensor, sign: int) -> Tensor:
+        x, y = states[..., : self._count], states[..., self._count : 2 * self._count]
+        cos, sin = moves[..., 2:3], moves[..., 3:]
+        across = x * sin
+        x.mul_(cos).addcmul_(y, sin, value=sign)
+        y.mul_(cos).sub_(across, alpha=sign)
+        return states
+
+    def cost(self, states: Tensor, references: Tensor) -> Tensor:
+        """How far each state is from its reference, with a cost for feet that slide.
+
+        The capture point's error stands for what lies beyond a rollout: it says where the body is
+        about to fall to. Its height says whether a take-off is strong enough.
+        """
+        errors = states - references
+        cost = (errors.square() + (_SMOOTHING * self.spread).square()).sqrt() @ self._weights
+        root, centre, velocity = (
+            self._vectors_of(errors, name)
+            for name in ("root", "centre_of_mass", "centre_of_mass_velocity")
+        )
+        capture = root + centre + _FALL_SECONDS * velocity
+        cost = cost + _CAPTURE_WEIGHT * _length(capture[..., :2, :], 0.01)[..., 0]
+        cost = cost + self._rise_weight * softplus(-capture[..., 2, 0], beta=50)
+        speeds = _length(self._vectors_of(states, "point_velocities")[..., :2, self._soles], 0.02)
+        planted = torch.sigmoid(1 - states[..., self.heights][..., self._soles] / _PLANTED)
+        return cost + self._slip_weight * (planted * speeds).sum(-1)
+
+    def _vectors_of(self, states: Tensor, name: str) -> Tensor:
+        """(..., 3, vectors)."""
+        vectors = torch.unflatten(states[..., : 3 * self._count], -1, (3, -1))
+        return vectors[..., self._vectors[name]]
+
+
+def _length(vectors: Tensor, least: float) -> Tensor:
+    """From (..., axes, vectors). It is smooth at zero, where it is `least`."""
+    return (vectors.square().sum(-2) + least**2).sqrt()
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReferenceTable:
+    """Clips laid end to end, with a row for each pose that a step may aim for."""
+
+    space: StateSpace
+    fps: int
+    states: Tensor
+    """Each in its own frame."""
+    standing: Tensor
+    """The state of the rest pose."""
+    ahead: Tensor
+    """How the `pose` columns of a few later rows differ from this row's, in this row's frame."""
+    pd_targets: Tensor
+    """What an action of zero gives the servos."""
+    moves: Tensor
+    """From this row's frame to the next row's."""
+    last: Tensor
+    """The last row of its clip."""
+
+    def observe(self, states: Tensor, rows: Tensor) -> Tensor:
+        """The errors and the contacts, which depend on the state, and then the `preview`."""
+        parts = states - self.states[rows], self.space.contacts(states), self.preview(rows)
+        return torch.cat(parts, dim=-1)
+
+    def preview(self, rows: Tensor) -> Tensor:
+        return torch.cat([self.states[rows] - self.standing, self.ahead[rows]], dim=-1)
+
+    def state_of(self, observations: Tensor, rows: Tensor) -> Tensor:
+        return observations[..., : self.space.size] + self.states[rows]

@@ -1,0 +1,165 @@
+"""Tracking whole clips where they were recorded, in a form that a world model can predict."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mocaptk.arrays import Floats
+from mocaptk.character.key_points import KeyPoints
+from mocaptk.envs import rewards, terminations
+from mocaptk.envs.base import Layout
+from mocaptk.envs.character import CharacterEnv
+from mocaptk.envs.events import Pushes, PushSettings
+from mocaptk.envs.motion_lib import MotionLib
+from mocaptk.envs.references import TrackingReference
+from mocaptk.envs.resets import FailureReplay
+from mocaptk.envs.state_space import ReferenceTable, StateSpace
+from mocaptk.envs.task import Action, CharacterTask, Observation, Reward, Termination
+from mocaptk.envs.tasks.tracking import offset_from_reference
+from mocaptk.motion.rotations import about_z, to_matrix
+from mocaptk.settings import within
+from mocaptk.sim.scene import FINE
+
+REWARDS = {"body": Reward(rewards.body_tracking, 1, tolerance=1)}
+"""For the curves and for `make_env`. The policy learns from `StateSpace.cost` instead."""
+
+_AHEAD_SECONDS = (0.1, 0.233, 0.433)
+"""How far beyond the next pose the policy sees the reference."""
+_BLOCK_ROWS = 20_000
+"""Rows are computed in blocks, since that takes several times the memory of the result."""
+
+
+@dataclass(frozen=True)
+class MimicTaskSettings(PushSettings):
+    tolerance: float = within(1.0, 0.1, 10)
+    """A stunt needs freedom from the costs of velocities and actions. See `StateSpace`."""
+
+
+class States:
+    """Measures a library's poses, and the simulated ones that aim for them, in a `StateSpace`."""
+
+    def __init__(self, motions: MotionLib, tolerance: float) -> None:
+        self._motions, character = motions, motions.character
+        self._points = points = KeyPoints(character)
+        sizes = len(points), points.on_feet, len(character.driven)
+        self.space = StateSpace(*sizes, character.fps, tolerance)
+        own = motions.qpos[:, :2], motions.proprioception.heading[:, None]
+        self._frames = torch.cat(own, dim=1).numpy(force=True)
+        """The x, y and heading of each row's frame."""
+
+    @property
+    def layout(self) -> Layout:
+        """That of `ReferenceTable.observe`."""
+        space = self.space
+        return {f"{name}_error": size for name, size in space.layout.items()} | {
+            "contacts": space.points,
+            "reference": space.size,
+            "reference_ahead": len(_AHEAD_SECONDS) * len(space.pose),
+        }
+
+    def observe(self, env: CharacterEnv) -> Tensor:
+        state, rows = env.sim.state(), self._motions.next[env.row]
+        return self.table.observe(self.of(state.qpos, state.qvel, rows), rows)
+
+    def of(self, qpos: Tensor, qvel: Tensor, rows: Tensor) -> Tensor:
+        """The states of these poses, in the frames of these rows."""
+        poses, velocities = qpos.numpy(force=True), qvel.numpy(force=True)
+        return self._measure(poses, velocities, self._frames[rows.numpy(force=True)])
+
+    def _measure(self, qpos: Floats, qvel: Floats, frames: Floats) -> Tensor:
+        moving, axes = self._points.motion(qpos, qvel), to_matrix(qpos[:, 3:7]).swapaxes(1, 2)
+        moving[:, 0, :-1, 2] += qpos[:, 2:3] - self._points.radii
+        root = qpos[:, None, :3] - frames[:, None] * (1, 1, 0)
+        parts = root, moving[:, 0], axes[:, ::2], qvel[:, None, :3], moving[:, 1]
+        vectors = np.concatenate([*parts, qvel[:, None, 3:6] @ axes], 1) @ about_z(frames[:, 2])
+        columns = vectors.swapaxes(1, 2).reshape(len(qpos), -1), qpos[:, 7:], qvel[:, 6:]
+        return torch.as_tensor(np.concatenate(columns, axis=1, dtype="f4"))
+
+    @cached_property
+    def table(self) -> ReferenceTable:
+        motions, space, character = self._motions, self.space, self._motions.character
+        everything = torch.arange(len(motions.qpos))
+        last = (motions.first + motions.lengths - 1)[motions.clip]
+        states = torch.empty(len(last), space.size)
+        ahead = torch.empty(len(last), len(_AHEAD_SECONDS), len(space.pose))
+        for rows in torch.split(everything, _BLOCK_ROWS):
+            states[rows] = self.of(motions.qpos[rows], motions.qvel[rows], rows)
+        for rows in torch.split(everything, _BLOCK_ROWS):
+            for number, seconds in enumerate(_AHEAD_SECONDS):
+                later = (rows + round(seconds * character.fps)).minimum(last[rows])
+                seen = space.move_(states[later], self._moves(later, rows))
+                ahead[rows, number] = (seen - states[rows])[:, space.pose]
+        rest = character.model.qpos0[None]
+        return ReferenceTable(
+            space=space,
+            fps=character.fps,
+            states=states,
+            standing=self._measure(rest, 0 * rest[:, 1:], rest[:, :3] * (1, 1, 0))[0],
+            ahead=ahead.flatten(1),
+            pd_targets=motions.targets.lead(motions.qpos, motions.qvel),
+            moves=self._moves(everything, motions.next),
+            last=last,
+        )
+
+    def _moves(self, sources: Tensor, goals: Tensor) -> Tensor:
+        source, goal = (self._frames[rows.numpy(force=True)] for rows in (sources, goals))
+        shift = (goal - source)[:, :2] @ (1, 1j) * np.exp(-1j * source[:, 2])
+        turn = goal[:, 2] - source[:, 2]
+        moves = shift.real, shift.imag, np.cos(turn), np.sin(turn)
+        return torch.as_tensor(np.stack(moves, axis=1, dtype="f4"))
+
+
+class ServoReference(TrackingReference):
+    """It also records what the servos were given, so that a failure can be explained."""
+
+    def __init__(self, env: CharacterEnv) -> None:
+        super().__init__(env)
+        self.pd_targets = env.motions.targets.pd_targets(self.targets).clone()
+
+    def record(self, env: CharacterEnv) -> dict[str, Tensor]:
+        return {"pd_targets": self.pd_targets}
+
+
+@dataclass(frozen=True, kw_only=True)
+class MimicTask(CharacterTask):
+    states: States
+
+
+def mimic_task(motions: MotionLib, settings: MimicTaskSettings) -> MimicTask:
+    """A step's extras are the `row` that it aimed for, and whether it was `pushed`."""
+    states = States(motions, settings.tolerance)
+    return MimicTask(
+        states=states,
+        motions=motions,
+        reference=ServoReference,
+        action=Action.of_joints(_pd_targets, motions.character),
+        observations=[Observation(states.observe, states.layout)],
+        rewards=REWARDS,
+        terminations={
+            "contact": Termination(terminations.illegal_contact, "fall"),
+            "lost": Termination(terminations.body_error, "fall", limit=0.5),
+            "root": Termination(_root_error, "fall", limit=0.5),
+            "time_limit": Termination(terminations.time_limit, "time_out"),
+            "clip_end": Termination(terminations.clip_end, "time_out"),
+        },
+        resets=FailureReplay,
+        events=settings.events,
+        extras={"row": lambda env: env.row.clone(), "pushed": _was_pushed},
+        physics=FINE,
+    )
+
+
+def _pd_targets(env: CharacterEnv, actions: Tensor) -> Tensor:
+    env.part(ServoReference).pd_targets = targets = offset_from_reference(env, actions)
+    return targets
+
+
+def _root_error(env: CharacterEnv, limit: float) -> Tensor:
+    return (env.state.qpos[:, :3] - env.motions.qpos[env.row, :3]).square().sum(1) > limit**2
+
+
+def _was_pushed(env: CharacterEnv) -> Tensor:
+    return env.part(Pushes).acted() if env.has(Pushes) else torch.zeros_like(env.fallen)

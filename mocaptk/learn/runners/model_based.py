@@ -1,0 +1,225 @@
+"""The model-based runner: simulate a little, fit the world model, and improve the policy in it."""
+
+import copy
+import time
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+
+import torch
+from torch import Tensor, nn
+
+from mocaptk.arrays import StateDict
+from mocaptk.envs.base import Env, Networks, StepResult
+from mocaptk.envs.state_space import ReferenceTable
+from mocaptk.evaluation.metric import Metric
+from mocaptk.learn.algorithms.supertrack import ModelLoss, PolicyLoss, actor, world_model
+from mocaptk.learn.base import Weights
+from mocaptk.learn.modules.unrolled import fast_dtype
+from mocaptk.learn.optim import Soap
+from mocaptk.learn.schedule import Schedule
+from mocaptk.learn.storage.trajectories import Steps, TrajectoryBuffer
+from mocaptk.learn.threads import one_thread, side_by_side
+from mocaptk.parallel.distributed import ProcessGroup
+from mocaptk.settings import within
+
+_RATES = {"model": 1e-2, "policy": 5e-3}
+_FINE_TUNING = 0.4
+"""The share of those rates with which a warm start learns."""
+_AVERAGING = 0.1
+_STEPS, _UPDATES = 2, 8
+"""Each simulation's steps for an update of both networks, and the updates in an iteration."""
+_WINDOW = 3
+"""Steps in a row that the model is trained to predict."""
+_WINDOWS, _ROLLOUTS = 3, 0.5
+"""The sizes of the model's and the policy's batches, for each simulation."""
+_CANDIDATES, _DIRE = 8, 1.5
+"""Rollouts start from one in so many drawn states, chosen by the square of their cost up to a
+limit. Stumbles are rare, and the policy must learn to recover from them."""
+_REPLAY_STEPS, _RECENT = 512, 0.4
+"""How many of each simulation's steps are kept, and the share of them that rollouts start from."""
+
+
+@dataclass(frozen=True)
+class ModelBasedSettings:
+    simulations: int = within(128, 1, 16_384)
+    """The batches grow with this."""
+    hidden: tuple[int, ...] = within((256, 128), 1, 4096)
+    """The policy's layers. The world model has two, three quarters as wide as the first."""
+    horizon: float = within(0.53, 0.1, 3)
+    """The seconds of a rollout in the world model."""
+    noise: float = within(0.15, 0, 1)
+    """Radians. Each simulation explores with a deviation of its own, from none to this."""
+
+
+class ModelBasedRunner:
+    """Its `networks` are running averages of those that are being trained.
+
+    The averages act and predict, and change only between updates. So the policy's update can run
+    beside the simulation and the model's update, with the same result as if they took turns.
+    """
+
+    rank_local: Collection[str] = ("generator", "episodes", "replay")
+    metrics: Sequence[Metric] = (
+        Metric("model_error", "", "lower", "curves"),
+        Metric("imagined_cost", "", "lower", "curves"),
+    )
+
+    def __init__(
+        self,
+        env: Env,
+        table: ReferenceTable,
+        settings: ModelBasedSettings,
+        generator: torch.Generator,
+        group: ProcessGroup,
+    ) -> None:
+        """The `extras` of a step must give the `row` that it aimed for, and if it was `pushed`."""
+        self.env, self.samples, self.schedule = env, 0, Schedule()
+        self._table, self._group, space, dtype = table, group, table.space, fast_dtype()
+        size, width = sum(env.observation_layout.values()), max(settings.hidden[0] * 3 // 4, 1)
+        model = world_model(space, (width, width), generator)
+        policy = actor(space, size, settings.hidden, generator)
+        self._trained = nn.ModuleDict({"model": model, "policy": policy}).requires_grad_(False)
+        averages = {"model": copy.deepcopy(model), "policy": copy.deepcopy(policy)}
+        self.networks = nn.ModuleDict(averages)
+        self._optimisers = {
+            name: Soap(network.parameters(), _RATES[name], group, dtype=dtype)
+            for name, network in self._trained.items()
+        }
+        self._generator = generator
+        """The policy's. The model's update runs in the simulation's thread, and shares its own."""
+        self._replay = TrajectoryBuffer(_REPLAY_STEPS, env.num_envs, space.size, space.joints)
+        self._windows, self._rollouts = (
+            _WINDOWS * env.num_envs,
+            max(int(_ROLLOUTS * env.num_envs), 1),
+        )
+        steps = max(round(settings.horizon * table.fps), 1)
+        self._model_loss = ModelLoss(table, model, _WINDOW, self._windows, dtype)
+        self._policy_loss = PolicyLoss(
+            table, averages["model"], policy, steps, self._rollouts, dtype
+        )
+        self._model_updates = max(round(2 * settings.horizon), 1)
+        """A longer rollout needs a better model, and leaves its thread the time to fit one."""
+        self._noise = torch.linspace(settings.noise, 0, env.num_envs)[:, None]
+        self._everyone = group.sum_counts(env.num_envs)[0]
+        self.seconds = dict.fromkeys(("simulation", "model", "policy"), 0.0)
+        """The time that each has taken in this process. They overlap."""
+
+    def warm_up(self) -> None:
+        """There is nothing to do before the first sample."""
+
+    def warm_start(self, weights: Weights) -> None:
+        for networks in (self.networks, self._trained):
+            networks.load_state_dict(weights)
+        self.schedule.peak = _FINE_TUNING
+
+    @one_thread()
+    def iterate(self) -> dict[str, float]:
+        results: list[StepResult] = []
+        while self._replay.added <= _WINDOW:
+            self._store(self._collect(results))
+        losses: list[list[Tensor]] = []
+
+        def experience() -> tuple[list[Steps], Tensor]:
+            return self._collect(results), self._update_model()
+
+        while not losses or (len(losses) < _UPDATES and self.samples < self.schedule.end):
+            cost, others = side_by_side(self._update_policy, experience, self._group)
+            steps, error = others
+            self._store(steps)
+            pairs = zip(self.networks.parameters(), self._trained.parameters(), strict=True)
+            for average, weight in pairs:
+                average.lerp_(weight, _AVERAGING)
+            losses.append([error, cost])
+        means = [torch.stack(each).mean() for each in zip(*losses, strict=True)]
+        means.append(torch.stack([result.reward for result in results]).mean())
+        failures = sum(int(result.terminated.sum()) for result in results)
+        diverged = sum(int(result.diverged.sum()) for result in results)
+        logs = *map(float, self._group.means(means)), *self._group.sum_counts(failures, diverged)
+        names = "model_error", "imagined_cost", "reward", "failures", "diverged"
+        return dict(zip(names, logs, strict=True))
+
+    def _collect(self, results: list[StepResult]) -> list[Steps]:
+        env, table, steps = self.env, self._table, []
+        with self._timed("simulation"):
+            for _ in range(_STEPS):
+                observations = env.observe()
+                actions = self.networks["policy"](observations)
+                actions += self._noise * torch.randn(actions.shape, generator=env.generator)
+                results.append(result := env.step(actions))
+                rows, ended = result.extras["row"], result.terminated | result.truncated
+                states, targets = (
+                    table.state_of(observations, rows),
+                    table.pd_targets[rows] + actions,
+                )
+                steps.append(Steps(states, targets, rows, ~(ended | result.extras["pushed"])))
+                if len(ids := ended.nonzero()[:, 0]):
+                    env.reset(ids)
+        return steps
+
+    def _store(self, steps: list[Steps]) -> None:
+        for step in steps:
+            self._replay.add(step)
+        self.samples += len(steps) * self._everyone
+
+    def _update_model(self) -> Tensor:
+        with self._timed("model"):
+            for _ in range(self._model_updates):
+                real = self._replay.draw(self._windows, _WINDOW + 1, self.env.generator)
+                error = self._descend("model", *self._model_loss(real))
+            return error
+
+    def _update_policy(self) -> Tensor:
+        with self._timed("policy"):
+            real = self._replay.draw(_CANDIDATES * self._rollouts, 1, self._generator, _RECENT)
+            states, rows = real.states[0], real.rows[0]
+            odds = (
+                self._table.space.cost(states, self._table.states[rows]).clamp(max=_DIRE).square()
+            )
+            chosen = torch.multinomial(odds, self._rollouts, generator=self._generator)
+            return self._descend("policy", *self._policy_loss(states[chosen], rows[chosen]))
+
+    def _descend(self, name: str, loss: Tensor, gradients: list[Tensor]) -> Tensor:
+        for weight, gradient in zip(self._trained[name].parameters(), gradients, strict=True):
+            weight.grad = gradient
+        optimiser = self._optimisers[name]
+        optimiser.param_groups[0]["lr"] = _RATES[name] * self.schedule.rate(self.samples)
+        optimiser.step()
+        return loss
+
+    @contextmanager
+    def _timed(self, name: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.seconds[name] += time.perf_counter() - start
+
+    def env_networks(self) -> Networks:
+        return {}
+
+    def reward(self, result: StepResult) -> Tensor:
+        return result.reward
+
+    def state_dict(self) -> StateDict:
+        return {
+            "samples": self.samples,
+            "schedule": asdict(self.schedule),
+            "networks": self.networks.state_dict(),
+            "trained": self._trained.state_dict(),
+            "optimisers": {name: each.state_dict() for name, each in self._optimisers.items()},
+            "generator": self._generator.get_state(),
+            "episodes": self.env.state_dict(),
+            "replay": self._replay.state_dict(),
+        }
+
+    def merge_ranks(self, states: list[StateDict]) -> StateDict:
+        return {}
+
+    def load_state_dict(self, state: StateDict) -> None:
+        self.samples, self.schedule = state["samples"], Schedule(**state["schedule"])
+        self.networks.load_state_dict(state["networks"])
+        self._trained.load_state_dict(state["trained"])
+        for name, optimiser in self._optimisers.items():
+            optimiser.load_state_dict(state["optimisers"][name])
+        self._generator.set_state(state["generator"].cpu())
+        self.env.load_state_dict(state["episodes"])
+        self._replay.load_state_dict(state["replay"])

@@ -1,0 +1,94 @@
+"""Tracking through a learned world model (SuperTrack, Fussell, Bergamin and Holden, 2021)."""
+
+from dataclasses import dataclass
+
+import torch
+
+from mocaptk.envs.base import EnvConfig
+from mocaptk.envs.dataset import MotionDataset
+from mocaptk.envs.tasks.mimic import REWARDS, MimicTask, MimicTaskSettings, mimic_task
+from mocaptk.errors import InputError
+from mocaptk.evaluation.imitation import COMPLETED
+from mocaptk.evaluation.mimic import MimicEvaluator
+from mocaptk.evaluation.motion_metrics import POSE_ERROR
+from mocaptk.learn.algorithms.supertrack import actor
+from mocaptk.learn.base import Weights, load_weights
+from mocaptk.learn.policy import ActorPolicy, any_generator
+from mocaptk.learn.runners.model_based import ModelBasedRunner, ModelBasedSettings
+from mocaptk.methods.base import Architecture, Logs, Method, Preset
+from mocaptk.methods.character import with_servos
+from mocaptk.motion.rotations import turns_over
+
+_LEAST_SAMPLES, _SAMPLES_A_FRAME, _MOST_SAMPLES = 200_000, 40, 8_000_000
+_STUNT_SAMPLES = 700_000
+_WIDE_FRAMES = 50_000
+"""A library of more frames gets wider networks."""
+_PROGRESS = 0.95
+"""An error that is above this share of the last evaluation's has stopped falling."""
+
+
+@dataclass(frozen=True)
+class MimicSettings(MimicTaskSettings, ModelBasedSettings):
+    pass
+
+
+def _preset(dataset: MotionDataset, asked: MimicSettings) -> Preset[MimicSettings]:
+    """A somersault is won or lost at its take-off, so its rollouts must reach the landing."""
+    references = [clip.reference for clip in dataset.clips]
+    frames = sum(reference.frames for reference in references)
+    samples = min(_LEAST_SAMPLES + _SAMPLES_A_FRAME * frames, _MOST_SAMPLES)
+    if 2 * sum(turns_over(reference.qpos[:, 3:7]) for reference in references) >= len(references):
+        return Preset(
+            MimicSettings(horizon=0.8, noise=0.2, tolerance=6), max(samples, _STUNT_SAMPLES)
+        )
+    hidden = (384, 192) if frames > _WIDE_FRAMES else MimicSettings.hidden
+    return Preset(MimicSettings(hidden=hidden), samples * (1 + bool(asked.push)))
+
+
+def _task(dataset: MotionDataset, settings: MimicSettings) -> MimicTask:
+    return mimic_task(with_servos(dataset).motion_lib(loop=False), settings)
+
+
+def _check(task: MimicTask, settings: MimicSettings) -> None:
+    if task.rewards != REWARDS:
+        raise InputError(
+            "`mimic` learns from a cost that it can differentiate, and would ignore a reward. "
+            "Derive the method from `track`."
+        )
+
+
+def _learner(
+    task: MimicTask, settings: MimicSettings, config: EnvConfig, generator: torch.Generator
+) -> ModelBasedRunner:
+    return ModelBasedRunner(task.make(config), task.states.table, settings, generator, config.group)
+
+
+def _policy(task: MimicTask, settings: MimicSettings, weights: Weights) -> ActorPolicy:
+    size = sum(task.observation_layout.values())
+    network = actor(task.states.space, size, settings.hidden, any_generator())
+    load_weights(network, weights, "policy")
+    return ActorPolicy(network, task.observation_layout, task.action_layout)
+
+
+def _has_converged(logs: Logs) -> bool:
+    """Every clip was completed at the last two evaluations, and the error has stopped falling."""
+    checks = [row for row in logs if COMPLETED.name in row][-2:]
+    if len(checks) < 2 or any(row[COMPLETED.name] < 1 for row in checks):
+        return False
+    if any(row.get("pushed_survival", 1) < 1 for row in checks):
+        return False
+    return checks[1][POSE_ERROR.name] > _PROGRESS * checks[0][POSE_ERROR.name]
+
+
+MIMIC = Method(
+    preset=Preset(MimicSettings(), _LEAST_SAMPLES),
+    choose_preset=_preset,
+    task=_task,
+    check=_check,
+    learner=_learner,
+    policy=_policy,
+    evaluator=MimicEvaluator,
+    has_converged=_has_converged,
+    architecture=Architecture("world-model tracker", ("hidden",), sees_reference=True),
+    runs_on_warp=True,
+)
