@@ -25,7 +25,7 @@ install: .venv/installed
 demo: .venv/installed
 	@name=$$(basename -- "$${DEMO_FILE:-synthetic}"); \
 	sum=$$([ -f "$$DEMO_FILE" ] && cksum < "$$DEMO_FILE" | cut -d ' ' -f 1); \
-	$(BIN)/mocaptk run demo --out "out/$${name%.*}$${sum:+-$$sum}" -- $${DEMO_FILE:+"$$DEMO_FILE"}
+	$(BIN)/mocaptk run mimic --out "out/mimic/$${name%.*}$${sum:+-$$sum}" -- $${DEMO_FILE:+"$$DEMO_FILE"}
 
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder -m 'not slow'
