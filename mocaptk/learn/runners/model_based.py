@@ -98,6 +98,8 @@ class ModelBasedRunner:
         self._policy_loss = PolicyLoss(
             table, averages["model"], policy, steps, self._rollouts, dtype
         )
+        self._candidates = self._rollouts * (_CANDIDATES if space.tolerance <= 1 else 1)
+        """In a stunt, the costly states are the hopeless ones, so none is preferred."""
         self._model_updates = max(round(2 * settings.horizon), 1)
         """A longer rollout needs a better model, and leaves its thread the time to fit one."""
         self._noise = torch.linspace(settings.noise, 0, env.num_envs)[:, None]
@@ -171,7 +173,7 @@ class ModelBasedRunner:
 
     def _update_policy(self) -> Tensor:
         with self._timed("policy"):
-            real = self._replay.draw(_CANDIDATES * self._rollouts, 1, self._generator, _RECENT)
+            real = self._replay.draw(self._candidates, 1, self._generator, _RECENT)
             states, rows = real.states[0], real.rows[0]
             odds = (
                 self._table.space.cost(states, self._table.states[rows]).clamp(max=_DIRE).square()
