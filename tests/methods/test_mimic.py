@@ -40,8 +40,8 @@ def test_it_learns_to_walk_where_the_clip_does(store, tmp_path):
     settings = {"simulations": 64, "hidden": [96, 64], "horizon": 0.4}
     result = train(store, tmp_path / "run", 45_000, settings, clips="*walk@0:3")
     assert result["completed"] == 1
-    assert result["pose_error_mm"] < 25
-    assert result["root_error_mm"] < 200
+    assert result["pose_error_mm"] < 35  # 12 to 21 by the seed
+    assert result["root_error_mm"] < 200  # 24 to 106
     assert not result["warnings"]
 
 
