@@ -49,6 +49,16 @@ def complain(kind: str, message: str) -> None:
     print(f"{kind}: {printable(message)}", file=sys.stderr)
 
 
+def warn_of(warnings: Sequence[Mapping[str, str]]) -> None:
+    """Each message once, with the first few files that it is about. The rarest come last."""
+    files: dict[str, list[str]] = {}
+    for warning in warnings:
+        files.setdefault(warning["message"], []).append(warning["path"])
+    for message, paths in sorted(files.items(), key=lambda each: -len(each[1])):
+        more = f" and {len(paths) - 3} more" * (len(paths) > 3)
+        complain("warning", f"{', '.join(sorted(paths)[:3])}{more}: {message}")
+
+
 def emit(result: Result, as_json: bool, describe: Callable[[Result], str]) -> None:
     print(json.dumps(result) if as_json else describe(_printable(result)))
 

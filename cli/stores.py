@@ -23,7 +23,7 @@ from .options import (
     Workers,
     parsed,
 )
-from .output import catalogue, complain, emit, facts, reporting, table, verdict
+from .output import catalogue, complain, emit, facts, reporting, table, verdict, warn_of
 
 
 def ingest(
@@ -70,8 +70,7 @@ def ingest(
             body_map=body_map,
             all_takes=all_takes,
         )
-    for warning in result["warnings"]:
-        complain("warning", f"{warning['path']}: {warning['message']}")
+    warn_of(result["warnings"])
     for refusal in result["refused"]:
         complain("refused", refusal["message"])
     kinds = "stored", "unchanged", "refused"

@@ -132,3 +132,13 @@ def test_a_bad_recipe_is_refused_before_any_work(tmp_path, text):
     result = invoke("run", tmp_path / "bad.toml", "--out", tmp_path / "out")
     assert (result.exit_code, "bad.toml" in result.stderr) == (1, True)
     assert not (tmp_path / "out").exists()
+
+
+def test_ingest_prints_a_repeated_warning_once(walk_file, tmp_path):
+    for name in ("a.c3d", "b.c3d", "c.c3d", "d.c3d", "e.c3d", "a.blend"):
+        (tmp_path / name).touch()
+    words = "ingest", tmp_path, walk_file, "--store", tmp_path / "s", "--workers", 1
+    many, one = (line for line in invoke(*words).stderr.splitlines() if "warning:" in line)
+    assert f"{tmp_path / 'c.c3d'} and 2 more: A .c3d file is not read" in many
+    assert one.startswith(f"warning: {tmp_path / 'a.blend'}: A .blend file")
+    assert len(json.loads(invoke(*words, "--json").stdout)["warnings"]) == 6
