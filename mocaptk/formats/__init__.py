@@ -58,7 +58,7 @@ _CONVERSIONS = {
     ".pt .pth": "if it holds motion, convert each tensor with `.numpy()` and save with numpy.savez",
 }
 UNREAD = {
-    suffix: f"a {suffix} file is not read: {cure}"
+    suffix: f"A {suffix} file is not read: {cure}."
     for suffixes, cure in _CONVERSIONS.items()
     for suffix in suffixes.split()
 }
@@ -129,8 +129,8 @@ def longest_take(takes: list[Take]) -> Take:
     listed = ", ".join(f"{each.name!r} ({each.seconds:.2f} s)" for each in takes[:_MOST_LISTED])
     listed += f" and {len(takes) - _MOST_LISTED} more" * (len(takes) > _MOST_LISTED)
     warning = (
-        f"of its animations {listed}, only the longest was read: {take.name!r}; "
-        "`ingest --all-takes` stores each as a clip"
+        f"The file has the animations {listed}. Only the longest, {take.name!r}, was read. "
+        "To store each as a clip, use `ingest --all-takes`."
     )
 
     def read() -> RawMotion:
@@ -171,7 +171,7 @@ def _reader(path: Path, content: bytes) -> Reader:
         cure = "Give its .amc file, and keep this one beside it."
         raise NotMotionError("this is a skeleton, with no motion", cure)
     if suffix in UNREAD:
-        raise InputError.at(path, f"{UNREAD[suffix]}.")
+        raise InputError.at(path, UNREAD[suffix])
     if suffix == ".txt" or suffix not in READERS:
         try:
             start = plain_text(content)[:1024].upper()

@@ -87,7 +87,10 @@ def assemble(layout: str, raw_episodes: Iterable[RawEpisode], env: str | None) -
     kept = {*episodes[0].observations, *(f"infos/{key}" for key in shared)}
     lost = [key for key in named if key not in kept]
     some = ", ".join(map(repr, lost[:10])) + ", ..." * (len(lost) > 10)
-    warning = f"left out, as they are not numbers of one shape at every step: {some}"
+    warning = (
+        f"These fields were left out, as they are not numbers of one shape at every step: {some}. "
+        "If you need one, save it as an array with a row for each step."
+    )
     return Demonstration(layout, episodes, env, [warning] * bool(lost))
 
 

@@ -261,17 +261,30 @@ def _check_frames(take: _Frames, bones: list[Bone]) -> None:
     if len(take.frames[-1]) < len(moved):
         take.frames.pop()
         label, line = take.labels.pop()
-        take.warnings.append(f"line {line}: the file stops inside frame {label}; it was dropped")
+        take.warnings.append(
+            f"line {line}: The file stops inside frame {label}, so that frame was dropped. "
+            "If the clip should be longer, copy or export it again."
+        )
     for frame, (label, line) in zip(take.frames, take.labels, strict=True):
         if len(frame) < len(moved):
             name = bones[min(moved - frame.keys())].name
             raise FormatError(f"frame {label} has no values for {name}", line=line)
     if still := [bone.name for index, bone in enumerate(bones) if bone.dofs and index not in moved]:
-        take.warnings.append(f"no frame has values for {', '.join(still)}; left at rest")
-    if np.any(np.diff([label for label, _ in take.labels]) != 1):
-        take.warnings.append("its frame numbers skip or repeat; the frames were read as they come")
+        take.warnings.append(
+            f"No frame has values for these bones, so they were left at rest: {', '.join(still)}. "
+            "If they should move, check that the ASF file belongs to this take."
+        )
+    if len(skips := np.flatnonzero(np.diff([label for label, _ in take.labels]) != 1)):
+        take.warnings.append(
+            f"line {take.labels[skips[0] + 1][1]}: The frame numbers skip or repeat after frame "
+            f"{take.labels[skips[0]][0]}. The frames were read as they come, so if the motion "
+            "jumps there, export it again."
+        )
     if any("l" in bones[index].dofs for index in moved):
-        take.warnings.append("its length channels were ignored: bones keep their lengths")
+        take.warnings.append(
+            "The length channels were ignored, so the bones keep their lengths. "
+            "If they should stretch, export BVH with position channels."
+        )
 
 
 def _local_transform(bone: Bone, columns: Floats, degrees: bool) -> tuple[Floats, Rotation]:

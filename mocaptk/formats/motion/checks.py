@@ -134,7 +134,11 @@ def build_motion(
         frame, joint = divmod(int(norms.argmin()), joints)
         raise FormatError(f"the quaternion of {names[joint]} in frame {frame} is zero")
     if np.abs(norms - 1).max() > 0.01:
-        warnings = [*warnings, "some of its quaternions were not of length one; they were scaled"]
+        warnings = [
+            *warnings,
+            "Some quaternions were not of length one, so they were normalised. "
+            "If the poses look wrong, check the program that wrote the file.",
+        ]
     place = np.append(np.argsort(order), -1)
     skeleton = Skeleton(
         # JSON and pickles can hold half of a surrogate pair, which no other file can.

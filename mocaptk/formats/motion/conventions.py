@@ -126,7 +126,10 @@ def standardise(recording: RawMotion, options: ReadOptions) -> tuple[Motion, Con
     if motion.leading_jump(within=1):
         motion = motion.take(slice(1, None))
         where = f"line {recording.first_line}: " if recording.first_line else ""
-        motion = motion.warn(f"{where}frame 0 is a rest pose that the motion jumps from; dropped")
+        motion = motion.warn(
+            f"{where}Frame 0 is a rest pose that the motion jumps from, so it was dropped. "
+            "Many exporters add one, and nothing needs to be done."
+        )
     sample = motion.sample(SAMPLE_FRAMES).with_tips()
     anatomy, reason = None, ""
     try:
@@ -144,10 +147,10 @@ def standardise(recording: RawMotion, options: ReadOptions) -> tuple[Motion, Con
         scale = min(units, key=lambda metres: abs(math.log(metres / wanted)))
     if anatomy and (is_absurd or not 0.65 < scale / wanted < 1.45):
         warnings.append(
-            f"its own unit of {recording.unit or 0:g} m fits no human; "
+            f"The file's own unit of {recording.unit or 0:g} m fits no human. "
             * bool(is_absurd)
-            + f"at {scale:g} m per unit its legs are {scale * anatomy.leg_length:.2f} m long; "
-            "if that is wrong, give the right --unit"
+            + f"It was read at {scale:g} m per unit, which makes the legs "
+            f"{scale * anatomy.leg_length:.2f} m long. If that is wrong, give the right --unit."
         )
     if up is None:
         up = _find_up(sample, anatomy) if anatomy else "y"
@@ -189,9 +192,11 @@ def _check_up(
     on_floor = np.mean((np.abs(lowest) < 0.15) & (hips > 0.05), axis=0)
     found = axes[best]
     if on_floor[best] - on_floor[given] > (-0.5 if found in usual else 0.5):
-        read = f"it stands along {found}, not {declared}, and so was read as with --up {found}"
-        return found, [f"{read}; if it should lie down, give --up {declared}"]
-    return declared, [f"it is never upright; if it should stand, give --up {found}"]
+        read = (
+            f"The body stands along {found}, not {declared}, so it was read as with --up {found}."
+        )
+        return found, [f"{read} If it should lie down, give --up {declared}."]
+    return declared, [f"The body is never upright. If it should stand, give --up {found}."]
 
 
 def change_axes(motion: Motion, basis: Floats, scale: float = 1.0) -> Motion:

@@ -138,4 +138,7 @@ def _with_durations(motion: Motion, durations: Floats) -> Motion:
         for values in (motion.translations, motion.rotations)
     )
     motion = replace(motion, fps=fps, translations=translations, rotations=rotations)
-    return motion.warn(f"its frames differ in duration; they were resampled at {fps:g} fps")
+    return motion.warn(
+        f"The frames differ in duration, so they were resampled at {fps:g} frames a second. "
+        "To keep every pose exactly, give all frames the same duration."
+    )

@@ -72,9 +72,15 @@ def _read_clip(positions: Floats, fps: float | None) -> RawMotion:
     offsets = translations.mean(axis=0)
     offsets[0] = 0
     size = length(offsets).sum() / length(np.array([joint.offset for joint in joints])).sum()
-    warnings = ["it has only joint positions, so the twist of the limbs and head was estimated"]
+    warnings = [
+        "The file has only joint positions, so the twist of the limbs and head was estimated. "
+        "If twist matters, export joint rotations, as SMPL or BVH."
+    ]
     if fps is None:
-        warnings.append(f"it has no frame rate; if HumanML3D's {_FPS} is wrong, give --fps")
+        warnings.append(
+            f"The file has no frame rate, so HumanML3D's {_FPS} frames a second was assumed. "
+            "If that is wrong, give --fps."
+        )
     motion = build_motion(
         [joint.name for joint in joints],
         parents,

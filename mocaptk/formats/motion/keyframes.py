@@ -61,7 +61,10 @@ def fps_of_keys(times: Floats) -> tuple[float, list[str]]:
     fps = float(round(times[-1] / step) / times[-1])
     if fps > 1.1 / _FINEST or np.abs(times * fps - np.round(times * fps)).max() > 0.05:
         fps = _USUAL_FPS * (1 if np.median(gaps) > 0.99 / _USUAL_FPS else 2)
-        return fps, [f"its keys are unevenly spaced; they were resampled at {fps} frames a second"]
+        return fps, [
+            f"The keys are unevenly spaced, so they were resampled at {fps} frames a second. "
+            "If fast movements are lost, bake a key on every frame and export it again."
+        ]
     if round_fps(fps) < _SPARSE:
         fps *= math.ceil(_USUAL_FPS / round_fps(fps))
     # Rounding the rate must not move the last frame off its key.

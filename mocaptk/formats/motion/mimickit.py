@@ -25,7 +25,10 @@ def read_mimickit(clip: dict[str, Any], fps: float | None) -> RawMotion:
     for joint, columns in zip(body.joints[1:], body.columns[1:], strict=True):
         if joint.kind == "ball" and np.isnan(frames[:, columns]).all():
             frames[:, columns] = 0
-            warnings.append(f"{joint.name} is NaN in every frame; it was left at rest")
+            warnings.append(
+                f"The joint {joint.name} is NaN in every frame, so it was left at rest. "
+                "If it should move, convert the clip again from its source."
+            )
     frames = finite("frames", frames, None, None)
     motion = body.pose(frames, fps or checked_fps(clip.get("fps")), warnings)
     return RawMotion(motion, unit=1.0, up="z", faces_x=True)

@@ -67,7 +67,10 @@ class Armature:
         """A Motion has no scale, so each node's goes into the translations of those below it."""
         joints, root, warnings = self._joints, self._joints[0], list(warnings)
         if self._left_out:
-            warnings.append(f"animated nodes outside its skeleton were left out: {self._left_out}")
+            warnings.append(
+                f"Animated nodes outside the skeleton were left out, {self._left_out} in all. "
+                "If they belong to another character, export that one to a file of its own."
+            )
         # By node, (frames, 3, 3): what its own and its ancestors' scales do, in its own axes.
         stretch = {-1: np.eye(3)[None]}
         shifts, turns = {}, {}
@@ -83,7 +86,10 @@ class Armature:
             shifts[root] = shifts[node] + turns[node].apply(shifts[root])
             turns[root] = turns[node] * turns[root]
         if not all(_is_uniform(stretch[node]) for node in joints):
-            warnings.append("its uneven or mirrored scale moves the joints, but does not turn them")
+            warnings.append(
+                "The rig has an uneven or mirrored scale, which moves the joints but does not turn "
+                "them. If the limbs look twisted, apply the scale and export it again."
+            )
 
         translations = np.stack([shifts[node] for node in joints], axis=1)
         offsets, tips = translations[0].copy(), np.zeros((len(joints), 3))

@@ -61,7 +61,10 @@ def _read_clip(clip: dict[str, Any], fps: float) -> RawMotion:
     to_model = Rotation.from_matrix(Y_UP)
     angles[:, :3] = (to_model * Rotation.from_rotvec(angles[:, :3])).as_rotvec()
     motion = body.pose(np.hstack([to_model.apply(pelvis), angles]), fps)
-    warning = "its body shape was not used: an average skeleton stands in, without fingers"
+    warning = (
+        "The body shape was not used: an average skeleton stands in, without fingers. "
+        "To keep the actor's proportions, export the fitted body as FBX, glTF or BVH."
+    )
     motion = change_axes(motion, Y_UP.T).warn(warning)
     return RawMotion(motion, unit=1.0, up="z", usual_ups=("z", "y", "-y"), faces_x=True)
 

@@ -84,7 +84,7 @@ def ingest(
                 report.refused += batch.refused
                 for each in batch.skipped:
                     cause = each["message"].removeprefix(f"{each['path']}: ")
-                    report.warn(Path(each["path"]), f"passed over: {cause}")
+                    report.warn(Path(each["path"]), f"The file was passed over: {cause}")
                 if batch.segment:
                     _adopt(root, models)
                 if batch.segment or batch.demonstrations:

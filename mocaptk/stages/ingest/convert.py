@@ -165,8 +165,8 @@ def _clips(
         motion, references = recorded.mirrored() if mirrored else recorded, {}
         if isinstance(found.anatomy, str):
             motion = motion.warn(
-                f"stored, but not retargeted, because {found.anatomy} "
-                "(if it is a humanoid, name its joints with --rig)"
+                f"The clip was stored, but not retargeted, because {found.anatomy}. "
+                "If it is a humanoid, name its joints with --rig."
             )
         else:
             anatomy = found.anatomy.mirrored() if mirrored else found.anatomy

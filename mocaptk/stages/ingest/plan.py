@@ -75,8 +75,8 @@ def _members(folder: Path, report: Report) -> Iterable[Path]:
             elif suffix in UNREAD:
                 report.warn(Path(parent, name), UNREAD[suffix])
             elif Path(parent).name == "0" and name in ("part-0.arrow", "part-0.parquet"):
-                cure = 'save the dataset with data_format="hdf5"'
-                report.warn(Path(parent).parent, f"Minari's {suffix} files are not read; {cure}")
+                cure = 'Save the dataset with data_format="hdf5".'
+                report.warn(Path(parent).parent, f"Minari's {suffix} files are not read. {cure}")
         seen.add(real)
 
 
@@ -124,10 +124,14 @@ def plan_jobs(
         changes = _changes(origins[min(known.values())], options, digest) if known else []
         if changes:
             report.warn(
-                path, f"changed since {min(known.values())} was stored: {', '.join(changes)}"
+                path,
+                f"The file was read again, because of what has changed since {min(known.values())} "
+                f"was stored: {', '.join(changes)}.",
             )
         if damaged := [name for name in known.values() if is_damaged(homes[name])]:
-            report.warn(path, f"read again, since the store's {damaged[0]} is damaged")
+            report.warn(
+                path, f"The file was read again, since the store's {damaged[0]} is damaged."
+            )
         lacks_character = any(each and wanted.character not in each for each in old)
         lacks_mirror = bool(old) and not names.keys() <= known.keys()
         is_current = bool(known) and not (changes or damaged or lacks_character or lacks_mirror)

@@ -138,7 +138,7 @@ def test_a_cut_file_keeps_its_whole_frames(walk, walk_file, tmp_path):
     (tmp_path / "cut.bvh").write_bytes(walk_file.read_bytes()[:-100])
     motion = read_motion(tmp_path / "cut.bvh")
     np.testing.assert_array_equal(motion.positions, walk.positions[:-1])
-    assert re.match(r"line \d+: the file stops inside frame 197", motion.warnings[0])
+    assert re.match(r"line \d+: The file stops inside frame 197", motion.warnings[0])
 
 
 def test_relative_position_channels_are_added_to_the_offset(walk, walk_file, tmp_path):
@@ -184,7 +184,7 @@ def test_every_awkward_file_does_what_its_table_says(data):
             continue
         motion = read_motion(folder / case["file"])
         assert bool(motion.warnings) == (case["expect"] == "warn"), case
-        assert all(re.match(r"line \d+: ", warning) for warning in motion.warnings)
+        assert all(re.fullmatch(r"line \d+: [A-Z].+\. [A-Z].+\.", warning) for warning in motion.warnings)
         positions = as_file(motion.positions[:, -17:])
         np.testing.assert_allclose(
             positions, truth[: int(case["frames"])], atol=1e-4, err_msg=case["file"]

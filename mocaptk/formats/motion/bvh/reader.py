@@ -46,13 +46,17 @@ def read_bvh(path: Path, content: bytes, fps: float | None) -> RawMotion:
     table = read_table(text, start)
     rows, warnings = _rows(table, header, declared)
     if declared not in (len(rows), len(rows) + len(warnings)):  # a cut row has been reported
-        said = "there is no usable Frames line" if declared is None else f"Frames says {declared}"
+        said = "There is no usable Frames line" if declared is None else f"Frames says {declared}"
         warnings.append(
-            f"line {line_at(text, declared_at)}: {said}; the {len(rows)} rows were read"
+            f"line {line_at(text, declared_at)}: {said}, but {len(rows)} rows were found and read. "
+            "If the clip should have another length, copy or export it again."
         )
     joints, codes = np.array(header.channels).T.copy()
     if codes.max() >= 6 and np.any(np.abs(rows[:, codes >= 6] - 1) > 1e-3):
-        warnings.append(f"{on_joint(joints[codes.argmax()])}scale channels were ignored")
+        warnings.append(
+            f"{on_joint(joints[codes.argmax()])}The scale channels were ignored. "
+            "If the proportions look wrong, apply the scale to the rig and export it again."
+        )
     translations = np.empty((len(rows), len(header.skeleton.names), 3), np.float32)
     rotations = np.empty((*translations.shape[:2], 4), np.float32)
     halves = rows * np.float32(np.pi / 360)
@@ -110,8 +114,9 @@ def _rows(table: Table, header: Header, declared: int | None) -> tuple[Floats, l
     warnings = []
     if spare:
         warnings.append(
-            f"line {table.lines[-1]}: the file stops inside frame {frames}, after {spare} of "
-            f"{width} values; that frame was dropped"
+            f"line {table.lines[-1]}: The file stops inside frame {frames}, after {spare} of "
+            f"{width} values, so that frame was dropped. "
+            "If the clip should be longer, copy or export it again."
         )
     return table.values[: frames * width].reshape(frames, width), warnings
 
@@ -141,7 +146,8 @@ def _add_relative_offsets(
     if len(bones) > 1 and np.median(kept) < 0.25:
         added[1:] = replaced[1:]
         motion = motion.warn(
-            f"{on_joint(bones[0])}position channels would collapse the bones; OFFSETs were kept"
+            f"{on_joint(bones[0])}The position channels would collapse the bones, so the OFFSETs "
+            "were added to them. If the proportions look wrong, export positions for the root only."
         )
     for axis in (1, 2):
         height = replaced[0, axis]
@@ -150,7 +156,8 @@ def _add_relative_offsets(
         if abs(lowest + height) < 0.25 * height and abs(root) < 0.25 * height:
             added[0] = replaced[0]
             motion = motion.warn(
-                f"{on_joint(0)}the feet would be far below the ground; the root OFFSET was added"
+                f"{on_joint(0)}The feet would be far below the ground, so the root OFFSET was "
+                "added. If the height looks wrong, export it with a root OFFSET of zero."
             )
             break
     return replace(motion, translations=motion.translations + added.astype(np.float32))
