@@ -3,18 +3,15 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.ndimage import median_filter
 from scipy.spatial.transform import Rotation
 
-from mocaptk.arrays import Floats
 from mocaptk.motion.anatomy import Anatomy
 from mocaptk.motion.motion import Motion
 from mocaptk.motion.resample import SMOOTHING, rate
 from mocaptk.motion.rotations import length, unit
-from mocaptk.retarget.quality import LEAVE_OUT
+from mocaptk.retarget.jumps import without_jumps
 from mocaptk.retarget.source import Source
 
-_LONGEST_DROPOUT = 0.5  # seconds
 _LEAST_TILT, _LEAST_ROLL, _LEAST_LEAN, _MOST_TILT = np.tan(np.radians([3.5, 7, 10, 40]))
 _STRAIGHT = np.cos(np.radians(30))
 _NOISE = 0.005  # leg lengths of jitter at the ankles, which contact detection can bear
@@ -23,7 +20,7 @@ _MOST_SMOOTHING = 0.075  # seconds
 
 def repair(motion: Motion, anatomy: Anatomy, fps: float) -> tuple[Source, list[str]]:
     """The recording ready to be retargeted at `fps`, and a warning for each kind of fault."""
-    motion, warnings = _without_jumps(_settled(motion).with_tips(), anatomy)
+    motion, warnings = without_jumps(_settled(motion).with_tips(), anatomy)
     source = Source(motion, anatomy, fps)
     if (noise := _noise(source)) > _NOISE:
         source = replace(
@@ -52,87 +49,6 @@ def _settled(motion: Motion) -> Motion:
     rotations = motion.rotations.copy()
     rotations[:first] = rotations[first]
     return replace(motion, rotations=rotations)
-
-
-def _without_jumps(motion: Motion, anatomy: Anatomy) -> tuple[Motion, list[str]]:
-    """A dropout is a jump that follows frozen frames or is soon undone, and is interpolated over.
-
-    At either end of the clip, the nearest good frame is held instead. Any other jump of the root
-    is a teleport, and is subtracted from the rest of the clip. Any other jump of a hand or a foot
-    may be a cut between two takes, and is only reported.
-    """
-    points = motion.positions[:, [anatomy.pelvis, *(limb.end for limb in anatomy.limbs)]]
-    points[:, 1:] -= points[:, :1]
-    steps = np.diff(points, axis=0)
-    # Real movement changes its step by an acceleration times the square of the frame time.
-    limits = np.array([0.1, *[0.25] * len(anatomy.limbs)]) * anatomy.leg_length
-    limits *= 1 + 1000 / motion.fps**2
-    if len(steps) < 3 or (length(np.diff(steps, axis=0)) < limits).all():
-        return motion, []
-    surprises = steps - median_filter(steps, (5, 1, 1), mode="mirror")
-    is_jump = length(surprises) > limits
-    jumps, longest = np.flatnonzero(is_jump.any(axis=1)).tolist(), _LONGEST_DROPOUT * motion.fps
-    translations, rotations = motion.translations.copy(), motion.rotations.copy()
-    is_frozen = np.abs(steps).max(axis=(1, 2)) == 0
-    dropouts, teleports, cuts = [], [], []
-    while jumps:
-        first = last = jumps.pop(0)
-        size = length(surprises[first]) * is_jump[first]
-        part = size.argmax()
-        undone = [
-            later
-            for later in jumps[: int(longest)]
-            if later - first <= longest
-            and length(surprises[first, part] + surprises[later, part]) < 0.7 * size[part]
-        ]
-        if undone:
-            last = undone[0]
-            del jumps[: jumps.index(last) + 1]
-        while first and is_frozen[first - 1] and not undone:
-            first -= 1
-        is_opening = not (undone or first) and last > 0
-        tail = is_frozen[last + 1 :]  # a last frame that only moves the root is a teleport
-        is_ending = first == last and tail.all() and (tail.any() or is_jump[last, 1:].any())
-        if is_opening or is_ending:
-            gap, good = (np.s_[: last + 1], last + 1) if is_opening else (np.s_[last + 1 :], last)
-            translations[gap], rotations[gap] = translations[good], rotations[good]
-            dropouts.append(first)
-            continue
-        if 0 < last - first <= longest:
-            _interpolate(translations, rotations, first, last + 1)
-            dropouts.append(first)
-            continue
-        if is_jump[last, 0]:
-            translations[last + 1 :, 0] -= surprises[last, 0]
-            teleports.append(last)
-        if is_jump[last, 1:].any():
-            cuts.append(last)
-    messages = (
-        (dropouts, "Tracking drops out at {}. The gap was filled from the nearest good frames."),
-        (teleports, "The root teleports at {}. The jump was taken out of its path."),
-        (cuts, "The pose jumps at {}, as at a cut or a swap of markers. It was left as it is."),
-    )
-    cure = f"Look at the clip there, and correct it or {LEAVE_OUT}."
-    warnings = [f"{text.format(_times(at, motion.fps))} {cure}" for at, text in messages if at]
-    return replace(motion, translations=translations, rotations=rotations), warnings
-
-
-def _interpolate(translations: Floats, rotations: Floats, first: int, last: int) -> None:
-    """Between two good frames, in place, for each joint that jumps at either or never moves."""
-    share = np.linspace(0, 1, last - first + 1)[:, None, None]
-    ends = rotations[[first, last]], rotations[[first + 1, last - 1]]
-    is_lost = (np.abs(np.vecdot(*ends)) < np.cos(0.15)).any(axis=0)
-    is_lost |= (rotations[first + 1] == rotations[last - 1]).all(axis=1)
-    before, after = rotations[[first, last]]
-    after *= np.copysign(1, np.vecdot(before, after))[:, None]
-    rotations[first : last + 1, is_lost] = unit(before + share * (after - before))[:, is_lost]
-    before, after = translations[[first, last]]
-    translations[first : last + 1] = before + share * (after - before)
-
-
-def _times(steps: list[int], fps: float) -> str:
-    shown = list(dict.fromkeys(f"{(step + 1) / fps:.1f} s" for step in steps))
-    return ", ".join(shown[:3]) + f" and {len(shown) - 3} more times" * (len(shown) > 3)
 
 
 def _noise(source: Source) -> float:

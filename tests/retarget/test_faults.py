@@ -81,6 +81,36 @@ def test_a_dropout_at_either_end_holds_the_nearest_good_frame(character, walk, c
     np.testing.assert_allclose(reference.qpos[35:-10, :3], clean.qpos[35:-10, :3], atol=0.03)
 
 
+@pytest.mark.parametrize("lost", ["root", "pose", "all", "arm", "frozen"])
+def test_a_long_dropout_is_named_with_its_times_and_bridged(character, walk, clean, lost):
+    translations, rotations, gap = walk.translations.copy(), walk.rotations.copy(), slice(60, 126)
+    if lost == "frozen":
+        translations[gap], rotations[gap] = translations[59], rotations[59]
+    if lost == "arm":
+        rotations[gap, walk.joint_names.index("left_upper_arm")] = 0, 1, 0, 0
+        rotations[gap, walk.joint_names.index("left_upper_arm") + 1] = 1, 0, 0, 0
+    if lost in ("root", "all"):
+        translations[gap, 0] = 0
+    if lost in ("pose", "all"):
+        rotations[gap] = 1, 0, 0, 0
+    reference = onto(character, replace(walk, translations=translations, rotations=rotations))
+    assert "drops out at 1.0 s (until 2.1 s). " in only_warning(reference)
+    np.testing.assert_allclose(reference.qpos[:, :3], clean.qpos[:, :3], atol=0.12)
+    assert reference.quality["peak_acceleration"] < 20
+
+
+def test_a_freeze_in_a_slow_clip_is_filled_and_held_poses_are_no_fault(character):
+    qpos = squat(character, 90, lambda times: 0.5 - 0.5 * np.cos(2 * np.pi * times / 3))
+    frozen = qpos.copy()
+    frozen[24:32] = qpos[23]
+    reference = onto(character, character.motion(frozen, 30))
+    assert "drops out at 0.8 s" in only_warning(reference)
+    np.testing.assert_allclose(reference.qpos[:, :3], qpos[:, :3], atol=0.02)
+    paused = qpos[np.r_[:24, [23] * 20, 24:90]]
+    for poses, fps in ((paused, 30), (qpos.repeat(4, axis=0), 120)):
+        assert not onto(character, character.motion(poses, fps)).warnings
+
+
 def test_a_cut_between_takes_is_named(character, walk):
     order = np.r_[:100, 133 : walk.frames]
     cut = replace(

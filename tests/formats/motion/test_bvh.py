@@ -184,7 +184,9 @@ def test_every_awkward_file_does_what_its_table_says(data):
             continue
         motion = read_motion(folder / case["file"])
         assert bool(motion.warnings) == (case["expect"] == "warn"), case
-        assert all(re.fullmatch(r"line \d+: [A-Z].+\. [A-Z].+\.", warning) for warning in motion.warnings)
+        assert all(
+            re.fullmatch(r"line \d+: [A-Z].+\. [A-Z].+\.", warning) for warning in motion.warnings
+        )
         positions = as_file(motion.positions[:, -17:])
         np.testing.assert_allclose(
             positions, truth[: int(case["frames"])], atol=1e-4, err_msg=case["file"]
