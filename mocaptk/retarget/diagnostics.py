@@ -1,6 +1,7 @@
 """Names what no body on a flat floor can perform: a wrong frame rate, stairs, slopes and seats."""
 
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 
 import numpy as np
 
@@ -21,6 +22,10 @@ _SWING = 0.47
 """Seconds. A leg swings like a pendulum, so in a full stride at any speed it takes about this."""
 _SWINGS = {1.3: (0.31, 0.86), 0.9: (0.28, 1.05)}
 """By the least stride, in leg lengths: swing times beyond those of CMU's and ACCAD's takes."""
+_WALKING_REACH, _RUNNING_REACH = 0.42, 0.32
+"""Seconds in which a foot goes from furthest behind the hips to furthest ahead of them."""
+_QUICKEST_REACH = 0.15  # seconds
+_SPRINT = 6  # leg lengths a second
 _STAIRS = 0.3  # the least rise over run
 _STILL = 0.15  # m/s
 _FLAT_FLOOR = f"Only a flat floor is simulated, so {LEAVE_OUT}."
@@ -43,7 +48,7 @@ def diagnose(
             "The root never rises or falls, as in a clip that was exported in place, so its "
             "height was rebuilt from the feet. If there are jumps, export it with root motion."
         )
-    elif wrong := _wrong_rate(character, recorded, bodies, reference, quality):
+    elif wrong := _wrong_rate(character, source, recorded, bodies, reference, quality):
         evidence, speed, error = wrong
         likely = source.motion.fps / speed
         usual = _USUAL_RATES[np.abs(np.log(_USUAL_RATES / likely)).argmin()]
@@ -66,6 +71,7 @@ def diagnose(
 
 def _wrong_rate(
     character: Character,
+    source: Source,
     recorded: Bodies,
     bodies: Bodies,
     reference: Reference,
@@ -95,6 +101,16 @@ def _wrong_rate(
                     0.15,
                 )
 
+    # Too fast a gait is blurred at the character's frame rate, so it is timed at its own.
+    hurried = None
+    if reaches := list(_reaches(source)):
+        reach, travel = np.median(reaches, axis=0).tolist()
+        usual = _RUNNING_REACH if travel > 0.85 else _WALKING_REACH
+        evidence = f"Each leg swings forward in {reach:.2f} s, and not in about {usual} s"
+        hurried = evidence, usual / reach, 0.4
+        if reach < _QUICKEST_REACH and travel / reach > _SPRINT:
+            return hurried
+
     # Kicks and cartwheels raise a foot, and do not count.
     at, strides = bodies.positions, []
     for foot, planted in zip(character.feet, reference.contacts.T, strict=True):
@@ -111,8 +127,26 @@ def _wrong_rate(
         is_slow = min(swings) > longest and quality["longest_flight"] < 0.2 * swing
         if is_slow or max(swings) < shortest:
             evidence = f"Each leg swings through in {swing:.2f} s, and not in about {_SWING} s"
-            return evidence, _SWING / swing, 0.4
+            is_confirmed = hurried and not is_slow and hurried[1] > 1.4
+            return hurried if is_confirmed else (evidence, _SWING / swing, 0.4)
     return None
+
+
+def _reaches(source: Source) -> Iterator[tuple[float, float]]:
+    """For each long forward swing of a foot: its seconds, and the hips' travel in leg lengths."""
+    body, at = source.anatomy, source.motion.positions
+    hips, forward = body.hips(at), unit(body.forward(at))
+    for leg in body.legs:
+        ahead = np.vecdot(at[:, leg.end] - hips, forward) / body.leg_length
+        # From each time that the foot is well behind the hips to the next that it is well ahead.
+        middle = (ahead.min() + ahead.max()) / 2
+        behind = stretches(ahead < middle - 0.2)
+        before = stretches(ahead > middle + 0.2)
+        for one, other in pairwise(sorted(behind + before, key=lambda run: run.start)):
+            first, last = one.start + ahead[one].argmin(), other.start + ahead[other].argmax()
+            if ahead[first] < middle < ahead[last] and first > 0 and last < len(at) - 1:
+                travel = length(hips[last] - hips[first]) / body.leg_length
+                yield float((last - first) / source.motion.fps), float(travel)
 
 
 def _raised(character: Character, bodies: Bodies, fps: float) -> str | None:

@@ -171,6 +171,13 @@ def test_a_walk_tells_its_frame_rate(character, walk, marked):
     assert "Try --fps 60." in onto(character, replace(walk, fps=marked)).warnings[0]
 
 
+@pytest.mark.parametrize("gait", ["walk", "run"])
+@pytest.mark.parametrize("marked", [180, 240, 300])
+def test_a_gait_that_is_far_too_fast_tells_its_frame_rate(character, walk_file, gait, marked):
+    motion = mocaptk.read_motion(walk_file.with_name(f"synthetic_{gait}.bvh"), fps=marked)
+    assert "too fast. Try --fps 60." in str(onto(character, motion).warnings)
+
+
 def test_short_strides_tell_a_very_wrong_frame_rate(character, clean):
     qpos = clean.qpos.copy()
     qpos[:, :2] *= 0.75
