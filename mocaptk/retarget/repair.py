@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from mocaptk.arrays import Bools, Floats
 from mocaptk.motion.anatomy import Anatomy
 from mocaptk.motion.motion import Motion
 from mocaptk.motion.resample import SMOOTHING, rate
@@ -65,44 +66,53 @@ def _tilt(source: Source) -> Rotation | None:
 
     On a real slope, the footprints are tilted and the actor is not. Where the footprints are too
     close together to show a slope, as across a straight path, the actor's lean stands for it.
+    Tilts and leans are the X and Y of an up vector whose Z is 1.
     """
     body, at = source.anatomy, source.positions
     is_straight = body.straightness(at) > _STRAIGHT
     if len(at) < source.fps or is_straight.mean() < 0.5:
         return None
-    ankles = at[:, [leg.end for leg in body.legs]]
-    up = unit((body.hips(at) + body.shoulders(at)) / 2 - ankles.mean(axis=1))[is_straight].mean(0)
-    # People lean into a turn or a sprint, by their mean acceleration over gravity.
-    velocities = rate(body.hips(at), source.fps)
-    lean = (
-        up[:2] / max(up[2], 1e-6)
-        - (velocities[-1] - velocities[0])[:2] * source.fps / len(at) / 9.81
-    )
+    ankles, speeds = at[:, [leg.end for leg in body.legs]], length(rate(body.hips(at), source.fps))
+    is_still = length(rate(ankles, source.fps)) < 0.3 * body.leg_length + 0.15 * speeds[:, None]
+    tilt = lean = _lean(source, ankles, is_straight)
+    floor_is_tilted = travels = False
 
-    tilt, is_seen, travels = lean, False, False
-    is_still = (
-        length(rate(ankles, source.fps))
-        < 0.3 * body.leg_length + 0.15 * length(velocities)[:, None]
-    )
-    footprints = ankles[is_still]
-    if len(footprints) > 3:
+    if len(footprints := ankles[is_still]) > 3:
         footprints -= footprints.mean(axis=0)
-        variances, axes = np.linalg.eigh(np.cov(footprints[:, :2].T))
-        axes = axes[:, variances > (0.3 * body.leg_length) ** 2]
-        slope = np.linalg.lstsq(footprints[:, :2] @ axes, footprints[:, 2])[0]
-        along = lean @ axes
-        tilt = lean - axes @ (slope + along)
-        is_seen, travels = length(slope) > _LEAST_TILT, axes.size > 0
+        axes, slope = _slope(footprints, 0.3 * body.leg_length)
+        floor_is_tilted, travels = length(slope) > _LEAST_TILT, axes.size > 0
+        # Along those axes the floor decides. A body that is square to it leans by minus its slope.
+        off_square = lean @ axes + slope
+        tilt = lean - axes @ off_square
         # On the spot, a foot that is held in the air would look like a tilt.
         heights = footprints @ [*tilt, 1] if travels else footprints[:, 2]
         is_bumpy = heights.std() > 0.04 * body.leg_length
-        if is_bumpy or (is_seen and length(along + slope) > length(along)):
+        is_real_slope = floor_is_tilted and length(off_square) > length(lean @ axes)
+        if is_bumpy or is_real_slope:
             return None
+
     is_standing = np.mean(is_straight & is_still.all(axis=1)) > 0.8
     least = _LEAST_ROLL if travels else _LEAST_LEAN if is_standing else np.inf
-    if length(tilt) > _MOST_TILT or not (is_seen or length(tilt) > least):
+    if length(tilt) > _MOST_TILT or not (floor_is_tilted or length(tilt) > least):
         return None
     return Rotation.align_vectors([*tilt, 1], [0, 0, 1])[0]
+
+
+def _lean(source: Source, ankles: Floats, is_straight: Bools) -> Floats:
+    """(2,) the straight body's mean lean, less what its acceleration accounts for."""
+    body, at = source.anatomy, source.positions
+    up = unit((body.hips(at) + body.shoulders(at)) / 2 - ankles.mean(axis=1))[is_straight].mean(0)
+    # People lean into a turn or a sprint, by their mean acceleration over gravity.
+    velocities = rate(body.hips(at), source.fps)
+    acceleration = (velocities[-1] - velocities[0])[:2] * source.fps / len(at)
+    return np.asarray(up[:2] / max(up[2], 1e-6) - acceleration / 9.81)
+
+
+def _slope(footprints: Floats, spread: float) -> tuple[Floats, Floats]:
+    """The n level axes (2, n) along which centred footprints spread so far, and their rise (n,)."""
+    variances, axes = np.linalg.eigh(np.cov(footprints[:, :2].T))
+    axes = axes[:, variances > spread**2]
+    return axes, np.linalg.lstsq(footprints[:, :2] @ axes, footprints[:, 2])[0]
 
 
 def _turned(motion: Motion, turn: Rotation) -> Motion:
