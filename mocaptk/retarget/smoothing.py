@@ -13,6 +13,8 @@ _HEADROOM = 1.2
 _ROOT_SLACK = 7.0  # m/s^2
 _HINGE_SLACK = 80.0  # rad/s^2
 _SWEEPS = 2000
+_ROUGHLY, _CLOSELY = 0.9, 0.99
+"""The share of its bound that an excess is cut to. Less takes fewer sweeps, and moves more."""
 
 
 def acceleration(values: Floats, fps: float) -> Floats:
@@ -37,21 +39,25 @@ def limit_accelerations(
 ) -> Floats:
     """Poses near these whose second differences are within `bounds`, (frames, 1 + hinges).
 
-    Hinges stay within their limits, and the body `above_floor` if that is asked. Frames far from
-    any excess do not change.
+    Hinges stay within their limits, and the body `above_floor` if that is asked. That is for
+    finished poses, whose hinges move as little as they can, since nothing plants the feet again.
+    Frames far from any excess do not change.
     """
     limited, lowest = qpos.copy(), np.full(len(qpos), -np.inf)
-    _limit(limited, bounds, np.arange(1, bounds.shape[1]), character.limits, lowest)
+    share = _CLOSELY if above_floor else _ROUGHLY
+    _limit(limited, bounds, np.arange(1, bounds.shape[1]), character.limits, lowest, share)
     couple(character.tree, limited)
     if above_floor:
         lowest = limited[:, 2] - character.place(limited).clearance.min(axis=1)
         limited[:, 2] = np.maximum(limited[:, 2], lowest)
-    _limit(limited, bounds, np.arange(1), character.limits, lowest)
+    _limit(limited, bounds, np.arange(1), character.limits, lowest, _ROUGHLY)
     return limited
 
 
 @compiled
-def _limit(qpos: Floats, bounds: Floats, parts: Ints, ranges: Floats, lowest: Floats) -> None:
+def _limit(
+    qpos: Floats, bounds: Floats, parts: Ints, ranges: Floats, lowest: Floats, share: float
+) -> None:
     """Cyclic projection: each excess is shared among its three frames. Part 0 is the root."""
     frames = len(qpos)
     unchecked = np.empty(frames + 4, np.bool_)
@@ -69,7 +75,7 @@ def _limit(qpos: Floats, bounds: Floats, parts: Ints, ranges: Floats, lowest: Fl
                 if size <= bounds[f, part] ** 2:
                     continue
                 is_within, unchecked[f : f + 5] = False, True
-                excess = (1 - 0.9 * bounds[f, part] / np.sqrt(size)) / 6
+                excess = (1 - share * bounds[f, part] / np.sqrt(size)) / 6
                 for i in range(first, stop):
                     move = excess * (qpos[f - 1, i] - 2 * qpos[f, i] + qpos[f + 1, i])
                     for g in range(f - 1, f + 2):

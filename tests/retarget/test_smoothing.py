@@ -31,6 +31,15 @@ def test_steps_are_spread_until_they_are_within_their_bounds(character, seed):
     np.testing.assert_array_equal(smooth[np.r_[:45, 75:120]], qpos[np.r_[:45, 75:120]])
 
 
+def test_a_slight_excess_in_finished_poses_hardly_moves_the_feet(character):
+    qpos, _ = standing(character, 20)
+    qpos[10, column(character, "right_hip_lift")] = 0.2525
+    smooth = limit_accelerations(character, qpos, np.full((20, 29), 0.5), above_floor=True)
+    assert np.abs(np.diff(smooth[:, 7:], 2, axis=0)).max() <= 0.5
+    moves = character.place(smooth).positions - character.place(qpos).positions
+    assert np.abs(moves[..., :2]).max() < 0.004
+
+
 def test_feet_that_creep_between_quick_taps_do_not_jerk_the_root(character):
     """Each stance needs a large correction, and the next one starts three frames later."""
     qpos, times = standing(character, 150)
