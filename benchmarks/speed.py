@@ -24,17 +24,15 @@ CMU = sorted((DATA / "cmu").glob("*.bvh"))
 
 
 def demo(folder: Path) -> None:
-    words = [PROGRAM, "run", "demo", DATA / "cmu" / "35_01.bvh", "--out"]
     fresh = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")}
-    first, again = (
-        seconds(
-            partial(
-                subprocess.run, [*words, folder / out], env=fresh, capture_output=True, check=True
-            )
-        )
-        for out in ("first", "again")
-    )
+
+    def timed(recipe: str, out: str) -> float:
+        words = [PROGRAM, "run", recipe, DATA / "cmu" / "35_01.bvh", "--out", folder / out]
+        return seconds(partial(subprocess.run, words, env=fresh, capture_output=True, check=True))
+
+    first, again = timed("demo", "first"), timed("demo", "again")
     print(f"demo: {again:.0f} s from file to video, and {first:.0f} s the first time, compiling")
+    print(f"mimic: {timed('mimic', 'mimic'):.0f} s from file to video")
 
 
 def reading(_: Path) -> None:

@@ -160,7 +160,7 @@ def test_muscle_comes_with_its_muscle_network(muscle_store, tmp_path):
 @pytest.mark.parametrize(
     "layer",
     [
-        *(nn.ELU(), nn.SiLU(), nn.GELU(), nn.LeakyReLU(), nn.ReLU6(), nn.Sigmoid()),
+        *(nn.ELU(), nn.Mish(), nn.GELU(), nn.LeakyReLU(), nn.ReLU6(), nn.Sigmoid()),
         *(nn.LayerNorm(4), nn.BatchNorm1d(4), Recurrent([4, 4, 4], torch.Generator())),
     ],
     ids=lambda layer: type(layer).__name__,
