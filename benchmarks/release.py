@@ -1,9 +1,10 @@
 """This checkout beside a released one: what each learns, and how fast. Use a quiet machine.
 
     python benchmarks/release.py RELEASED/.venv/bin/python [track] [amp] [her] [--seeds N]
-                                 [--scale S]
+                                 [--scale S] [--together]
 
-The two take turns, each run in a process of its own, through the public API alone.
+The two take turns, each run in a process of its own, through the public API alone. With
+--together they run at once, which is slower but cancels the drift in a shared machine's speed.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import json
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 
@@ -48,16 +50,21 @@ def call(python: Path, folder: Path, *words: str) -> str:
     return done.stdout
 
 
-def compare(method: str, pythons: dict[str, Path], folder: Path, seeds: int, scale: float) -> None:
+def compare(method: str, pythons: dict[str, Path], folder: Path, given: argparse.Namespace) -> None:
     (options, keys), results = CASES[method], {side: [] for side in pythons}
-    options = options | {"method": method, "samples": round(scale * options["samples"])}
+    options = options | {"method": method, "samples": round(given.scale * options["samples"])}
     options |= {} if "env" in options else {"store": "store.zarr"}
-    for seed in range(seeds):
-        for side in sorted(pythons, reverse=bool(seed % 2)):  # neither always goes first
-            arguments = json.dumps(options | {"run": f"{method}-{seed}", "seed": seed})
-            output = call(pythons[side], folder / side, "-c", TRAIN, arguments)
-            results[side].append(result := json.loads(output.splitlines()[-1]))
-            result["samples/s"] = round(result["samples"] / result["train_seconds"])
+
+    def train(side: str, seed: int) -> None:
+        arguments = json.dumps(options | {"run": f"{method}-{seed}", "seed": seed})
+        output = call(pythons[side], folder / side, "-c", TRAIN, arguments)
+        results[side].append(result := json.loads(output.splitlines()[-1]))
+        result["samples/s"] = round(result["samples"] / result["train_seconds"])
+
+    with ThreadPoolExecutor(1 + given.together) as pool:
+        for seed in range(given.seeds):
+            sides = sorted(pythons, reverse=bool(seed % 2))  # neither always goes first
+            list(pool.map(train, sides, [seed] * 2))
     print(f"{method}, {options['samples']:,} samples, by seed:")
     for key in (*keys, "samples/s"):
         rows = {side: [r[key] and round(r[key], 3) for r in results[side]] for side in pythons}
@@ -73,6 +80,7 @@ if __name__ == "__main__":
     parser.add_argument("methods", nargs="*", default=list(CASES), help=", ".join(CASES))
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--scale", type=float, default=1, help="a multiple of the samples")
+    parser.add_argument("--together", action="store_true", help="run the two at the same time")
     given = parser.parse_args()
     pythons = {"released": given.python.absolute(), "new": Path(sys.executable)}
     with tempfile.TemporaryDirectory() as scratch:
@@ -81,4 +89,4 @@ if __name__ == "__main__":
         for side, python in pythons.items():
             call(python, folder, "-m", "mocaptk", "run", "walk.toml", "--out", side)
         for method in given.methods:
-            compare(method, pythons, folder, given.seeds, given.scale)
+            compare(method, pythons, folder, given)
