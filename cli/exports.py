@@ -72,7 +72,7 @@ def export_video(
 def export(
     source: Source,
     out: Annotated[
-        Path, Option(help=".bvh, .glb, .npy (poselib), .npz, .csv (muscles), .onnx (a policy).")
+        Path, Option(help=".bvh, .glb, .npy (poselib), .npz, .csv (a table), .onnx (a policy).")
     ],
     clip: Clip = None,
     store: ClipStore = None,
@@ -82,6 +82,9 @@ def export(
     push: Push = None,
     seconds: Seconds = None,
     seed: Seed = 0,
+    table: Annotated[
+        str | None, Option(metavar="NAME", help="What a .csv holds: angles, forces or activations.")
+    ] = None,
     character: Character = None,
     as_json: Json = False,
 ) -> None:
@@ -100,6 +103,7 @@ def export(
             push=push,
             seconds=seconds,
             seed=seed,
+            table=table,
             character=character,
         )
     emit(result, as_json, lambda r: "\n".join(r["files"]))

@@ -29,8 +29,6 @@ MOTION_SUFFIXES = (*WRITERS, ".npz")
 def write_motion(animation: Animation, out: Path) -> list[str]:
     """Returns the files that hold it."""
     character, suffix = animation.character, out.suffix.lower()
-    if suffix == ".csv":
-        return write_files({out: _activations(animation, out)})
     if suffix == ".npz":
         arrays: dict[str, Any] = {"qpos": animation.qpos, "qvel": animation.qvel}
         arrays["fps"] = float(character.fps)
@@ -46,16 +44,6 @@ def write_motion(animation: Animation, out: Path) -> list[str]:
     if model.exists() and model.read_bytes() != mjcf.encode():
         raise InputError.at(model, "the character would replace this file. Choose another --out.")
     return write_files({out: write_poselib(motion), model: mjcf.encode()})
-
-
-def _activations(animation: Animation, out: Path) -> bytes:
-    if (activations := animation.activations) is None:
-        cause = "a .csv holds activations, and this character has no muscles"
-        raise InputError.at(out, f"{cause}. Use another format.")
-    content, header = io.BytesIO(), ",".join(["time", *animation.character.muscle_names])
-    table = np.column_stack([np.arange(len(activations)) / animation.character.fps, activations])
-    np.savetxt(content, table, "%.5f", ",", header=header, comments="")
-    return content.getvalue()
 
 
 def write_files(contents: dict[Path, bytes]) -> list[str]:

@@ -10,6 +10,7 @@ from mocaptk.exports import courses
 from mocaptk.exports.episodes import EpisodeOptions, check_seconds, open_run, play
 from mocaptk.exports.motion import MOTION_SUFFIXES, WRITERS, write_files, write_motion
 from mocaptk.exports.overwrite import check_output
+from mocaptk.exports.tables import check_table, write_table
 from mocaptk.motion.motion import Motion
 from mocaptk.runs.folder.names import StrPath
 from mocaptk.store.store import Store
@@ -34,11 +35,13 @@ def export(
     seconds: float | None = None,
     seed: int = 0,
     character: str | None = None,
+    table: str | None = None,
 ) -> dict[str, Any]:
     """Write a store's clip, or one evaluation episode of a run, in the format of `out`'s suffix.
 
-    That is `.bvh`, `.glb`, `.npy` (poselib, with an `.xml` beside it), `.npz`, `.csv` for muscles'
-    activations, or `.onnx` for a run's policy, with any further networks that it needs beside it.
+    That is `.bvh`, `.glb`, `.npy` (poselib, with an `.xml` beside it), `.npz`, `.csv`, or `.onnx`
+    for a run's policy, with any further networks that it needs beside it.
+    A `.csv` is a `table` of "angles", "forces" or, by default for a muscle run, "activations".
     A run plays `clip`, which may be from another `store`, follows `path` at `speed`, or plays a
     `script`. `push` is the impulse in N s of a push every 3 s. `seconds` limits the length.
     Returns `out`, and `files`: all that were written.
@@ -48,6 +51,7 @@ def export(
     if (suffix := out.suffix.lower()) not in (known := (*MOTION_SUFFIXES, ".csv", ".onnx")):
         raise InputError.at(out, f"cannot export this format. Use one of: {', '.join(known)}.")
     check_seconds(seconds)
+    check_table(table, out)
     if suffix == ".onnx" and (options != EpisodeOptions(seed=seed) or seconds):
         raise UsageError(
             "An .onnx holds the whole policy. Leave out the options that choose an episode."
@@ -61,19 +65,26 @@ def export(
         frame = 0 if run.method.is_gym else 1 / run.character.fps
         lengths = seconds or _EPISODE_SECONDS + frame, seconds or 2 * courses.MAX_SECONDS
         animation = play(run, options, *lengths)
-        written, metrics = write_motion(animation, out), animation.metrics
+        written, metrics = _write(animation, out, table), animation.metrics
     else:
-        written = _write_clip(Store(source, character), clip, seconds, out)
+        written = _write_clip(Store(source, character), clip, seconds, out, table)
     return {"out": str(out), "files": written} | metrics
 
 
-def _write_clip(store: Store, name: str | None, seconds: float | None, out: Path) -> list[str]:
+def _write_clip(
+    store: Store, name: str | None, seconds: float | None, out: Path, table: str | None
+) -> list[str]:
     """Write a clip on the character or, if it was not retargeted, on its own skeleton."""
     name = name or store.only_clip()
     if not store.entry(name).references and out.suffix.lower() in WRITERS:
         return write_files({out: WRITERS[out.suffix.lower()](_first(store.motion(name), seconds))})
     reference = _first(store.reference(name), seconds)
-    return write_motion(Animation(store.character, name, reference.qpos, reference.qvel), out)
+    return _write(Animation(store.character, name, reference.qpos, reference.qvel), out, table)
+
+
+def _write(animation: Animation, out: Path, table: str | None) -> list[str]:
+    is_table = out.suffix.lower() == ".csv"
+    return write_table(animation, out, table) if is_table else write_motion(animation, out)
 
 
 def _first(clip: _Clip, seconds: float | None) -> _Clip:

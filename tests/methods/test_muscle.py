@@ -68,5 +68,5 @@ def test_a_character_and_a_method_that_do_not_fit_are_refused(
         with pytest.raises(InputError, match="Use `muscle`"):
             mocaptk.train(method, tmp_path / "run", store=muscle_store)
     with pytest.raises(InputError, match="this character has no muscles"):
-        mocaptk.export(walker, tmp_path / "a.csv")
+        mocaptk.export(walker, tmp_path / "a.csv", table="activations")
     assert not list(tmp_path.iterdir())
