@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import median
+from typing import Any
 
 import numpy as np
 
@@ -33,6 +34,14 @@ class Skeleton:
             raise ValueError("a skeleton needs one offset and one tip per joint")
         if self.parents.shape != (joints,) or (self.parents >= np.arange(joints)).any():
             raise ValueError("each joint needs a parent that comes before it")
+
+    def to_json(self) -> dict[str, Any]:
+        return {key: np.asarray(value).tolist() for key, value in vars(self).items()}
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "Skeleton":
+        arrays = {key: np.array(saved[key]) for key in ("parents", "offsets", "tips")}
+        return cls(tuple(saved["names"]), **arrays)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mocaptk.character.reference import Reference
+from mocaptk.formats.motion.layout import FileLayout, split_layout
 from mocaptk.motion.motion import Motion, Skeleton
 from mocaptk.retarget.quality import explain
 from mocaptk.store.parts import Part, write_part
@@ -47,12 +48,18 @@ class Origin(Source):
 
 @dataclass(frozen=True)
 class Take:
-    """A clip on its way into a store."""
+    """A clip on its way into a store, or out of one."""
 
     origin: Origin
     motion: Motion
     references: dict[str, Reference] = field(default_factory=dict)
     """By character."""
+    layout: FileLayout | None = None
+
+    @property
+    def whole(self) -> Motion:
+        """The motion, after the rest frame that was dropped from it, if one was."""
+        return self.layout.with_rest_frame(self.motion) if self.layout else self.motion
 
 
 @dataclass(frozen=True)
@@ -69,6 +76,8 @@ class Entry:
     references: dict[str, dict[str, Any]]
     """By character: the start and stop of its `rows` in the reference arrays, its `quality` and,
     from the retargeter's version 2 on, its `warnings` and `retargeter`."""
+    layout: dict[str, Any] | None = None
+    """From `FileLayout.to_json`. A rest frame lies just before `first_pose`."""
 
     def retargeter(self, character: str) -> int:
         return int(self.references[character].get("retargeter", 1))
@@ -90,12 +99,12 @@ def write_segment(store: Path, takes: Sequence[Take]) -> str:
         return [start, start + len(rows)]
 
     for take in takes:
-        motion = take.motion
-        skeleton = {key: np.asarray(v).tolist() for key, v in vars(motion.skeleton).items()}
+        motion, whole, skeleton = take.motion, take.whole, take.motion.skeleton.to_json()
         if skeleton not in skeletons:
             skeletons.append(skeleton)
-        append("translations", motion.translations.reshape(-1, 3))
-        first_pose, _ = append("rotations", motion.rotations.reshape(-1, 4))
+        append("translations", whole.translations.reshape(-1, 3))
+        _, stop = append("rotations", whole.rotations.reshape(-1, 4))
+        first_pose = stop - motion.frames * len(motion.parents)
         spans = {}
         for character, reference in take.references.items():
             for key in _REFERENCE_ARRAYS:
@@ -103,7 +112,8 @@ def write_segment(store: Path, takes: Sequence[Take]) -> str:
             spans[character] = {"rows": rows, "quality": reference.quality}
             if reference.retargeter > 1:
                 spans[character] |= {key: getattr(reference, key) for key in _SINCE_RETARGETER_2}
-        place = skeletons.index(skeleton), first_pose, spans
+        layout = take.layout.to_json() if take.layout else None
+        place = skeletons.index(skeleton), first_pose, spans, layout
         entries.append(Entry(take.origin, motion.fps, motion.frames, list(motion.warnings), *place))
     attributes = {"clips": [asdict(entry) for entry in entries], "skeletons": skeletons}
     arrays = {key: np.concatenate(parts) for key, parts in columns.items()}
@@ -119,20 +129,26 @@ class Segment(Part):
 
     def skeleton(self, entry: Entry) -> Skeleton:
         with self.reading():
-            saved = self.attributes["skeletons"][entry.skeleton]
-            arrays = {key: np.array(saved[key]) for key in ("parents", "offsets", "tips")}
-            return Skeleton(tuple(saved["names"]), **arrays)
+            return Skeleton.from_json(self.attributes["skeletons"][entry.skeleton])
 
-    def motion(self, entry: Entry) -> Motion:
-        skeleton = self.skeleton(entry)
-        shape = (entry.frames, len(skeleton.names))
+    def takes(self, entries: Sequence[Entry]) -> list[Take]:
+        """Without their references. Several are read at once, as in `references`."""
+        skeletons, spans, takes = list(map(self.skeleton, entries)), [], []
         with self.reading():
-            rows = slice(entry.first_pose, entry.first_pose + shape[0] * shape[1])
-            translations, rotations = (
-                self.read_array(key, rows).reshape(*shape, -1)
-                for key in ("translations", "rotations")
-            )
-            return Motion(skeleton, entry.fps, translations, rotations, tuple(entry.warnings))
+            for entry, skeleton in zip(entries, skeletons, strict=True):
+                frames = -bool(entry.layout and entry.layout["rest_frame"]), entry.frames
+                spans.append(entry.first_pose + np.multiply(frames, len(skeleton.names)))
+            rows = slice(int(np.min(spans)), int(np.max(spans)))
+            arrays = [self.read_array(key, rows) for key in ("translations", "rotations")]
+            for entry, skeleton, span in zip(entries, skeletons, spans, strict=True):
+                shape = np.ptp(span) // len(skeleton.names), len(skeleton.names), -1
+                translations, rotations = (
+                    array[slice(*span - rows.start)].reshape(shape) for array in arrays
+                )
+                whole = Motion(skeleton, entry.fps, translations, rotations, tuple(entry.warnings))
+                motion, layout = split_layout(entry.layout, whole)
+                takes.append(Take(entry.origin, motion, layout=layout))
+        return takes
 
     def references(self, entries: Sequence[Entry], character: str, fps: int) -> list[Reference]:
         """Several at once, since reading a chunk costs far more than slicing it."""

@@ -4,6 +4,7 @@ import difflib
 import hashlib
 import json
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
 from os import PathLike
@@ -21,7 +22,7 @@ from mocaptk.store.episodes import EpisodeGroup
 from mocaptk.store.index import Index
 from mocaptk.store.parts import Part
 from mocaptk.store.root import Root, index_command, read_root
-from mocaptk.store.segments import Entry, Segment, Source
+from mocaptk.store.segments import Entry, Segment, Source, Take
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -69,7 +70,7 @@ class Store:
 
     def motion(self, name: str) -> Motion:
         """The clip as recorded, as `read_motion` gave it."""
-        return self._place(name)[0].motion(self.entry(name))
+        return self._place(name)[0].takes([self.entry(name)])[0].motion
 
     def reference(self, name: str) -> Reference:
         """The clip on the character: `fps`, `qpos`, `qvel` and `contacts`."""
@@ -230,6 +231,18 @@ class Store:
             yield from segment.references(
                 [self.entry(name) for name in group], self.character.name, self.character.fps
             )
+
+    def takes(self, names: Sequence[str]) -> Iterator[Take]:
+        """Recordings in the order given, each with its reference on the character if it has any."""
+        for segment, group in groupby(names, key=lambda name: self._place(name)[0]):
+            entries = {name: self.entry(name) for name in group}
+            references = self.references([name for name in entries if entries[name].references])
+            takes = segment.takes(list(entries.values()))
+            for take, entry in zip(takes, entries.values(), strict=True):
+                if entry.references:
+                    reference, own = next(references), self.character.name
+                    take.references[own] = replace(reference, retargeter=entry.retargeter(own))
+                yield take
 
     def _describe(self, name: str) -> dict[str, object]:
         entry = self.entry(name)

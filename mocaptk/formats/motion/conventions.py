@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from mocaptk.arrays import Floats, Ints, compiled
 from mocaptk.errors import InputError, UsageError
+from mocaptk.formats.motion.layout import FileLayout
 from mocaptk.formats.motion.rig import read_rig
 from mocaptk.motion.anatomy import SAMPLE_FRAMES, Anatomy, Parts, find_anatomy
 from mocaptk.motion.branches import NotHumanoidError
@@ -86,6 +87,8 @@ class RawMotion:
     """Whether a Z-up file's characters face +X already, as in robotics, and not -Y."""
     first_line: int | None = None
     """Where the first frame is, in a text file."""
+    channels: str = ""
+    """As in `FileLayout`."""
 
 
 class Take(NamedTuple):
@@ -107,6 +110,7 @@ class Conventions:
     """The file's axis that the hips face along at the start."""
     anatomy: Anatomy | str
     """Which joints form the trunk and limbs, or the reason why the skeleton is not a humanoid."""
+    layout: FileLayout
 
 
 def _metres(unit: str | float) -> float:
@@ -122,9 +126,9 @@ def _metres(unit: str | float) -> float:
 
 def standardise(recording: RawMotion, options: ReadOptions) -> tuple[Motion, Conventions]:
     """Convert to metres with Z up, and drop a leading rest pose."""
-    motion = recording.motion
+    motion, rest_frame = recording.motion, None
     if motion.leading_jump(within=1):
-        motion = motion.take(slice(1, None))
+        rest_frame, motion = motion.take(slice(1)), motion.take(slice(1, None))
         where = f"line {recording.first_line}: " if recording.first_line else ""
         motion = motion.warn(
             f"{where}Frame 0 is a rest pose that the motion jumps from, so it was dropped. "
@@ -158,13 +162,21 @@ def standardise(recording: RawMotion, options: ReadOptions) -> tuple[Motion, Con
         up, doubts = _check_up(sample, anatomy, up, recording.usual_ups)
         warnings += doubts
     motion = replace(motion, warnings=(*motion.warnings, *warnings))
-    basis = np.eye(3) if up == "z" and recording.faces_x else _BASES[up]
-    converted = change_axes(motion, np.array(basis, float), scale)
+    axes = axes_of(up, recording.faces_x)
+    converted = change_axes(motion, basis := np.array(axes, float), scale)
+    rest_frame = rest_frame and change_axes(rest_frame, basis, scale)
+    layout = FileLayout(scale, axes, recording.channels, rest_frame)
     if anatomy is None:
-        return converted, Conventions(scale, up, None, reason)
+        return converted, Conventions(scale, up, None, reason, layout)
     facing = list(_BASES)[int(np.argmax(_UPS @ anatomy.forward(sample.positions[0])))]
     anatomy = replace(anatomy, leg_length=scale * anatomy.leg_length)
-    return converted, Conventions(scale, up, facing, anatomy)
+    return converted, Conventions(scale, up, facing, anatomy, layout)
+
+
+def axes_of(up: str, faces_x: bool) -> list[list[int]]:
+    """Rows are our X, Y and Z in the axes of a file. `faces_x` is as in `RawMotion`."""
+    basis = np.eye(3) if up == "z" and faces_x else _BASES[up]
+    return [[int(value) for value in row] for row in np.asarray(basis)]
 
 
 def _find_up(sample: Motion, anatomy: Anatomy) -> str:

@@ -171,4 +171,5 @@ def _clips(
         else:
             anatomy = found.anatomy.mirrored() if mirrored else found.anatomy
             references = {each.name: retarget(motion, anatomy, each) for each in characters}
-        yield Take(replace(origin, mirrored=mirrored), motion, references)
+        layout = found.layout.mirrored() if mirrored else found.layout
+        yield Take(replace(origin, mirrored=mirrored), motion, references, layout)

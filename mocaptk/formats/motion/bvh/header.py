@@ -6,12 +6,15 @@ from functools import lru_cache
 
 import numpy as np
 
+from mocaptk.arrays import Bools
 from mocaptk.formats.errors import FormatError
 from mocaptk.formats.motion.checks import MAX_JOINTS, MAX_LENGTH
 from mocaptk.formats.text import line_at
 from mocaptk.motion.motion import Skeleton
 
 CHANNELS = [axis + kind for kind in ("position", "rotation", "scale") for axis in "XYZ"]
+LETTERS = "xyzXYZ"
+"""The short names of the positions and rotations in CHANNELS."""
 _CODES = {name.lower(): code for code, name in enumerate(CHANNELS)}
 
 _STATEMENT = re.compile(
@@ -56,6 +59,12 @@ class Header:
     def describe(self, column: int) -> str:
         joint, code = self.channels[column]
         return f"{self.names[joint]} {CHANNELS[code]}"
+
+    def channel_letters(self, is_relative: Bools) -> str:
+        """As `FileLayout.channels`, given by joint whether it has the +. Scales are left out."""
+        letters = "".join(LETTERS[code : code + 1] or " " for _, code in self.channels)
+        own = (letters[slice(*span)].replace(" ", "") for span in self.spans)
+        return ",".join(each + "+" * int(plus) for each, plus in zip(own, is_relative, strict=True))
 
     def _take(self, kind: str, content: bytes, offset: int) -> None:
         if kind == "joint":

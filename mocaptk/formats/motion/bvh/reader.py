@@ -68,8 +68,9 @@ def read_bvh(path: Path, content: bytes, fps: float | None) -> RawMotion:
 
     driven = np.zeros(offsets.shape, bool)
     driven[joints[codes < 3], codes[codes < 3]] = True
-    motion = _add_relative_offsets(motion, offsets * driven, on_joint)
-    return RawMotion(motion, first_line=int(table.lines[0]))
+    placed = _add_relative_offsets(motion, offsets * driven, on_joint)
+    channels = header.channel_letters((placed.translations[0] != translations[0]).any(axis=1))
+    return RawMotion(placed, first_line=int(table.lines[0]), channels=channels)
 
 
 def _frame_rate(frame_time: str | None, line: int) -> float:
