@@ -72,16 +72,15 @@ class Armature:
                 "If they belong to another character, export that one to a file of its own."
             )
         # By node, (frames, 3, 3): what its own and its ancestors' scales do, in its own axes.
-        stretch = {-1: np.eye(3)[None]}
+        stretch: dict[int, Floats] = {-1: np.eye(3)[None]}
         shifts, turns = {}, {}
         for node in self.chain:
             shift, quaternions, scale = transforms(node)
             if length(quaternions).min() < 1e-6:
                 raise FormatError(f"the rotation of {self._nodes[node].name} is zero")
-            turns[node] = Rotation.from_quat(quaternions)
-            inherited, matrix = stretch[self._parents[node]], turns[node].as_matrix()
+            turns[node], inherited = Rotation.from_quat(quaternions), stretch[self._parents[node]]
             shifts[node] = rotate(inherited, shift)
-            stretch[node] = matrix.swapaxes(1, 2) @ inherited @ matrix * scale[:, None]
+            stretch[node] = _stretch(inherited, turns[node], scale)
         for node in reversed(self._above):
             shifts[root] = shifts[node] + turns[node].apply(shifts[root])
             turns[root] = turns[node] * turns[root]
@@ -107,6 +106,36 @@ class Armature:
             rotations=np.stack([turns[node].as_quat(scalar_first=True) for node in joints], axis=1),
             warnings=warnings,
         )
+
+    def unbake(self, motion: Motion, transforms: Transforms) -> dict[int, list[Floats]]:
+        """The inverse of `bake`: the transforms of each node in `chain` that give this motion.
+
+        All scales, and the root's ancestors, are as in `transforms`.
+        """
+        shifts = dict(zip(self._joints, motion.translations.swapaxes(0, 1), strict=True))
+        turns = {
+            node: Rotation.from_quat(motion.rotations[:, place], scalar_first=True)
+            for place, node in enumerate(self._joints)
+        }
+        stretch: dict[int, Floats] = {-1: np.eye(3)[None]}
+        root, result = self._joints[0], {}
+        for node in self.chain:
+            shift, quaternions, scale = transforms(node)
+            inherited = stretch[self._parents[node]]
+            if node in turns:
+                shift, turn = rotate(np.linalg.pinv(inherited), shifts[node]), turns[node]
+            else:
+                turn = Rotation.from_quat(quaternions)
+                shifts[root] = turn.inv().apply(shifts[root] - rotate(inherited, shift))
+                turns[root] = turn.inv() * turns[root]
+            stretch[node] = _stretch(inherited, turn, scale)
+            result[node] = [shift, turn.as_quat(), scale]
+        return result
+
+
+def _stretch(inherited: Floats, turn: Rotation, scale: Floats) -> Floats:
+    matrix = turn.as_matrix()
+    return np.asarray(matrix.swapaxes(1, 2) @ inherited @ matrix * scale[:, None])
 
 
 def _parents(nodes: Sequence[Node]) -> dict[int, int]:

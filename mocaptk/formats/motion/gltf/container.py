@@ -75,7 +75,7 @@ class GltfFile:
             raise FormatError(f"an accessor has the unknown component type {kind}")
         dtype = np.dtype(COMPONENTS[kind])
         start, offset = view.get("byteOffset", 0), source.get("byteOffset", 0)
-        data = memoryview(self._buffer(view["buffer"]))[start : start + view["byteLength"]]
+        data = memoryview(self.buffer(view["buffer"]))[start : start + view["byteLength"]]
         row = width * dtype.itemsize
         stride = int(view.get("byteStride") or row)
         end = offset + (int(count) - 1) * stride + row
@@ -83,7 +83,7 @@ class GltfFile:
             raise FormatError(f"an accessor of {count} rows does not fit in its buffer")
         return np.ndarray((count, width), dtype, data, offset, (stride, dtype.itemsize))
 
-    def _buffer(self, index: int) -> bytes:
+    def buffer(self, index: int) -> bytes:
         uri = self.item("buffers", index).get("uri")
         if index in self._buffers:
             return self._buffers[index]
@@ -94,7 +94,7 @@ class GltfFile:
         elif uri.startswith("data:"):
             data = base64.b64decode(uri.partition(",")[2])
         else:
-            file = _buffer_path(self._path, uri)
+            file = file_beside(self._path, uri)
             if not file.is_file():
                 raise FormatError(f"its buffer {uri!r} is missing", "Put that file beside it.")
             data = read_bytes(file)
@@ -114,11 +114,11 @@ def buffer_files(path: Path) -> list[Path]:
     for buffer in GltfFile(path, read_bytes(path)).document.get("buffers", []):
         with suppress(FormatError):
             if not buffer.get("uri", "data:").startswith("data:"):
-                files.append(_buffer_path(path, buffer["uri"]))
+                files.append(file_beside(path, buffer["uri"]))
     return files
 
 
-def _buffer_path(path: Path, uri: str) -> Path:
+def file_beside(path: Path, uri: str) -> Path:
     """Resolve a buffer's URI, refusing one that leads outside the asset's folder."""
     file = path.parent / unquote(uri).replace("\\", "/")
     is_inside = Path(os.path.realpath(file)).is_relative_to(os.path.realpath(path.parent))

@@ -35,7 +35,7 @@ def write_glb(motion: Motion) -> bytes:
         if index:
             nodes[parent].setdefault("children", []).append(index)
 
-    buffer = _Buffer()
+    buffer = Buffer(b"", [], [])
     unbind = np.tile(np.eye(4), (joints, 1, 1))
     unbind[:, 3, :3] = -rest.positions[0, :joints]  # glTF lists a matrix by columns
     skin = {"joints": list(range(joints)), "skeleton": 0}
@@ -52,6 +52,10 @@ def write_glb(motion: Motion) -> bytes:
         "bufferViews": buffer.views,
         "buffers": [{"byteLength": len(buffer.data)}],
     }
+    return glb_bytes(document, buffer)
+
+
+def glb_bytes(document: dict[str, Any], buffer: "Buffer") -> bytes:
     text = json.dumps(document, separators=(",", ":")).encode()
     text += b" " * (-len(text) % 4)
     chunks = struct.pack("<I4s", len(text), b"JSON") + text
@@ -59,13 +63,15 @@ def write_glb(motion: Motion) -> bytes:
     return struct.pack("<4sII", b"glTF", 2, 12 + len(chunks)) + chunks
 
 
-class _Buffer:
+class Buffer:
     """The binary chunk, and the accessors and views that describe it."""
 
-    def __init__(self) -> None:
-        self.data = bytearray()
-        self.accessors: list[dict[str, Any]] = []
-        self.views: list[dict[str, int]] = []
+    def __init__(
+        self, data: bytes, accessors: list[dict[str, Any]], views: list[dict[str, int]]
+    ) -> None:
+        """It starts with these, and appends to the two lists."""
+        self.data = bytearray(data + bytes(-len(data) % 4))
+        self.accessors, self.views = accessors, views
 
     def add(self, rows: NDArray[Any], dtype: str = "<f4", target: int | None = None) -> int:
         """Append a (rows, width) array, and return its accessor's number."""
@@ -86,13 +92,18 @@ class _Buffer:
         return len(self.accessors) - 1
 
 
-def _animation(motion: Motion, buffer: _Buffer) -> dict[str, Any]:
+def rotation_keys(quaternions: Floats) -> Floats:
+    """Some programs blend the four numbers one by one, so a quaternion must not change sign."""
+    keys = unit(quaternions)
+    flips = np.sum(keys[1:] * keys[:-1], axis=-1) < 0
+    keys[1:][np.cumsum(flips, axis=0) % 2 == 1] *= -1
+    return keys
+
+
+def _animation(motion: Motion, buffer: Buffer) -> dict[str, Any]:
     """Rotation keys for every joint, and translation keys for the root and sliding joints."""
     times = buffer.add(np.arange(motion.frames)[:, None] / motion.fps)
-    # Some programs blend the four numbers one by one, so a quaternion must not change sign.
-    rotations = np.roll(unit(motion.rotations), -1, axis=-1)
-    flips = np.sum(rotations[1:] * rotations[:-1], axis=-1) < 0
-    rotations[1:][np.cumsum(flips, axis=0) % 2 == 1] *= -1
+    rotations = rotation_keys(np.roll(motion.rotations, -1, axis=-1))
     travels = np.ptp(motion.translations, axis=0).max(axis=1) > 1e-6
     travels[0] = True
     tracks = [(joint, "rotation", rotations) for joint in range(len(travels))]
@@ -110,7 +121,7 @@ def _animation(motion: Motion, buffer: _Buffer) -> dict[str, Any]:
     }
 
 
-def _mesh(rest: Motion, buffer: _Buffer) -> dict[str, Any]:
+def _mesh(rest: Motion, buffer: Buffer) -> dict[str, Any]:
     """A primitive in which each bone follows the joint that it starts at."""
     corners, owners = _bones(rest)
     count = 6 * len(owners)
