@@ -95,3 +95,10 @@ def frame(up: Floats, left: Floats) -> Floats:
     axes[..., 0] = x = unit(cross(left, z))
     axes[..., 1] = cross(z, x)
     return axes
+
+
+def between(start: Floats, end: Floats) -> Floats:
+    """The least rotation (..., 3, 3) that turns one direction (..., 3) into another."""
+    start, end = unit(start), unit(end)
+    scalar = np.maximum(1 + np.vecdot(start, end), 1e-9)[..., None]
+    return to_matrix(np.concatenate([scalar, cross(start, end)], axis=-1))

@@ -33,7 +33,7 @@ def repair(motion: Motion, anatomy: Anatomy, fps: float) -> tuple[Source, list[s
                 "have lost its fastest movements. To keep those, filter it before you export it."
             )
     if (tilt := _tilt(source)) is not None:
-        source = replace(source, motion=_turned(motion, tilt.inv()))
+        source = replace(source, motion=turned(motion, tilt.inv()), tilt=tilt)
         warnings.append(
             f"The whole clip is tilted by {np.degrees(tilt.magnitude()):.0f} degrees, as from a "
             "camera that was not level, so it was levelled. If the actor was on a slope or leaning "
@@ -115,7 +115,8 @@ def _slope(footprints: Floats, spread: float) -> tuple[Floats, Floats]:
     return axes, np.linalg.lstsq(footprints[:, :2] @ axes, footprints[:, 2])[0]
 
 
-def _turned(motion: Motion, turn: Rotation) -> Motion:
+def turned(motion: Motion, turn: Rotation) -> Motion:
+    """The whole motion, turned about the origin."""
     translations, rotations = motion.translations.copy(), motion.rotations.copy()
     translations[:, 0] = turn.apply(translations[:, 0])
     root = turn * Rotation.from_quat(rotations[:, 0], scalar_first=True)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 from scipy.special import softmax
 
 from mocaptk.arrays import Floats
@@ -33,6 +34,8 @@ class Source:
     fps: float
     smoothing: float = SMOOTHING
     """Seconds."""
+    tilt: Rotation | None = None
+    """The rotation that was taken out of `motion`, if it had to be levelled."""
 
     @cached_property
     def positions(self) -> Floats:
