@@ -10,18 +10,20 @@ from typing import TYPE_CHECKING
 from zipfile import BadZipFile, ZipFile
 
 from mocaptk import files
-from mocaptk.errors import InputError
+from mocaptk.errors import DamageError, InputError
 from mocaptk.formats import READERS, content_hash, read_motion
 from mocaptk.formats.demos import hdf5_files
 from mocaptk.formats.demos.minari_writer import is_recorded_file
 from mocaptk.formats.motion.conventions import ReadOptions
-from mocaptk.runs.folder.names import RUN_FILES, StrPath, run_folder
+from mocaptk.runs.folder.names import RECORDINGS, RUN_FILES, StrPath, run_folder
 from mocaptk.store.root import store_around
 from mocaptk.store.segments import Source
 from mocaptk.store.store import Store, version_hash
 
 if TYPE_CHECKING:
     from mocaptk.runs.run import Run
+
+_TRAINED_ON = "this is a recording that the run was trained on"
 
 
 def check_output(
@@ -83,15 +85,20 @@ def _recording(file: Path, run: "Run | None", store: StrPath | None) -> str | No
             return f"this is the recording that {name} was ingested from"
     if not (run and lost):
         return None
+    if RECORDINGS in run.inputs:
+        with suppress(DamageError):
+            if any(o.sha256 == digest or _same(file, o.source) for o in run.origins()):
+                return _TRAINED_ON
+            return None
 
-    # A run keeps only a hash of each recording together with the options that it was read with,
-    # so the hash identifies just those that were read with the default options.
+    # Any other run keeps only a hash of each recording together with the options that it was read
+    # with, so the hash identifies just those that were read with the default options.
     options = asdict(ReadOptions())
     if lost & {
         version_hash(digest),
         *(version_hash([digest, options, mirrored]) for mirrored in (False, True)),
     }:
-        return "this is a recording that the run was trained on"
+        return _TRAINED_ON
     if size and file.suffix.lower() in READERS and not _is_export(file, run):
         return (
             "this may be a recording that the run was trained on: it is not an export of the "

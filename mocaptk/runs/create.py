@@ -14,7 +14,16 @@ from mocaptk.files import checksum
 from mocaptk.names import abridged
 from mocaptk.parallel.distributed import ProcessGroup
 from mocaptk.runs.folder import names
-from mocaptk.runs.folder.names import BASE, CHARACTER, CLIPS, DEMOS, LATEST, PLAN, SPACES
+from mocaptk.runs.folder.names import (
+    BASE,
+    CHARACTER,
+    CLIPS,
+    DEMOS,
+    LATEST,
+    PLAN,
+    RECORDINGS,
+    SPACES,
+)
 from mocaptk.runs.folder.plan import Plan
 from mocaptk.runs.memory import check_fits
 from mocaptk.runs.request import Request
@@ -23,6 +32,7 @@ from mocaptk.runs.sharding import shard_settings
 from mocaptk.runs.sources.clips import choose, clip_versions, current_index
 from mocaptk.runs.sources.dataset import dataset_bytes, gather
 from mocaptk.runs.sources.demos import demo_versions, demos_bytes, gym_spec
+from mocaptk.runs.sources.recordings import recordings_bytes
 from mocaptk.runs.warm_start import base_of, inherit, polished_run
 from mocaptk.settings import updated
 from mocaptk.store.store import Store
@@ -41,6 +51,7 @@ class NewRun:
         self._plan = Plan(request.method, request.seed or 0, "", "", request.patterns, {}, {})
         self._base = base_of(request) if method.rests_on else None
         self._source: Any
+        self._recordings: dict[str, bytes] = {}
         parent_run = polished_run(request)
         if source := self._base or parent_run:
             self._share_clips(source)
@@ -72,6 +83,8 @@ class NewRun:
 
     def _share_clips(self, other: Run) -> None:
         self._source = other.dataset
+        if RECORDINGS in other.inputs:
+            self._recordings[RECORDINGS] = other.read(RECORDINGS)
         self._plan = replace(other.plan, method=self._plan.method, seed=self._plan.seed)
 
     def _take_clips(self, loop: bool) -> None:
@@ -80,7 +93,9 @@ class NewRun:
             raise InputError("A new run needs clips. Give --store, made by `mocaptk ingest`.")
         store = Store(request.store, request.character)
         current_index(store)
-        self._source = gather(store, choose(store, request.patterns), loop)
+        chosen = choose(store, request.patterns)
+        self._source = gather(store, chosen, loop)
+        self._recordings[RECORDINGS] = recordings_bytes(store, chosen)
         self._plan = replace(
             self._plan,
             character=store.character.name,
@@ -140,6 +155,7 @@ class NewRun:
         if len(clips) == 1 and "loop" in self._plan.settings:
             what = clips[0].describe()
         contents = {CHARACTER: dataset.character.mjcf.encode(), CLIPS: dataset_bytes(dataset)}
+        contents |= self._recordings
         return contents, f"Learning from {what}, with the character {self._plan.character}."
 
     def _demos(self, spec: GymSpec) -> tuple[dict[str, bytes], str]:

@@ -34,14 +34,26 @@ from mocaptk.runs.folder.checksums import (
     load_checkpoint,
     read_checked,
 )
-from mocaptk.runs.folder.names import BASE, BEST, CHARACTER, CLIPS, DEMOS, LATEST, PLAN, SPACES
+from mocaptk.runs.folder.names import (
+    BASE,
+    BEST,
+    CHARACTER,
+    CLIPS,
+    DEMOS,
+    LATEST,
+    PLAN,
+    RECORDINGS,
+    SPACES,
+)
 from mocaptk.runs.folder.plan import read_plan
 from mocaptk.runs.memory import allocating
 from mocaptk.runs.sharding import shard_settings
 from mocaptk.runs.sources.clips import choose, fetch
 from mocaptk.runs.sources.dataset import load_dataset
 from mocaptk.runs.sources.demos import load_demos
+from mocaptk.runs.sources.recordings import Excerpt, load_excerpt, load_origins
 from mocaptk.settings import updated
+from mocaptk.store.segments import Origin
 from mocaptk.store.store import Store
 
 _STREAMS = ("training", "learner", "checks", "evaluation", "recording")
@@ -83,7 +95,7 @@ class Run:
     def inputs(self) -> list[str]:
         """The files that it learns from, which never change."""
         if not self.method.is_gym:
-            return [CHARACTER, CLIPS]
+            return [CHARACTER, CLIPS] + [RECORDINGS] * (RECORDINGS in self.checksums)
         return [DEMOS] * bool(self.plan.clips) + [SPACES] * (SPACES in self.checksums)
 
     @property
@@ -107,6 +119,16 @@ class Run:
         character = self.character
         with self._parsing(CLIPS) as file:
             return load_dataset(file, character)
+
+    def excerpt(self, label: str) -> Excerpt:
+        """The recording behind one of its clips. An earlier release's run has none."""
+        with self._parsing(RECORDINGS) as file:
+            return load_excerpt(file, self.character, label)
+
+    def origins(self) -> list[Origin]:
+        """The files that those recordings were read from."""
+        with self._parsing(RECORDINGS) as file:
+            return load_origins(file)
 
     @cached_property
     def demos(self) -> list[Trajectory]:
@@ -159,7 +181,7 @@ class Run:
     def playable_copy(self) -> dict[str, bytes]:
         """The files that are needed to play the chosen checkpoint, by name."""
         chosen = {key: self.chosen[key] for key in ("networks", "samples")}
-        copy = {name: self.read(name) for name in self.inputs}
+        copy = {name: self.read(name) for name in self.inputs if name != RECORDINGS}
         plan = self.plan.to_toml({name: checksum(content) for name, content in copy.items()})
         return copy | {PLAN: plan, BEST: checkpoint_bytes(chosen | {"totals": self.totals()})}
 

@@ -132,7 +132,14 @@ def test_an_edited_recording_and_one_of_another_store_are_kept(walk, tmp_path):
 def test_a_run_whose_store_has_gone_keeps_its_recording(walk, tmp_path, options):
     file, store, run = project(tmp_path, walk, **options)
     shutil.rmtree(store)
-    for out in (file, shutil.copy(file, tmp_path / "copy.bvh")):
+    outs = file, shutil.copy(file, tmp_path / "copy.bvh")
+    for out in outs:
+        with pytest.raises(InputError, match="is a recording that"):
+            mocaptk.export(run, out)
+    for seconds in (0.1, 0.2):
+        mocaptk.export(run, tmp_path / "source.bvh", seconds=seconds, skeleton="source")
+    (run / "recordings.npz").unlink()  # only the hashes in its settings are left
+    for out in outs:
         with pytest.raises(InputError, match=f"{'may be' if options else 'is'} a recording that"):
             mocaptk.export(run, out)
     for suffix in (".bvh", ".glb", ".npy", ".npz"):

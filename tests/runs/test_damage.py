@@ -96,6 +96,8 @@ def data(folder, name):
         return run.chosen["networks"]
     if name == "clips.npz":
         return [(clip.reference.qpos, clip.phase) for clip in run.dataset.clips]
+    if name == "recordings.npz":
+        return run.excerpt("synthetic_walk").take.motion.rotations
     if name == "demos.npz":
         return [(demo.observations, demo.actions) for demo in run.demos]
     if name == "spaces.json":
@@ -181,6 +183,7 @@ def test_a_repeated_command_gives_back_the_files_that_never_change(run, store, t
         with pytest.raises(InputError, match=rf"{name} is missing or damaged.*--samples 1"):
             mocaptk.train("track", run)
         shutil.copy(tmp_path / "again" / name, run)
+    assert (run / "recordings.npz").read_bytes() == (tmp_path / "again/recordings.npz").read_bytes()
     assert mocaptk.train("track", run, samples=480)["new_samples"] == 160
 
 

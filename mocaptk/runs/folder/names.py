@@ -13,10 +13,11 @@ FORMAT = "mocaptk run"
 PLAN, CHARACTER, CLIPS = "settings.toml", "character.xml", "clips.npz"
 LATEST, BEST, METRICS, CURVES = "checkpoint.pt", "best.pt", "metrics.csv", "curves.png"
 DEMOS, SPACES, BASE, NUMBERED = "demos.npz", "spaces.json", "base", "checkpoints"
+RECORDINGS = "recordings.npz"
 SPARE = "checkpoint.spare.pt"
 """A second copy of the latest checkpoint."""
 RUN_FILES = (
-    *(PLAN, CHARACTER, CLIPS, DEMOS, SPACES, LATEST, SPARE, BEST, METRICS, CURVES),
+    *(PLAN, CHARACTER, CLIPS, RECORDINGS, DEMOS, SPACES, LATEST, SPARE, BEST, METRICS, CURVES),
     *("confusion.png", "latents.png", "activations.png", "pushes.png"),
 )
 

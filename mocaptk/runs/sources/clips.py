@@ -78,6 +78,12 @@ def clip_versions(store: Store, patterns: Sequence[str]) -> dict[str, str]:
     return {label: store.recording_versions[each.name] for label, each in chosen.items()}
 
 
+def slowdown(store: Store, name: str) -> float:
+    """How many times as long a clip must last for a body to be able to perform its jumps."""
+    gravity = store.entry(name).references[store.character.name]["quality"]["gravity"]
+    return float(gravity**0.5) if gravity > TOO_HEAVY else 1.0
+
+
 def fetch(
     store: Store,
     chosen: dict[str, Choice],
@@ -91,13 +97,12 @@ def fetch(
     for (label, choice), whole in zip(chosen.items(), references, strict=True):
         loop, reference = index.clips[choice.name].loop, whole.take(choice.frames)
         phase = phases_of(character, whole, loop, basis)[choice.frames]
-        gravity = store.entry(choice.name).references[character.name]["quality"]["gravity"]
-        if gravity > TOO_HEAVY:
+        if (factor := slowdown(store, choice.name)) > 1:
             progress.say(
-                f"The jumps of {label} fall at {gravity:.1f} g, so its frame rate must be wrong. "
-                f"It is played at 1/{gravity**0.5:.1f} of that speed."
+                f"The jumps of {label} fall at {factor**2:.1f} g, so its frame rate must be wrong. "
+                f"It is played at 1/{factor:.1f} of that speed."
             )
-            reference = slowed(reference, gravity**0.5)
+            reference = slowed(reference, factor)
             loop = loop_of(character, reference)
             phase = phases_of(character, reference, loop, basis)
         elif reference.frames != whole.frames:
