@@ -86,6 +86,9 @@ def export(
         str | None, Option(metavar="NAME", help="What a .csv holds: angles, forces or activations.")
     ] = None,
     character: Character = None,
+    skeleton: Annotated[
+        str, Option(metavar="source|character", help="Whose joints a .bvh or .glb has.")
+    ] = "character",
     as_json: Json = False,
 ) -> None:
     """Write a clip, an episode of a policy, or the policy itself to a file."""
@@ -105,5 +108,6 @@ def export(
             seed=seed,
             table=table,
             character=character,
+            skeleton=skeleton,
         )
     emit(result, as_json, lambda r: "\n".join(r["files"]))

@@ -7,6 +7,7 @@ import numpy as np
 
 from mocaptk.arrays import Complexes, Floats
 from mocaptk.character.character import Character
+from mocaptk.character.clip import Clip
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,10 @@ class Animation:
     qvel: Floats
     reference: Floats | None = None
     """The reference poses that it tracked."""
+    clip: Clip | None = None
+    """The clip that it imitates, if there is just one."""
+    first_frame: int | None = None
+    """Where in `clip.play` it starts, if it follows that frame by frame."""
     marks: Complexes = field(default_factory=lambda: np.zeros((1, 0), complex))
     """(frames or 1, points) to draw on the floor."""
     replay: dict[str, Any] = field(default_factory=dict)

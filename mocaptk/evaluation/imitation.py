@@ -66,8 +66,13 @@ class ImitationEvaluator(CharacterEvaluator[CharacterTask]):
     def animation(self, recorder: Recorder, number: int) -> Animation:
         """What has been recorded on this clip, with the poses that it was to take."""
         first = recorder.first_row - int(self.task.motions.first[number])
-        reference = self.task.motions.clips[number].play(first, recorder.steps + 1)
-        return replace(recorder.animation(), reference=reference.qpos)
+        clip, follows = self.task.motions.clips[number], recorder.env.has(TrackingReference)
+        return replace(
+            recorder.animation(),
+            reference=clip.play(first, recorder.steps + 1).qpos,
+            clip=clip,
+            first_frame=first if follows else None,
+        )
 
     def _number(self, name: str | None) -> int:
         """A clip's index. One that was varied stands for its nearest gait, which comes first."""

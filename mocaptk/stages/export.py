@@ -10,6 +10,8 @@ from mocaptk.exports import courses
 from mocaptk.exports.episodes import EpisodeOptions, check_seconds, open_run, play
 from mocaptk.exports.motion import MOTION_SUFFIXES, WRITERS, write_files, write_motion
 from mocaptk.exports.overwrite import check_output
+from mocaptk.exports.source_episodes import write_episode_on_source
+from mocaptk.exports.source_skeleton import check_skeleton, write_as_source, write_on_source
 from mocaptk.exports.tables import check_table, write_table
 from mocaptk.motion.motion import Motion
 from mocaptk.runs.folder.names import StrPath
@@ -36,6 +38,7 @@ def export(
     seed: int = 0,
     character: str | None = None,
     table: str | None = None,
+    skeleton: str = "character",
 ) -> dict[str, Any]:
     """Write a store's clip, or one evaluation episode of a run, in the format of `out`'s suffix.
 
@@ -44,6 +47,7 @@ def export(
     A `.csv` is a `table` of "angles", "forces" or, by default for a muscle run, "activations".
     A run plays `clip`, which may be from another `store`, follows `path` at `speed`, or plays a
     `script`. `push` is the impulse in N s of a push every 3 s. `seconds` limits the length.
+    With `skeleton="source"`, a `.bvh` or `.glb` is on the recording's own skeleton.
     Returns `out`, and `files`: all that were written.
     """
     source, out = Path(source), Path(out)
@@ -52,6 +56,7 @@ def export(
         raise InputError.at(out, f"cannot export this format. Use one of: {', '.join(known)}.")
     check_seconds(seconds)
     check_table(table, out)
+    check_skeleton(skeleton, out)
     if suffix == ".onnx" and (options != EpisodeOptions(seed=seed) or seconds):
         raise UsageError(
             "An .onnx holds the whole policy. Leave out the options that choose an episode."
@@ -65,7 +70,13 @@ def export(
         frame = 0 if run.method.is_gym else 1 / run.character.fps
         lengths = seconds or _EPISODE_SECONDS + frame, seconds or 2 * courses.MAX_SECONDS
         animation = play(run, options, *lengths)
-        written, metrics = _write(animation, out, table), animation.metrics
+        metrics = animation.metrics
+        if skeleton == "source":
+            written = write_episode_on_source(run, animation, store, out)
+        else:
+            written = _write(animation, out, table)
+    elif skeleton == "source":
+        written = _write_clip_on_source(Store(source, character), clip, seconds, out)
     else:
         written = _write_clip(Store(source, character), clip, seconds, out, table)
     return {"out": str(out), "files": written} | metrics
@@ -85,6 +96,16 @@ def _write_clip(
 def _write(animation: Animation, out: Path, table: str | None) -> list[str]:
     is_table = out.suffix.lower() == ".csv"
     return write_table(animation, out, table) if is_table else write_motion(animation, out)
+
+
+def _write_clip_on_source(
+    store: Store, name: str | None, seconds: float | None, out: Path
+) -> list[str]:
+    take = next(store.takes([name or store.only_clip()]))
+    if not take.references:
+        return write_as_source(take, _first(take.motion, seconds), out)
+    reference = _first(take.references[store.character.name], seconds)
+    return write_on_source(take, store.character, reference.qpos, out)
 
 
 def _first(clip: _Clip, seconds: float | None) -> _Clip:

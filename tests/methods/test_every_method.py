@@ -96,6 +96,16 @@ def test_each_reward_term_is_logged_and_they_add_up_to_the_reward(run_of, method
     assert sum(terms.values()) == pytest.approx(columns["reward"], rel=1e-5)
 
 
+@pytest.mark.parametrize("method", [*REWARD_TERMS, "mimic", "matching"])
+def test_an_episode_can_be_written_on_the_source_skeleton(run_of, method, walk, tmp_path):
+    for name, skeleton in ("a.bvh", "source"), ("a.npz", "character"):
+        mocaptk.export(run_of(method), tmp_path / name, seconds=0.3, skeleton=skeleton)
+    found, qpos = mocaptk.read_motion(tmp_path / "a.bvh"), np.load(tmp_path / "a.npz")["qpos"]
+    assert (found.joint_names, found.fps) == (walk.joint_names, walk.fps)
+    travel = found.positions[::2, 0] - found.positions[0, 0]
+    np.testing.assert_allclose(travel, qpos[:, :3] - qpos[0, :3], atol=0.06)
+
+
 @pytest.mark.parametrize("method", ["track", "direct"])
 def test_a_simulation_that_diverges_earns_no_reward_term(run_of, method):
     env = Run(run_of(method)).task.make(EnvConfig(2, 0))
