@@ -8,7 +8,7 @@ from mocaptk.arrays import Bools, Floats
 from mocaptk.character.character import Character
 from mocaptk.character.kinematics import Bodies
 from mocaptk.character.reference import Reference
-from mocaptk.motion.rotations import rotate, unit
+from mocaptk.motion.rotations import rotate, turns_over, unit
 
 AIRBORNE = 0.05
 """Metres from the floor to the lowest body."""
@@ -16,6 +16,7 @@ TOO_HEAVY = 2.0
 """A clip that falls at more than so many g cannot be performed at its own speed."""
 
 _LEAST_FRAMES = 5
+_SOMERSAULT_SECONDS = 0.4
 _G = 9.81
 
 
@@ -44,6 +45,15 @@ def apparent_gravity(character: Character, bodies: Bodies, fps: float) -> float:
         return 1.0
     heights = centre_of_mass(character, bodies)[:, 2]
     return float(np.median([fall(heights[flight], fps)[0] for flight in flights]))
+
+
+def has_somersault(character: Character, reference: Reference) -> bool:
+    """Whether it is upside down in a flight, unlike a cartwheel or a roll."""
+    if not turns_over(reference.qpos[:, 3:7]):
+        return False
+    is_airborne = character.place(reference.qpos).clearance.min(axis=1) > AIRBORNE
+    flights = stretches(is_airborne, _SOMERSAULT_SECONDS * reference.fps)
+    return any(turns_over(reference.qpos[flight, 3:7]) for flight in flights)
 
 
 def slowed(reference: Reference, factor: float) -> Reference:

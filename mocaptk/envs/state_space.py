@@ -40,9 +40,12 @@ _PARTS = {
     "joint_angles": _Part(0.5, 0.9, 1),
     "joint_velocities": _Part(3, 21, 0.02),
 }
-_HEIGHT_WEIGHT, _CAPTURE_WEIGHT, _SLIP_WEIGHT = 2.0, 0.4, 0.3
-_RISE_WEIGHT = 0.8
-"""The cost of a capture point that is too low, for each unit of tolerance above 1."""
+_HEIGHT_WEIGHT, _CAPTURE_WEIGHT, _SLIP_WEIGHT = 2.0, 0.4, 0.4
+_RISE_WEIGHT, _JUMPING = 4.0, 0.5
+"""A capture point that is too low has a cost of its own, while the reference rises at over so many
+m/s. Nothing in the air can make up for a weak take-off."""
+_TRAVEL = 0.3
+"""Radians that a joint may turn within a step, which takes its servo out of saturation."""
 _FALL_SECONDS = 0.3
 """The time constant of a standing body's fall. Its capture point lies this far ahead of it."""
 _SMOOTHING = 0.02
@@ -61,13 +64,15 @@ class StateSpace:
     """
 
     def __init__(
-        self, points: int, on_feet: int, joints: int, fps: int, tolerance: float = 1
+        self, points: int, on_feet: int, saturation: Tensor, fps: int, tolerance: float = 1
     ) -> None:
-        """The first `on_feet` of the key `points` are those of the soles.
+        """The first `on_feet` of the key `points` are those of the soles. Each servo is at its
+        torque limit when its target is `saturation` radians from its joint's angle.
 
-        The costs of velocities and of actions are divided by `tolerance`. Above 1, it also adds a
-        cost for not rising enough.
+        `tolerance` divides the costs of velocities and of actions, and multiplies those of the
+        root's place on the floor and of a weak take-off.
         """
+        joints, self._reach = len(saturation), saturation.clamp(max=torch.pi) + _TRAVEL
         self.points, self.joints, self.tolerance = points, joints, tolerance
         counts = dict(zip(_PARTS, (1, points, 1, 2, 1, points, 1, 1, joints, joints), strict=True))
         vectors = {name: count for name, count in counts.items() if "joint" not in name}
@@ -88,9 +93,9 @@ class StateSpace:
         self._weights = spread_over([_PARTS[name].weight / counts[name] for name in parts])
         self._weights /= spread_over([tolerance if "velocit" in name else 1.0 for name in parts])
         self._weights[self.span["root_z"]] = _HEIGHT_WEIGHT
-        self._rise_weight = _RISE_WEIGHT * max(tolerance - 1, 0)
         self.ground_position = slice(0, self._count + 1, self._count)
         """The root's x and y."""
+        self._weights[self.ground_position] *= tolerance
         columns = torch.arange(3 * self._count).view(3, -1)
         self.pose = columns[:, : self._vectors["root_axes"].stop].flatten()
         """The columns that say where the root and the key points are."""
@@ -101,6 +106,17 @@ class StateSpace:
     def contact_slopes(self, contacts: Tensor) -> Tensor:
         """The derivative of each contact by its height."""
         return _CONTACT_SHARPNESS * (1 - contacts.square())
+
+    def pulls(self, states: Tensor, pd_targets: Tensor) -> Tensor:
+        """How far the servos' targets are from their joints. It levels off, as their torques do.
+
+        Otherwise a world model promises ever more torque for ever larger actions.
+        """
+        return (pd_targets - states[..., self.angles]).div(self._reach).tanh() * self._reach
+
+    def pull_slopes(self, pulls: Tensor) -> Tensor:
+        """The derivative of each pull by its target."""
+        return 1 - (pulls / self._reach).square()
 
     def move_(self, states: Tensor, moves: Tensor) -> Tensor:
         """Put states into other frames, in place. A move is a frame's x, y, cosine and sine."""
@@ -133,7 +149,9 @@ class StateSpace:
         )
         capture = root + centre + _FALL_SECONDS * velocity
         cost = cost + _CAPTURE_WEIGHT * _length(capture[..., :2, :], 0.01)[..., 0]
-        cost = cost + self._rise_weight * softplus(-capture[..., 2, 0], beta=50)
+        rising = self._vectors_of(references, "centre_of_mass_velocity")[..., 2, 0] - _JUMPING
+        shortfall = softplus(-capture[..., 2, 0], beta=50)
+        cost = cost + _RISE_WEIGHT * self.tolerance * rising.clamp(0, 1) * shortfall
         speeds = _length(self._vectors_of(states, "point_velocities")[..., :2, self._soles], 0.02)
         planted = torch.sigmoid(1 - states[..., self.heights][..., self._soles] / _PLANTED)
         return cost + self._slip_weight * (planted * speeds).sum(-1)

@@ -94,14 +94,15 @@ def _in_recording(character: Character, reference: Reference, around: slice) -> 
 
 def _saturation(character: Character, qpos: Floats, pd_targets: Floats) -> str | None:
     model, angles = character.model, (qpos[1:, 7:] + qpos[:-1, 7:]) / 2
-    torques = model.actuator_gainprm[:, 0] * (pd_targets[1:] - angles)
+    torques = model.actuator_gainprm[:, 0] * (pd_targets[1:] - angles[:, character.driven])
     least, most = model.actuator_forcerange.T
     is_driven = most - least > 1e-6
     shares = (is_driven & ((torques < least) | (torques > most))).sum(axis=0) / max(len(angles), 1)
     if shares[joint := shares.argmax()] <= _LONG_SHARE:
         return None
+    name = character.hinge_names[character.driven[joint]]
     return (
-        f"The torque of {character.hinge_names[joint]} is saturated at {most[joint]:.0f} N m for "
+        f"The torque of {name} is saturated at {most[joint]:.0f} N m for "
         f"{shares[joint]:.0%} of the time just before. Either the character is too weak for this "
         "movement, or the policy needs more training."
     )

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import torch
 
+from mocaptk.character.flight import has_somersault
 from mocaptk.envs.base import EnvConfig
 from mocaptk.envs.dataset import MotionDataset
 from mocaptk.envs.tasks.mimic import REWARDS, MimicTask, MimicTaskSettings, mimic_task
@@ -17,10 +18,9 @@ from mocaptk.learn.policy import ActorPolicy, any_generator
 from mocaptk.learn.runners.model_based import ModelBasedRunner, ModelBasedSettings
 from mocaptk.methods.base import Architecture, Logs, Method, Preset
 from mocaptk.methods.character import with_servos
-from mocaptk.motion.rotations import turns_over
 
 _LEAST_SAMPLES, _SAMPLES_A_FRAME, _MOST_SAMPLES = 200_000, 40, 8_000_000
-_STUNT_SAMPLES = 700_000
+_SOMERSAULT_SAMPLES = 400_000
 _WIDE_FRAMES = 50_000
 """A library of more frames gets wider networks."""
 _PROGRESS = 0.95
@@ -37,10 +37,9 @@ def _preset(dataset: MotionDataset, asked: MimicSettings) -> Preset[MimicSetting
     references = [clip.reference for clip in dataset.clips]
     frames = sum(reference.frames for reference in references)
     samples = min(_LEAST_SAMPLES + _SAMPLES_A_FRAME * frames, _MOST_SAMPLES)
-    if 2 * sum(turns_over(reference.qpos[:, 3:7]) for reference in references) >= len(references):
-        return Preset(
-            MimicSettings(horizon=0.8, noise=0.2, tolerance=6), max(samples, _STUNT_SAMPLES)
-        )
+    if 2 * sum(has_somersault(dataset.character, each) for each in references) >= len(references):
+        settings = MimicSettings(horizon=0.8, noise=0.2, tolerance=6)
+        return Preset(settings, max(samples, _SOMERSAULT_SAMPLES))
     hidden = (384, 192) if frames > _WIDE_FRAMES else MimicSettings.hidden
     return Preset(MimicSettings(hidden=hidden), samples * (1 + bool(asked.push)))
 

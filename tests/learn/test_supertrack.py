@@ -16,7 +16,8 @@ ROWS, STEPS, BATCH = 12, 5, 7
 def parts():
     """A random table of two clips for a small creature, and networks that are far from zero."""
     torch.manual_seed(0)
-    space, generator = StateSpace(points=3, on_feet=2, joints=4, fps=50), torch.Generator()
+    saturation, generator = torch.tensor([0, 0.1, 1, torch.inf]), torch.Generator()
+    space = StateSpace(points=3, on_feet=2, saturation=saturation, fps=50)
     turns = torch.randn(ROWS, 1)
     table = ReferenceTable(
         space=space,
@@ -38,7 +39,7 @@ def parts():
 
 
 def predicted(space, model, states, pd_targets):
-    pulls = pd_targets - states[:, space.angles]
+    pulls = space.pulls(states, pd_targets)
     return states + model(torch.cat([states, space.contacts(states), pulls], dim=1))
 
 

@@ -1,6 +1,6 @@
 """Tracking whole clips where they were recorded, in a form that a world model can predict."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -26,6 +26,8 @@ from mocaptk.sim.scene import FINE
 REWARDS = {"body": Reward(rewards.body_tracking, 1, tolerance=1)}
 """For the curves and for `make_env`. The policy learns from `StateSpace.cost` instead."""
 
+_PHYSICS = replace(FINE, rate=180)
+"""At 120 Hz a runner's feet slide a third more."""
 _AHEAD_SECONDS = (0.1, 0.233, 0.433)
 """How far beyond the next pose the policy sees the reference."""
 _BLOCK_ROWS = 20_000
@@ -35,7 +37,7 @@ _BLOCK_ROWS = 20_000
 @dataclass(frozen=True)
 class MimicTaskSettings(PushSettings):
     tolerance: float = within(1.0, 0.1, 10)
-    """A stunt needs freedom from the costs of velocities and actions. See `StateSpace`."""
+    """A somersault needs freedom to depart from the recorded movement. See `StateSpace`."""
 
 
 class States:
@@ -44,8 +46,9 @@ class States:
     def __init__(self, motions: MotionLib, tolerance: float) -> None:
         self._motions, character = motions, motions.character
         self._points = points = KeyPoints(character)
-        sizes = len(points), points.on_feet, len(character.driven)
-        self.space = StateSpace(*sizes, character.fps, tolerance)
+        limits, gains = character.model.actuator_forcerange, character.model.actuator_gainprm
+        saturation = torch.as_tensor(np.abs(limits).max(axis=1) / gains[:, 0]).float()
+        self.space = StateSpace(len(points), points.on_feet, saturation, character.fps, tolerance)
         own = motions.qpos[:, :2], motions.proprioception.heading[:, None]
         self._frames = torch.cat(own, dim=1).numpy(force=True)
         """The x, y and heading of each row's frame."""
@@ -148,7 +151,7 @@ def mimic_task(motions: MotionLib, settings: MimicTaskSettings) -> MimicTask:
         resets=FailureReplay,
         events=settings.events,
         extras={"row": lambda env: env.row.clone(), "pushed": _was_pushed},
-        physics=FINE,
+        physics=_PHYSICS,
     )
 
 

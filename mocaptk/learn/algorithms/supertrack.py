@@ -59,10 +59,12 @@ class _Dynamics:
         self._space, self._sizes = space, [space.size, space.points, space.joints]
         self.network = Unrolled(model, steps, batch, sum(self._sizes), dtype)
         self._inputs = [each.split_with_sizes(self._sizes, dim=1) for each in self.network.inputs]
+        self._pulls: dict[int, Tensor] = {}
 
     def forward(self, step: int, states: Tensor, contacts: Tensor, pd_targets: Tensor) -> Tensor:
         """The next states, in the same frames."""
-        values = states, contacts, pd_targets - states[:, self._space.angles]
+        self._pulls[step] = self._space.pulls(states, pd_targets)
+        values = states, contacts, self._pulls[step]
         for buffer, value in zip(self._inputs[step], values, strict=True):
             buffer.copy_(value)
         return self.network.forward(step).add_(states)
@@ -72,8 +74,9 @@ class _Dynamics:
         states, contacts, pulls = self.network.backward(step, gradient).split_with_sizes(
             self._sizes, dim=1
         )
-        gradient.add_(states)[:, self._space.angles].sub_(pulls)
-        return contacts, pulls
+        pd_targets = pulls * self._space.pull_slopes(self._pulls[step])
+        gradient.add_(states)[:, self._space.angles].sub_(pd_targets)
+        return contacts, pd_targets
 
 
 class ModelLoss:
@@ -161,10 +164,10 @@ class PolicyLoss:
         gradient, slopes = torch.zeros_like(states), space.contact_slopes(torch.stack(contacts))
         for step in reversed(range(self._steps)):
             space.move_back_(gradient, moves[step]).add_(by_states[step])
-            by_contacts, by_pulls = dynamics.backward(
+            by_contacts, by_targets = dynamics.backward(
                 step, gradient.clamp_(-self._clip, self._clip)
             )
-            seen = policy.backward(step, by_pulls + by_actions[step])
+            seen = policy.backward(step, by_targets + by_actions[step])
             by_errors, by_touches = seen.split_with_sizes(self._sizes, dim=1)
             gradient.add_(by_errors)[:, space.heights].addcmul_(
                 by_contacts + by_touches, slopes[step]
@@ -177,7 +180,7 @@ def rollout_cost(
 ) -> Tensor:
     """From (steps, batch, ...) to (batch,). The square gives weight to the few that go wrong."""
     costs = space.cost(states, references)
-    weights = (in_clip & (costs < _LOST)).cumprod(0) / len(states)
+    weights = (in_clip & (costs < _LOST * space.tolerance)).cumprod(0) / len(states)
     weights[-1] *= _LAST_WEIGHT
     effort = _ACTION_WEIGHT / space.tolerance * (actions / _ACTION).square().mean(-1)
     return (weights * (costs + costs.square() / 2 + effort)).sum(0)

@@ -99,7 +99,7 @@ class ModelBasedRunner:
             table, averages["model"], policy, steps, self._rollouts, dtype
         )
         self._candidates = self._rollouts * (_CANDIDATES if space.tolerance <= 1 else 1)
-        """In a stunt, the costly states are the hopeless ones, so none is preferred."""
+        """In a somersault, the costly states are the hopeless ones, so none is preferred."""
         self._model_updates = max(round(2 * settings.horizon), 1)
         """A longer rollout needs a better model, and leaves its thread the time to fit one."""
         self._noise = torch.linspace(settings.noise, 0, env.num_envs)[:, None]
