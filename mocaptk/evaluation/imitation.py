@@ -6,9 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from scipy.spatial.distance import cdist
 
-from mocaptk.arrays import Floats
+from mocaptk.arrays import Floats, compiled
 from mocaptk.character.animation import Animation
 from mocaptk.character.labels import unvaried
 from mocaptk.character.reference import local_positions
@@ -134,19 +133,38 @@ def clip_samples(env: CharacterEnv, rollouts: Rollouts, number: int) -> list[mot
         samples = motion.survival(character, rollouts, episode) | motion.gait(character, qpos, qvel)
         for name in ("speed", "cadence"):
             samples[f"reference_{name}"] = [] if (v := due[name]) is None else np.full(len(qpos), v)
-        distances = _distances(local_positions(character, qpos[1:]), poses)
-        samples["coverage_error_mm"] = 1000 * distances.min(axis=0).mean()
-        samples["pose_error_mm"] = 1000 * distances.min(axis=1)
+        taken = local_positions(character, qpos[1:])
+        samples["coverage_error_mm"] = 1000 * _to_nearest(poses, taken).mean()
         if env.has(TrackingReference):
             wanted = clip.play(rollouts.first_frames[episode], len(qpos)).qpos
             samples |= motion.tracking_errors(character, qpos[1:], wanted[1:])
             survived = rollouts.survived[episode]
             samples["completed"] = survived and motion.is_performed(character, qpos, wanted)
+        else:
+            samples["pose_error_mm"] = 1000 * _to_nearest(taken, poses)
         results.append(samples)
     return results
 
 
-def _distances(these: Floats, those: Floats) -> Floats:
-    """Mean body distance between every pose in (n, bodies, 3) and every one in (m, bodies, 3)."""
-    bodies = these.shape[1]
-    return np.asarray(sum(cdist(these[:, b], those[:, b]) for b in range(bodies)) / bodies)
+@compiled
+def _to_nearest(these: Floats, those: Floats) -> Floats:
+    """The mean body distance from each pose of (n, bodies, 3) to the nearest of (m, bodies, 3).
+
+    A table of all pairs would take gigabytes for a clip of a few minutes. Each search starts at
+    the last one's result, so most poses are ruled out by their first few bodies.
+    """
+    bodies, least, nearest = these.shape[1], np.full(len(these), np.inf), 0
+    for n in range(len(these)):
+        for turn in range(nearest, nearest + len(those)):
+            m, total = turn % len(those), 0.0
+            for b in range(bodies - 1, -1, -1):  # the limbs move most, and come last
+                square = 0.0
+                for i in range(3):
+                    square += (these[n, b, i] - those[m, b, i]) ** 2
+                total += np.sqrt(square)
+                if total >= least[n]:
+                    break
+            else:
+                least[n], nearest = total, m
+    least /= bodies
+    return least

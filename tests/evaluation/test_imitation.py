@@ -1,5 +1,6 @@
 """The metrics of a character that plays clips."""
 
+import tracemalloc
 from dataclasses import replace
 
 import mujoco
@@ -9,7 +10,8 @@ import torch
 from characters import amp, dataset_of, make, motions_from, motions_of, tracking
 
 import mocaptk
-from helpers import TINY, somersault
+from helpers import TINY, somersault, standing
+from mocaptk.character.reference import local_positions
 from mocaptk.envs.motion_lib import MotionLib
 from mocaptk.evaluation.base import Evaluation
 from mocaptk.evaluation.imitation import ImitationEvaluator, summarise
@@ -54,6 +56,30 @@ def test_metrics_of_the_reference_and_of_a_frozen_pose(store):
     assert frozen["pose_error_mm"] < 1e-6
     assert frozen["coverage_error_mm"] > 80
     assert (frozen["cadence"], frozen["learned"]) == (0, False)
+
+
+def test_the_nearest_poses_are_those_of_a_search_of_every_pair(character):
+    wanted, qpos = standing(character, 40)[0], standing(character, 25)[0]
+    for seed, poses in enumerate((wanted, qpos)):
+        poses[:, 7:] += np.random.default_rng(seed).uniform(-0.4, 0.4, poses[:, 7:].shape)
+    metrics = measured(amp(motions_from(character, wanted)), (qpos, np.zeros((25, 34)))).metrics
+    pairs = local_positions(character, qpos[1:])[:, None] - local_positions(character, wanted)
+    distances = 1000 * np.linalg.norm(pairs, axis=-1).mean(axis=-1)
+    assert metrics["pose_error_mm"] == pytest.approx(distances.min(axis=1).mean())
+    assert metrics["coverage_error_mm"] == pytest.approx(distances.min(axis=0).mean())
+
+
+def test_a_long_clip_needs_no_table_of_every_pair_of_frames(character):
+    qpos, times = standing(character, 4000)
+    qpos[:, 7:] += 0.3 * np.sin(times)[:, None]
+    task, episode = tracking(motions_from(character, qpos)), (qpos, np.zeros((4000, 34)))
+    measured(task, (qpos[:9], episode[1][:9]))  # compiling is slow while memory is traced
+    tracemalloc.start()
+    try:
+        assert measured(task, episode).metrics["coverage_error_mm"] < 1
+        assert tracemalloc.get_traced_memory()[1] < 8 * 4000**2
+    finally:
+        tracemalloc.stop()
 
 
 def test_foot_slide_is_the_speed_of_mujoco_s_contact_points(store, walker, tmp_path):
