@@ -126,10 +126,16 @@ class FailureReplay(ReferenceStateInit):
 
     def __init__(self, env: CharacterEnv) -> None:
         super().__init__(env)
-        self._failures = torch.zeros(0, dtype=torch.long)
+        self._failures, self._is_training = torch.zeros(0, dtype=torch.long), True
+
+    def prepare(self, env: CharacterEnv, networks: Networks, samples: int | None) -> None:
+        """Outside training no failure is kept, so that the seed alone decides each start."""
+        self._is_training = samples is not None
 
     def step(self, env: CharacterEnv) -> None:
-        self._failures = torch.cat([self._failures, env.last_row[env.terminated]])[-self._KEPT :]
+        if self._is_training:
+            failed = env.last_row[env.terminated]
+            self._failures = torch.cat([self._failures, failed])[-self._KEPT :]
 
     def draw(self, env: CharacterEnv, ids: Tensor) -> Tensor:
         rows, first, clip = super().draw(env, ids), env.motions.first, env.motions.clip
