@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import find_objects, label
 
-from mocaptk.arrays import Floats
+from mocaptk.arrays import Complexes, Floats
 from mocaptk.character.character import Character
 from mocaptk.character.flight import AIRBORNE
 from mocaptk.character.reference import Reference
@@ -15,6 +15,8 @@ from mocaptk.motion.rotations import length
 
 _BEFORE, _AFTER = 1.0, 0.2
 """The seconds around a failure in which its cause is sought."""
+_AFTER_PUSH = 2.0
+"""The seconds for which a push may be to blame."""
 _JOLT, _ROOT_JOLT = 8.0, 3.5
 """m/s by which a body's velocity changes from one frame to the next. A hard landing takes less."""
 _LONGEST_FLIGHT = 1.0  # seconds: a jump of 1.2 m
@@ -33,9 +35,14 @@ class Failure(NamedTuple):
 
 
 def failure_of(
-    character: Character, reference: Reference, qpos: Floats, pd_targets: Floats, survived: bool
+    character: Character,
+    reference: Reference,
+    qpos: Floats,
+    pd_targets: Floats,
+    survived: bool,
+    pushes: Complexes | None = None,
 ) -> Failure | None:
-    """`pd_targets` are those that led to each of the episode's poses."""
+    """`pd_targets` led to each of the episode's poses, and `pushes` are the forces after each."""
     wanted, fps = reference.qpos[: len(qpos)], character.fps
     if survived and is_performed(character, qpos, wanted):
         return None
@@ -44,12 +51,24 @@ def failure_of(
         lacking = character.place(wanted).positions - character.place(qpos).positions
         frame = int(lacking[..., 2].max(axis=1).argmax())
     around = slice(max(frame - round(_BEFORE * fps), 0), frame + 1 + round(_AFTER * fps))
-    cause = _in_recording(character, reference, around) or _saturation(
-        character, qpos[around], pd_targets[around]
+    cause = (
+        (pushes is not None and _push(pushes[:frame], fps))
+        or _in_recording(character, reference, around)
+        or _saturation(character, qpos[around], pd_targets[around])
     )
     general = "Nothing in the recording explains it, so a larger budget should help."
     how = "It stays up, but does not rise or turn as far as the clip does. " * survived
     return Failure(frame / fps, how + (cause or general))
+
+
+def _push(forces: Complexes, fps: int) -> str | None:
+    pushes = find_objects(label(np.pad(forces != 0, (0, 1)))[0])
+    if not pushes or len(forces) - pushes[-1][0].stop > _AFTER_PUSH * fps:
+        return None
+    return (
+        f"It was pushed at {pushes[-1][0].start / fps:.2f} s. Training with --set push=N_S teaches "
+        "it to recover."
+    )
 
 
 def _in_recording(character: Character, reference: Reference, around: slice) -> str | None:
@@ -93,8 +112,10 @@ def _in_recording(character: Character, reference: Reference, around: slice) -> 
 
 
 def _saturation(character: Character, qpos: Floats, pd_targets: Floats) -> str | None:
-    model, angles = character.model, (qpos[1:, 7:] + qpos[:-1, 7:]) / 2
-    torques = model.actuator_gainprm[:, 0] * (pd_targets[1:] - angles[:, character.driven])
+    model, poses = character.model, qpos[:, 7 + character.driven]
+    angles, speeds = (poses[1:] + poses[:-1]) / 2, np.diff(poses, axis=0) * character.fps
+    kp, kd = model.actuator_gainprm[:, 0], -model.actuator_biasprm[:, 2]
+    torques = kp * (pd_targets[1:] - angles) - kd * speeds
     least, most = model.actuator_forcerange.T
     is_driven = most - least > 1e-6
     shares = (is_driven & ((torques < least) | (torques > most))).sum(axis=0) / max(len(angles), 1)

@@ -107,6 +107,8 @@ class MimicEvaluator(ImitationEvaluator):
         )
         targets = recorder.frames.arrays()["pd_targets"]
         is_judged = recorder.fell or len(shown.qpos) == reference.frames
-        failure = failure_of(self.character, reference, shown.qpos, targets, not recorder.fell)
+        failure = failure_of(
+            self.character, reference, shown.qpos, targets, not recorder.fell, shown.pushes
+        )
         seconds, cause = failure if failure and is_judged else (None, None)
         return replace(shown, metrics=shown.metrics | {"failed_at": seconds, "cause": cause})

@@ -1,16 +1,17 @@
 import numpy as np
 import pytest
 
-from helpers import somersault, standing
+from helpers import ROBOT, somersault, standing
+from mocaptk.character.importer import import_character
 from mocaptk.character.reference import Reference
 from mocaptk.evaluation.failures import failure_of
 
 
-def failure(character, wanted, qpos=None, targets=None, survived=False):
+def failure(character, wanted, qpos=None, targets=None, survived=False, pushes=None):
     reference = Reference.from_poses(30, wanted, np.zeros((len(wanted), 2), bool))
     qpos = wanted[:46] if qpos is None else qpos
     targets = qpos[:, 7:] if targets is None else targets
-    return failure_of(character, reference, qpos, targets, survived)
+    return failure_of(character, reference, qpos, targets, survived, pushes)
 
 
 @pytest.mark.parametrize(
@@ -38,6 +39,27 @@ def test_a_saturated_servo_is_named(character):
     assert (
         "right_ankle_swing is saturated at 150" in failure(character, wanted, None, targets).cause
     )
+
+
+def test_a_servo_that_only_cancels_its_own_damping_is_not_saturated():
+    robot = import_character(ROBOT)[0]
+    wanted, times = standing(robot, 46)
+    elbow = robot.hinge_names.index("left_elbow")
+    servo, qpos = robot.model.actuator(elbow), wanted.copy()
+    kp, kd = servo.gainprm[0], -servo.biasprm[2]
+    speed = 2 * servo.forcerange[1] / kd
+    qpos[:, 7 + elbow] += speed * times
+    targets = qpos[:, 7:].copy()
+    targets[:, elbow] += (kd / kp - 0.5 / 30) * speed  # so the mean torque of each step is zero
+    assert "saturated" not in failure(robot, wanted, qpos, targets).cause
+    assert "left_elbow is saturated" in failure(robot, wanted, qpos).cause
+
+
+@pytest.mark.parametrize(("frames", "cause"), [(60, "pushed at 1.00 s"), (110, "Nothing in")])
+def test_a_push_is_blamed_for_a_fall_soon_after_it(character, frames, cause):
+    wanted, pushes = standing(character, 120)[0], np.zeros(frames, complex)
+    pushes[30:36] = 500j
+    assert cause in failure(character, wanted, wanted[:frames], pushes=pushes).cause
 
 
 def test_a_somersault_that_is_left_out_fails_in_its_flight(character):
