@@ -33,7 +33,7 @@ def sweep(task: CharacterTask, policy: Policy, config: EnvConfig) -> Evaluation:
     if not clip.loop and clip.frames <= (_LATEST_PUSH + _RECOVERY) * fps:
         raise InputError(
             f"{clip.name} ends before a push could be recovered from. For --pushes, give --clips "
-            f"one that loops or lasts over {_LATEST_PUSH + _RECOVERY} s."
+            f"one that lasts over {_LATEST_PUSH + _RECOVERY} s, or that this run plays as a loop."
         )
     strengths = np.round(character.model.body_mass.sum() * np.array(_SPEEDS), 1)
     directions = torch.exp(2j * torch.pi * torch.arange(_DIRECTIONS) / _DIRECTIONS)
