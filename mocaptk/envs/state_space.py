@@ -6,7 +6,7 @@ error is a plain difference, and moving on to the next pose's frame is a linear 
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor
@@ -17,6 +17,8 @@ from mocaptk.envs.base import Layout
 
 
 class _Part(NamedTuple):
+    kind: Literal["vector", "axes", "points", "joints"]
+    """One vector, two, one for each key point, or a number for each joint."""
     spread: float
     """How widely it varies, which scales a network's input."""
     rate: float
@@ -26,19 +28,20 @@ class _Part(NamedTuple):
     importance: float = 1
     """Its weight in the world model's loss. No servo undoes an error in the body's flight, so a
     policy would learn to count on it."""
+    is_velocity: bool = False
 
 
 _PARTS = {
-    "root": _Part(0.2, 0.3, 0.2, 3),
-    "points": _Part(0.25, 0.45, 1.8),
-    "centre_of_mass": _Part(0.1, 0.15, 0, 2),
-    "root_axes": _Part(0.4, 0.6, 0.32),
-    "root_velocity": _Part(1, 3, 0.18),
-    "point_velocities": _Part(1.5, 9, 0.06),
-    "centre_of_mass_velocity": _Part(1, 2.1, 0, 8),
-    "root_spin": _Part(2, 12, 0),
-    "joint_angles": _Part(0.5, 0.9, 1),
-    "joint_velocities": _Part(3, 21, 0.02),
+    "root": _Part("vector", 0.2, 0.3, 0.2, importance=3),
+    "points": _Part("points", 0.25, 0.45, 1.8),
+    "centre_of_mass": _Part("vector", 0.1, 0.15, 0, importance=2),
+    "root_axes": _Part("axes", 0.4, 0.6, 0.32),
+    "root_velocity": _Part("vector", 1, 3, 0.18, is_velocity=True),
+    "point_velocities": _Part("points", 1.5, 9, 0.06, is_velocity=True),
+    "centre_of_mass_velocity": _Part("vector", 1, 2.1, 0, importance=8, is_velocity=True),
+    "root_spin": _Part("vector", 2, 12, 0, is_velocity=True),
+    "joint_angles": _Part("joints", 0.5, 0.9, 1),
+    "joint_velocities": _Part("joints", 3, 21, 0.02, is_velocity=True),
 }
 _HEIGHT_WEIGHT, _CAPTURE_WEIGHT, _SLIP_WEIGHT = 2.0, 0.4, 0.4
 _RISE_WEIGHT, _JUMPING = 4.0, 0.5
@@ -64,25 +67,27 @@ class StateSpace:
     """
 
     def __init__(
-        self, points: int, on_feet: int, saturation: Tensor, fps: int, tolerance: float = 1
+        self, points: int, on_feet: int, saturation: Tensor, fps: int, boldness: float = 1
     ) -> None:
         """The first `on_feet` of the key `points` are those of the soles. Each servo is at its
         torque limit when its target is `saturation` radians from its joint's angle.
 
-        `tolerance` divides the costs of velocities and of actions, and multiplies those of the
-        root's place on the floor and of a weak take-off.
+        `boldness` shifts the cost from how the body moves to where it gets. It divides the costs of
+        velocities and actions, and multiplies those of a weak take-off and of the root's x and y.
         """
         joints, self._reach = len(saturation), saturation.clamp(max=torch.pi) + _TRAVEL
-        self.points, self.joints, self.tolerance = points, joints, tolerance
-        counts = dict(zip(_PARTS, (1, points, 1, 2, 1, points, 1, 1, joints, joints), strict=True))
-        vectors = {name: count for name, count in counts.items() if "joint" not in name}
+        self.points, self.joints, self.boldness = points, joints, boldness
+        sizes = {"vector": 1, "axes": 2, "points": points, "joints": joints}
+        counts = {name: sizes[part.kind] for name, part in _PARTS.items()}
+        vectors = {name: n for name, n in counts.items() if _PARTS[name].kind != "joints"}
+        scalars = {name: n for name, n in counts.items() if name not in vectors}
         self._vectors, self._count = spans(vectors), sum(vectors.values())
         self.layout: Layout = {f"{k}_{axis}": n for axis in "xyz" for k, n in vectors.items()}
-        parts = [*vectors] * 3 + ["joint_angles", "joint_velocities"]
-        self.layout |= dict.fromkeys(parts[-2:], joints)
+        self.layout |= scalars
+        parts = [*vectors] * 3 + [*scalars]
         self.span, self.size = spans(self.layout), sum(self.layout.values())
         self.heights, self.angles = self.span["points_z"], self.span["joint_angles"]
-        self._soles, self._slip_weight = slice(on_feet), _SLIP_WEIGHT / tolerance / max(on_feet, 1)
+        self._soles, self._slip_weight = slice(on_feet), _SLIP_WEIGHT / boldness / max(on_feet, 1)
 
         def spread_over(values: list[float]) -> Tensor:
             return torch.tensor(values).repeat_interleave(torch.tensor([*self.layout.values()]))
@@ -91,11 +96,11 @@ class StateSpace:
         self.typical_step = spread_over([_PARTS[name].rate / fps for name in parts])
         self.importance = spread_over([_PARTS[name].importance for name in parts])
         self._weights = spread_over([_PARTS[name].weight / counts[name] for name in parts])
-        self._weights /= spread_over([tolerance if "velocit" in name else 1.0 for name in parts])
+        self._weights /= spread_over([boldness if _PARTS[n].is_velocity else 1.0 for n in parts])
         self._weights[self.span["root_z"]] = _HEIGHT_WEIGHT
         self.ground_position = slice(0, self._count + 1, self._count)
         """The root's x and y."""
-        self._weights[self.ground_position] *= tolerance
+        self._weights[self.ground_position] *= boldness
         columns = torch.arange(3 * self._count).view(3, -1)
         self.pose = columns[:, : self._vectors["root_axes"].stop].flatten()
         """The columns that say where the root and the key points are."""
@@ -107,16 +112,16 @@ class StateSpace:
         """The derivative of each contact by its height."""
         return _CONTACT_SHARPNESS * (1 - contacts.square())
 
-    def pulls(self, states: Tensor, pd_targets: Tensor) -> Tensor:
+    def pd_errors(self, states: Tensor, pd_targets: Tensor) -> Tensor:
         """How far the servos' targets are from their joints. It levels off, as their torques do.
 
         Otherwise a world model promises ever more torque for ever larger actions.
         """
         return (pd_targets - states[..., self.angles]).div(self._reach).tanh() * self._reach
 
-    def pull_slopes(self, pulls: Tensor) -> Tensor:
-        """The derivative of each pull by its target."""
-        return 1 - (pulls / self._reach).square()
+    def pd_error_slopes(self, pd_errors: Tensor) -> Tensor:
+        """The derivative of each error by its target."""
+        return 1 - (pd_errors / self._reach).square()
 
     def move_(self, states: Tensor, moves: Tensor) -> Tensor:
         """Put states into other frames, in place. A move is a frame's x, y, cosine and sine."""
@@ -151,7 +156,7 @@ class StateSpace:
         cost = cost + _CAPTURE_WEIGHT * _length(capture[..., :2, :], 0.01)[..., 0]
         rising = self._vectors_of(references, "centre_of_mass_velocity")[..., 2, 0] - _JUMPING
         shortfall = softplus(-capture[..., 2, 0], beta=50)
-        cost = cost + _RISE_WEIGHT * self.tolerance * rising.clamp(0, 1) * shortfall
+        cost = cost + _RISE_WEIGHT * self.boldness * rising.clamp(0, 1) * shortfall
         speeds = _length(self._vectors_of(states, "point_velocities")[..., :2, self._soles], 0.02)
         planted = torch.sigmoid(1 - states[..., self.heights][..., self._soles] / _PLANTED)
         return cost + self._slip_weight * (planted * speeds).sum(-1)

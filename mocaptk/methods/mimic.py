@@ -1,6 +1,6 @@
 """Tracking through a learned world model (SuperTrack, Fussell, Bergamin and Holden, 2021)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
@@ -21,7 +21,7 @@ from mocaptk.methods.character import with_servos
 
 _LEAST_SAMPLES, _SAMPLES_A_FRAME, _MOST_SAMPLES = 200_000, 40, 8_000_000
 _SOMERSAULT_SAMPLES = 400_000
-_WIDE_FRAMES = 50_000
+_WIDE, _WIDE_FRAMES = (384, 192), 50_000
 """A library of more frames gets wider networks."""
 _PROGRESS = 0.95
 """An error that is above this share of the last evaluation's has stopped falling."""
@@ -33,15 +33,20 @@ class MimicSettings(MimicTaskSettings, ModelBasedSettings):
 
 
 def _preset(dataset: MotionDataset, asked: MimicSettings) -> Preset[MimicSettings]:
-    """A somersault is won or lost at its take-off, so its rollouts must reach the landing."""
+    """A somersault is won or lost at its take-off, so its rollouts must reach the landing.
+
+    More simulations take more samples for each update, and so need a larger budget.
+    """
     references = [clip.reference for clip in dataset.clips]
     frames = sum(reference.frames for reference in references)
     samples = min(_LEAST_SAMPLES + _SAMPLES_A_FRAME * frames, _MOST_SAMPLES)
-    if 2 * sum(has_somersault(dataset.character, each) for each in references) >= len(references):
-        settings = MimicSettings(horizon=0.8, noise=0.2, tolerance=6)
-        return Preset(settings, max(samples, _SOMERSAULT_SAMPLES))
-    hidden = (384, 192) if frames > _WIDE_FRAMES else MimicSettings.hidden
-    return Preset(MimicSettings(hidden=hidden), samples * (1 + bool(asked.push)))
+    settings = MimicSettings(hidden=_WIDE) if frames > _WIDE_FRAMES else MimicSettings()
+    somersaults = sum(has_somersault(dataset.character, each) for each in references)
+    if asked.somersault or 2 * somersaults >= len(references):
+        settings = replace(settings, somersault=True, horizon=0.8, noise=0.2)
+        samples = max(samples, _SOMERSAULT_SAMPLES)
+    batches = max(asked.simulations // settings.simulations, 1)
+    return Preset(settings, samples * batches * (2 if asked.push else 1))
 
 
 def _task(dataset: MotionDataset, settings: MimicSettings) -> MimicTask:

@@ -39,8 +39,8 @@ def parts():
 
 
 def predicted(space, model, states, pd_targets):
-    pulls = space.pulls(states, pd_targets)
-    return states + model(torch.cat([states, space.contacts(states), pulls], dim=1))
+    pd_errors = space.pd_errors(states, pd_targets)
+    return states + model(torch.cat([states, space.contacts(states), pd_errors], dim=1))
 
 
 def moved(space, states, moves):

@@ -1,4 +1,5 @@
 import csv
+from dataclasses import replace
 
 import numpy as np
 import onnxruntime
@@ -8,8 +9,10 @@ from PIL import Image
 
 import mocaptk
 from helpers import ROBOT
+from mocaptk.character.reference import Reference
 from mocaptk.envs.base import EnvConfig
 from mocaptk.envs.events import Pushes
+from mocaptk.learn.runners import model_based
 from mocaptk.learn.runners.model_based import ModelBasedRunner
 from mocaptk.methods import mimic
 from mocaptk.runs.run import Run
@@ -77,7 +80,7 @@ def test_straying_half_a_metre_is_a_fall_though_the_pose_is_right(novice):
     assert env.fallen.tolist() == [False, True]
 
 
-def test_the_model_never_learns_from_a_pushed_step(store, tmp_path):
+def test_the_model_never_learns_from_a_pushed_step(store, tmp_path, monkeypatch):
     train(store, tmp_path / "run", 1, {"push": 20})
     env, pushes = Run(tmp_path / "run").task.make(EnvConfig(16, 0)), 0
     for _ in range(20):
@@ -85,6 +88,34 @@ def test_the_model_never_learns_from_a_pushed_step(store, tmp_path):
         assert torch.equal(env.step(torch.zeros(16, 28)).extras["pushed"], acting)
         pushes += int(acting.sum())
     assert pushes
+    learner = Run(tmp_path / "run").learner()
+    monkeypatch.setattr(Pushes, "acted", lambda self: torch.arange(8) < 4)
+    learner.iterate()
+    *_, continues = learner.state_dict()["replay"]["steps"]
+    assert continues.any(0).tolist() == [False] * 4 + [True] * 4
+
+
+def test_the_result_is_the_same_when_its_threads_take_turns(store, novice, tmp_path, monkeypatch):
+    monkeypatch.setattr(model_based, "side_by_side", lambda a, b, group: (a(), b()))
+    train(store, tmp_path / "run")
+    torch.testing.assert_close(weights(tmp_path / "run"), weights(novice[0]), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(("height", "is_somersault"), [(0, False), (1, True)])
+def test_a_somersault_turns_over_in_the_air_and_a_cartwheel_does_not(novice, height, is_somersault):
+    dataset = Run(novice[0]).dataset
+    character, (clip,) = dataset.character, dataset.clips
+    qpos, turn = np.tile(character.model.qpos0, (20, 1)), np.linspace(0, np.pi, 20)
+    qpos[:, 3], qpos[:, 5] = np.cos(turn), np.sin(turn)
+    qpos[:, 2] += height - character.place(qpos).clearance.min(axis=1)
+    turning = Reference.from_poses(character.fps, qpos, clip.reference.contacts[:20])
+    dataset = replace(dataset, clips=[replace(clip, reference=turning)])
+    plain, pushed, large = (
+        mimic.MIMIC.choose_preset(dataset, mimic.MimicSettings(**asked))
+        for asked in ({}, {"push": 10}, {"simulations": 512})
+    )
+    assert plain.settings.somersault == is_somersault
+    assert (pushed.samples, large.samples) == (2 * plain.samples, 4 * plain.samples)
 
 
 def test_an_interrupted_run_resumes_exactly(store, tmp_path, monkeypatch):

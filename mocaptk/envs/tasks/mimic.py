@@ -20,7 +20,6 @@ from mocaptk.envs.state_space import ReferenceTable, StateSpace
 from mocaptk.envs.task import Action, CharacterTask, Observation, Reward, Termination
 from mocaptk.envs.tasks.tracking import offset_from_reference
 from mocaptk.motion.rotations import about_z, to_matrix
-from mocaptk.settings import within
 from mocaptk.sim.scene import FINE
 
 REWARDS = {"body": Reward(rewards.body_tracking, 1, tolerance=1)}
@@ -28,6 +27,7 @@ REWARDS = {"body": Reward(rewards.body_tracking, 1, tolerance=1)}
 
 _PHYSICS = replace(FINE, rate=180)
 """At 120 Hz a runner's feet slide a third more."""
+_SOMERSAULT_BOLDNESS = 6
 _AHEAD_SECONDS = (0.1, 0.233, 0.433)
 """How far beyond the next pose the policy sees the reference."""
 _BLOCK_ROWS = 20_000
@@ -36,19 +36,19 @@ _BLOCK_ROWS = 20_000
 
 @dataclass(frozen=True)
 class MimicTaskSettings(PushSettings):
-    tolerance: float = within(1.0, 0.1, 10)
-    """A somersault needs freedom to depart from the recorded movement. See `StateSpace`."""
+    somersault: bool = False
+    """Whether the policy may depart from the recorded movement, to gain height and spin."""
 
 
 class States:
     """Measures a library's poses, and the simulated ones that aim for them, in a `StateSpace`."""
 
-    def __init__(self, motions: MotionLib, tolerance: float) -> None:
+    def __init__(self, motions: MotionLib, boldness: float) -> None:
         self._motions, character = motions, motions.character
         self._points = points = KeyPoints(character)
         limits, gains = character.model.actuator_forcerange, character.model.actuator_gainprm
         saturation = torch.as_tensor(np.abs(limits).max(axis=1) / gains[:, 0]).float()
-        self.space = StateSpace(len(points), points.on_feet, saturation, character.fps, tolerance)
+        self.space = StateSpace(len(points), points.on_feet, saturation, character.fps, boldness)
         own = motions.qpos[:, :2], motions.proprioception.heading[:, None]
         self._frames = torch.cat(own, dim=1).numpy(force=True)
         """The x, y and heading of each row's frame."""
@@ -133,7 +133,7 @@ class MimicTask(CharacterTask):
 
 def mimic_task(motions: MotionLib, settings: MimicTaskSettings) -> MimicTask:
     """A step's extras are the `row` that it aimed for, and whether it was `pushed`."""
-    states = States(motions, settings.tolerance)
+    states = States(motions, _SOMERSAULT_BOLDNESS if settings.somersault else 1)
     return MimicTask(
         states=states,
         motions=motions,

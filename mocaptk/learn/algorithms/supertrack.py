@@ -14,7 +14,7 @@ from mocaptk.envs.state_space import ReferenceTable, StateSpace
 from mocaptk.learn.modules.unrolled import SkipMlp, Unrolled
 from mocaptk.learn.storage.trajectories import Steps
 
-_PULL = 0.25
+_PD_ERROR = 0.25
 """A typical difference in radians between a servo's target and its joint's angle."""
 _ACTION = 0.3
 """A typical action, in radians."""
@@ -31,10 +31,10 @@ _HUBER = 0.05
 
 
 def world_model(space: StateSpace, hidden: Sequence[int], generator: torch.Generator) -> SkipMlp:
-    """From a state, its contacts and the servos' pull to the state's change in one step."""
+    """From a state, its contacts and the servos' errors to the state's change in one step."""
     scale = 1 / space.spread
     scale[space.ground_position] = 0  # the floor is the same everywhere
-    scales = scale, torch.ones(space.points), torch.full((space.joints,), 1 / _PULL)
+    scales = scale, torch.ones(space.points), torch.full((space.joints,), 1 / _PD_ERROR)
     return SkipMlp(torch.cat(scales), hidden, space.typical_step, generator)
 
 
@@ -59,22 +59,22 @@ class _Dynamics:
         self._space, self._sizes = space, [space.size, space.points, space.joints]
         self.network = Unrolled(model, steps, batch, sum(self._sizes), dtype)
         self._inputs = [each.split_with_sizes(self._sizes, dim=1) for each in self.network.inputs]
-        self._pulls: dict[int, Tensor] = {}
+        self._pd_errors: dict[int, Tensor] = {}
 
     def forward(self, step: int, states: Tensor, contacts: Tensor, pd_targets: Tensor) -> Tensor:
         """The next states, in the same frames."""
-        self._pulls[step] = self._space.pulls(states, pd_targets)
-        values = states, contacts, self._pulls[step]
+        self._pd_errors[step] = self._space.pd_errors(states, pd_targets)
+        values = states, contacts, self._pd_errors[step]
         for buffer, value in zip(self._inputs[step], values, strict=True):
             buffer.copy_(value)
         return self.network.forward(step).add_(states)
 
     def backward(self, step: int, gradient: Tensor) -> tuple[Tensor, Tensor]:
         """Turns the next states' `gradient` into the states'. Returns those of the other two."""
-        states, contacts, pulls = self.network.backward(step, gradient).split_with_sizes(
+        states, contacts, pd_errors = self.network.backward(step, gradient).split_with_sizes(
             self._sizes, dim=1
         )
-        pd_targets = pulls * self._space.pull_slopes(self._pulls[step])
+        pd_targets = pd_errors * self._space.pd_error_slopes(self._pd_errors[step])
         gradient.add_(states)[:, self._space.angles].sub_(pd_targets)
         return contacts, pd_targets
 
@@ -180,7 +180,7 @@ def rollout_cost(
 ) -> Tensor:
     """From (steps, batch, ...) to (batch,). The square gives weight to the few that go wrong."""
     costs = space.cost(states, references)
-    weights = (in_clip & (costs < _LOST * space.tolerance)).cumprod(0) / len(states)
+    weights = (in_clip & (costs < _LOST * space.boldness)).cumprod(0) / len(states)
     weights[-1] *= _LAST_WEIGHT
-    effort = _ACTION_WEIGHT / space.tolerance * (actions / _ACTION).square().mean(-1)
+    effort = _ACTION_WEIGHT / space.boldness * (actions / _ACTION).square().mean(-1)
     return (weights * (costs + costs.square() / 2 + effort)).sum(0)

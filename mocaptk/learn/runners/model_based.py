@@ -33,7 +33,7 @@ _WINDOW = 3
 """Steps in a row that the model is trained to predict."""
 _WINDOWS, _ROLLOUTS = 3, 0.5
 """The sizes of the model's and the policy's batches, for each simulation."""
-_CANDIDATES, _DIRE = 8, 1.5
+_CANDIDATES, _MOST_PRIORITY = 8, 1.5
 """Rollouts start from one in so many drawn states, chosen by the square of their cost up to a
 limit. Stumbles are rare, and the policy must learn to recover from them."""
 _REPLAY_STEPS, _RECENT = 512, 0.4
@@ -63,6 +63,7 @@ class ModelBasedRunner:
     metrics: Sequence[Metric] = (
         Metric("model_error", "", "lower", "curves"),
         Metric("imagined_cost", "", "lower", "curves"),
+        Metric("failures", "", "lower", "curves"),
     )
 
     def __init__(
@@ -98,12 +99,12 @@ class ModelBasedRunner:
         self._policy_loss = PolicyLoss(
             table, averages["model"], policy, steps, self._rollouts, dtype
         )
-        self._candidates = self._rollouts * (_CANDIDATES if space.tolerance <= 1 else 1)
+        self._candidates = self._rollouts * (_CANDIDATES if space.boldness <= 1 else 1)
         """In a somersault, the costly states are the hopeless ones, so none is preferred."""
         self._model_updates = max(round(2 * settings.horizon), 1)
         """A longer rollout needs a better model, and leaves its thread the time to fit one."""
         self._noise = torch.linspace(settings.noise, 0, env.num_envs)[:, None]
-        self._everyone = group.sum_counts(env.num_envs)[0]
+        self._global_envs = group.sum_counts(env.num_envs)[0]
         self.seconds = dict.fromkeys(("simulation", "model", "policy"), 0.0)
         """The time that each has taken in this process. They overlap."""
 
@@ -162,7 +163,7 @@ class ModelBasedRunner:
     def _store(self, steps: list[Steps]) -> None:
         for step in steps:
             self._replay.add(step)
-        self.samples += len(steps) * self._everyone
+        self.samples += len(steps) * self._global_envs
 
     def _update_model(self) -> Tensor:
         with self._timed("model"):
@@ -176,7 +177,9 @@ class ModelBasedRunner:
             real = self._replay.draw(self._candidates, 1, self._generator, _RECENT)
             states, rows = real.states[0], real.rows[0]
             odds = (
-                self._table.space.cost(states, self._table.states[rows]).clamp(max=_DIRE).square()
+                self._table.space.cost(states, self._table.states[rows])
+                .clamp(max=_MOST_PRIORITY)
+                .square()
             )
             chosen = torch.multinomial(odds, self._rollouts, generator=self._generator)
             return self._descend("policy", *self._policy_loss(states[chosen], rows[chosen]))
