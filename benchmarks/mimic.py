@@ -4,11 +4,11 @@ Each result is a line of JSON. With `--keep`, a repeated command resumes, so its
 
 walks    35_01, 07_01 and 02_01, each alone, for 0.1 million samples
 run      09_01, for 0.2 million
-skills   a jump, a cartwheel, a kick and a backflip, each alone, for 2 minutes
+skills   a jump, a cartwheel, a kick and a backflip, each alone, for 1 minute, or 2 for the backflip
 library  51 walks and runs with their mirror images, for 0.5 million, and the 10 that are left out
 track    the same by `track`, until it completes 95% or has had 12 million
 flat     all flat clips of cmu/ and accad/, for 15 minutes
-bvh      each test clip of bvh/, alone, for 2 minutes
+bvh      each test clip of bvh/, alone, for half a minute, and on to 2 minutes in all if it fails
 profile  where an iteration's time goes, on ten clips
 large    the same and the peak memory on all of cmu_large, unpacked in --large
 """
@@ -88,7 +88,7 @@ def run(seed: int) -> Results:
 
 def skills(seed: int) -> Results:
     for clip in SKILLS:
-        yield trained(clip, corpus(), [clip], seed, "--minutes", 2)
+        yield trained(clip, corpus(), [clip], seed, "--minutes", 2 if clip == "backflip" else 1)
 
 
 def library(seed: int) -> Results:
@@ -118,7 +118,11 @@ def bvh(seed: int) -> Results:
     for path in sorted((DATA / "bvh").rglob("*.bvh")):
         if not path.stem.startswith(NO_TEST):
             store = stored(name := f"{path.parent.name}-{path.stem}", [path])
-            yield trained(name, store, [path.stem], seed, "--minutes", 2)
+            for minutes in (0.5, 2):
+                result = trained(name, store, [path.stem], seed, "--minutes", minutes)
+                if min(result["completed"], result["strict"]["completed"]) == 1:
+                    break
+            yield result
 
 
 def profile(seed: int) -> Results:
