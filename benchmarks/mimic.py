@@ -102,7 +102,8 @@ def track(seed: int) -> Results:
         mocaptk.train(
             "track", folder, samples=samples, seed=seed, settings={"loop": False}, **options
         )
-        if (result := measured(folder, SEEN))["completed"] >= 0.95:
+        yield (result := measured(folder, SEEN) | {"failed": None})
+        if result["completed"] >= 0.95:
             break
     strict = measured(folder, SEEN, strict=True)
     yield result | {"strict": {k: strict[k] for k in KEYS}, "left_out": measured(folder, LEFT_OUT)}

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
-_WARM_UP = 2500
-"""Samples."""
+_WARM_UP, _LEVEL = 2500, 50_000
+"""The samples until the rate has risen to its peak, and until it starts to fall."""
 _TIMED_SHARE = 0.4
 """A budget of time is turned into samples after this share of it, just before the decay."""
 _MARGIN = 0.95
@@ -16,7 +16,8 @@ _SHORT_DECAY = 0.4
 
 @dataclass
 class Schedule:
-    """The rate is level for the first half of a budget, and falls linearly over the second."""
+    """The rate falls with the inverse square root of the samples, which needs no budget. Over the
+    second half of a budget it also decays linearly to nothing."""
 
     peak: float = 1
     budget: tuple[float, float] = (0, 0)
@@ -30,7 +31,8 @@ class Schedule:
     def rate(self, samples: int) -> float:
         """As a multiple of the usual one."""
         falling = (self.end - samples) / (self.end - self.decay) if samples > self.decay else 1
-        return self.peak * max(min((samples - self.start[0] + 1) / _WARM_UP, falling, 1), 0)
+        level = self.peak * math.sqrt(_LEVEL / max(samples, _LEVEL))
+        return level * max(min((samples - self.start[0] + 1) / _WARM_UP, falling, 1), 0)
 
     def request(self, budget: tuple[float, float], samples: int, seconds: float) -> None:
         """Another budget starts a new decay, unless the run is over and the budget is no larger."""

@@ -24,8 +24,10 @@ from mocaptk.parallel.distributed import ProcessGroup
 from mocaptk.settings import within
 
 _RATES = {"model": 1e-2, "policy": 5e-3}
+_WEIGHT_DECAYS = {"model": 0.04, "policy": 0.2}
+"""Without decay, the weights grow in a long run until most of the policy's units are dead."""
 _FINE_TUNING = 0.4
-"""The share of those rates with which a warm start learns."""
+"""The share of the rates with which a warm start learns."""
 _AVERAGING = 0.1
 _STEPS, _UPDATES = 2, 8
 """Each simulation's steps for an update of both networks, and the updates in an iteration."""
@@ -185,10 +187,11 @@ class ModelBasedRunner:
             return self._descend("policy", *self._policy_loss(states[chosen], rows[chosen]))
 
     def _descend(self, name: str, loss: Tensor, gradients: list[Tensor]) -> Tensor:
+        optimiser, rate = self._optimisers[name], _RATES[name] * self.schedule.rate(self.samples)
+        optimiser.param_groups[0]["lr"] = rate
         for weight, gradient in zip(self._trained[name].parameters(), gradients, strict=True):
+            weight.mul_(1 - rate * _WEIGHT_DECAYS[name])
             weight.grad = gradient
-        optimiser = self._optimisers[name]
-        optimiser.param_groups[0]["lr"] = _RATES[name] * self.schedule.rate(self.samples)
         optimiser.step()
         return loss
 
