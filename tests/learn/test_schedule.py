@@ -11,9 +11,10 @@ def planned(samples=inf, seconds=inf):
     return schedule
 
 
-def test_the_rate_is_level_for_half_of_a_budget_and_then_falls_to_nothing():
-    rates = [planned(100_000).rate(samples) for samples in (0, 10_000, 50_000, 75_000, 100_000)]
-    assert rates == pytest.approx([0, 1, 1, 0.5, 0], abs=1e-3)
+def test_the_rate_falls_with_the_root_of_the_samples_and_to_nothing_over_the_second_half():
+    counts = 0, 10_000, 50_000, 200_000, 800_000, 1_250_000, 1_600_000
+    rates = [planned(1_600_000).rate(samples) for samples in counts]
+    assert rates == pytest.approx([0, 1, 1, 1 / 2, 1 / 4, 1 / 5 * 35 / 80, 0], abs=1e-3)
 
 
 def test_only_a_larger_budget_starts_a_new_decay_once_a_run_is_over():
@@ -23,8 +24,8 @@ def test_only_a_larger_budget_starts_a_new_decay_once_a_run_is_over():
     for samples in (100_000, 50_000):
         schedule.request((samples, inf), 28_000, 9)
         assert schedule.end == 28_000
-    schedule.request((228_000, inf), 28_000, 9)
-    assert [schedule.rate(samples) for samples in (128_000, 178_000)] == [1, 0.5]
+    schedule.request((48_000, inf), 28_000, 9)
+    assert [schedule.rate(samples) for samples in (38_000, 43_000)] == [1, 0.5]
 
 
 def test_minutes_are_turned_into_samples_once_and_before_the_decay():
