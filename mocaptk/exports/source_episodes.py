@@ -4,6 +4,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from mocaptk import progress
 from mocaptk.character.animation import Animation
 from mocaptk.character.labels import unvaried
@@ -58,7 +60,13 @@ def _excerpt(run: "Run", label: str, store: StrPath | None) -> Excerpt:
     with suppress(InputError):
         own = Store(Path(plan.store), plan.character)
         if clip_versions(own, [label]).get(label) == plan.clips[label]:
-            return excerpt_from(own, label)
+            excerpt = excerpt_from(own, label)
+            # After `ingest --refresh` the store's reference is not the one that the run plays. It
+            # may have been levelled or mended, and undoing that would spoil the episode.
+            stored = excerpt.take.references[plan.character].qpos[excerpt.first]
+            clip = next(clip for clip in run.dataset.clips if clip.name == label)
+            if np.allclose(stored, clip.reference.qpos[0], atol=1e-6):
+                return excerpt
     cure = "Put that store back"
     if run.method.architecture.sees_reference:
         cure = "Give --store and --clip for a store that has the recording"

@@ -275,6 +275,22 @@ def test_a_released_store_has_its_skeletons_and_a_released_run_has_none(tmp_path
     assert mocaptk.read_motion(tmp_path / "b.bvh").fps == recorded.fps
 
 
+def test_a_released_run_takes_its_skeleton_from_its_store_until_that_is_refreshed(
+    walk, walk_file, tmp_path
+):
+    folder = support.unpack(support.FIRST_FORMAT, tmp_path)
+    store, run = folder / "store.zarr", folder / "track"
+    settings = run / "settings.toml"
+    settings.write_text(settings.read_text().replace(support.plan(run)["store"], store.as_posix()))
+    found = mocaptk.read_motion(exported(run, tmp_path / "a.bvh", seconds=0.2))
+    assert (found.joint_names, found.fps) == (walk.joint_names, walk.fps)
+
+    file = support.unpack(support.METHODS, tmp_path / "methods") / "files" / walk_file.name
+    mocaptk.ingest(file, store, refresh=True)
+    with pytest.raises(InputError, match=r"no longer has synthetic_walk as it was.*--store"):
+        exported(run, tmp_path / "b.bvh")
+
+
 @pytest.mark.parametrize(
     ("name", "skeleton", "cause"),
     [("a.npz", "source", "is for .bvh and .glb"), ("a.bvh", "own", "source or character")],
