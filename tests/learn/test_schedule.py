@@ -24,8 +24,8 @@ def test_only_a_larger_budget_starts_a_new_decay_once_a_run_is_over():
     for samples in (100_000, 50_000):
         schedule.request((samples, inf), 28_000, 9)
         assert schedule.end == 28_000
-    schedule.request((48_000, inf), 28_000, 9)
-    assert [schedule.rate(samples) for samples in (38_000, 43_000)] == [1, 0.5]
+    schedule.request((1_572_000, inf), 28_000, 9)
+    assert (schedule.decay, schedule.rate(200_000), schedule.end) == (800_000, 0.5, 1_572_000)
 
 
 def test_minutes_are_turned_into_samples_once_and_before_the_decay():
