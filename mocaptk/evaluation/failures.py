@@ -3,11 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import find_objects, label
 
-from mocaptk.arrays import Complexes, Floats
+from mocaptk.arrays import Bools, Complexes, Floats
+from mocaptk.character.balance import imbalance
 from mocaptk.character.character import Character
-from mocaptk.character.flight import AIRBORNE
+from mocaptk.character.flight import AIRBORNE, stretches
+from mocaptk.character.kinematics import Bodies
 from mocaptk.character.reference import Reference
 from mocaptk.character.soles import feet
 from mocaptk.evaluation.motion_metrics import is_performed
@@ -21,6 +22,8 @@ _JOLT, _ROOT_JOLT = 8.0, 3.5
 """m/s by which a body's velocity changes from one frame to the next. A hard landing takes less."""
 _LONGEST_FLIGHT = 1.0  # seconds: a jump of 1.2 m
 _GLIDE = 0.5  # m/s
+_IMBALANCE, _IMBALANCE_SECONDS = 0.05, 0.5
+"""Metres from the zero-moment point to the support polygon, and how long that must last."""
 _AT_LIMIT = 0.01  # radians
 _STRAIGHT = 0.2
 """Radians from the rest pose. A limit within this, such as a straight knee's, does no harm."""
@@ -62,11 +65,11 @@ def failure_of(
 
 
 def _push(forces: Complexes, fps: int) -> str | None:
-    pushes = find_objects(label(np.pad(forces != 0, (0, 1)))[0])
-    if not pushes or len(forces) - pushes[-1][0].stop > _AFTER_PUSH * fps:
+    pushes = stretches(np.pad(forces != 0, (0, 1)))
+    if not pushes or len(forces) - pushes[-1].stop > _AFTER_PUSH * fps:
         return None
     return (
-        f"It was pushed at {pushes[-1][0].start / fps:.2f} s. Training with --set push=N_S teaches "
+        f"It was pushed at {pushes[-1].start / fps:.2f} s. Training with --set push=N_S teaches "
         "it to recover."
     )
 
@@ -85,13 +88,13 @@ def _in_recording(character: Character, reference: Reference, around: slice) -> 
             f"{character.body_names[body]} changes by {jolt:.0f} m/s in one frame. Mend it, or "
             "choose a time range that leaves it out."
         )
-    for (flight,) in find_objects(label(bodies.clearance.min(axis=1) > AIRBORNE)[0]):
-        seconds = (flight.stop - flight.start) / fps
-        if seconds > _LONGEST_FLIGHT and flight.start < around.stop and flight.stop > around.start:
-            return (
-                f"The feet are off the floor for {seconds:.1f} s from {flight.start / fps:.1f} s. "
-                "Stairs, a seat or slow motion? Only a flat floor is simulated."
-            )
+    is_airborne = bodies.clearance.min(axis=1) > AIRBORNE
+    if flight := _first_near(is_airborne, _LONGEST_FLIGHT * fps, around):
+        return (
+            f"The feet are off the floor for {(flight.stop - flight.start) / fps:.1f} s from "
+            f"{flight.start / fps:.1f} s. Stairs, a seat or slow motion? Only a flat floor is "
+            "simulated."
+        )
     heights, speeds = feet(character, qpos[around], reference.qvel[around])
     stillest = np.where(heights < AIRBORNE, speeds, np.inf).min(axis=1)
     if len(down := stillest[np.isfinite(stillest)]) and (glide := np.quantile(down, 0.25)) > _GLIDE:
@@ -108,7 +111,25 @@ def _in_recording(character: Character, reference: Reference, around: slice) -> 
             f"The recording holds {character.hinge_names[held.argmax()]} at its limit, so the "
             "character cannot take the recorded pose."
         )
-    return None
+    return _off_balance(character, bodies, around)
+
+
+def _off_balance(character: Character, bodies: Bodies, around: slice) -> str | None:
+    distances, fps = imbalance(character, bodies, character.fps), character.fps
+    if not (lean := _first_near(distances > _IMBALANCE, _IMBALANCE_SECONDS * fps, around)):
+        return None
+    return (
+        f"The recording is off balance from {lean.start / fps:.1f} to {lean.stop / fps:.1f} s: "
+        f"the floor would have to push at a point up to {100 * distances[lean].max():.0f} cm from "
+        "where the body touches it. Was the actor held up, or is a foot misplaced? Choose a time "
+        "range that leaves it out."
+    )
+
+
+def _first_near(flags: Bools, least: float, around: slice) -> slice | None:
+    """The first run of at least so many true frames that overlaps `around`."""
+    runs = stretches(flags, least)
+    return next((run for run in runs if run.start < around.stop and run.stop > around.start), None)
 
 
 def _saturation(character: Character, qpos: Floats, pd_targets: Floats) -> str | None:

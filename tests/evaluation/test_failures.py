@@ -32,6 +32,13 @@ def test_a_fault_of_the_recording_is_named_if_it_is_near(character, column, chan
     assert cause in said
 
 
+def test_a_lean_that_the_feet_cannot_hold_is_named(character):
+    wanted, _ = standing(character, 90)
+    wanted[:, 3], wanted[:, 5] = np.cos(0.25), np.sin(0.25)
+    wanted[:, 2] -= character.place(wanted).clearance.min(axis=1)
+    assert "off balance from 0.0 to 3.0 s" in failure(character, wanted).cause
+
+
 def test_a_saturated_servo_is_named(character):
     wanted, _ = standing(character, 90)
     targets = wanted[:46, 7:].copy()
