@@ -5,13 +5,12 @@ from scipy.ndimage import gaussian_filter1d
 
 from mocaptk.arrays import Floats
 from mocaptk.character.character import Character
-from mocaptk.character.flight import AIRBORNE, centre_of_mass
+from mocaptk.character.flight import AIRBORNE, GRAVITY, centre_of_mass
 from mocaptk.character.kinematics import Bodies
 from mocaptk.motion.rotations import rotate
 
 _SMOOTHING_SECONDS = 0.1
 _DIRECTIONS = np.exp(2j * np.pi * np.arange(32) / 32)
-_G = 9.81
 
 
 def imbalance(character: Character, bodies: Bodies, fps: float) -> Floats:
@@ -23,7 +22,7 @@ def imbalance(character: Character, bodies: Bodies, fps: float) -> Floats:
     centres = centre_of_mass(character, bodies)
     smooth = gaussian_filter1d(centres, _SMOOTHING_SECONDS * fps, axis=0, mode="nearest")
     acceleration = np.diff(smooth, 2, axis=0, prepend=smooth[:1], append=smooth[-1:]) * fps**2
-    zero_moment = (centres - acceleration * centres[:, 2:] / _G)[:, :2] @ (1, 1j)
+    zero_moment = (centres - acceleration * centres[:, 2:] / GRAVITY)[:, :2] @ (1, 1j)
     tree, owners = character.tree, character.tree.hull_bodies
     points = bodies.positions[:, owners] + rotate(bodies.orientations[:, owners], tree.hull_centres)
     is_down = points[..., 2] - tree.hull_radii < AIRBORNE

@@ -10,6 +10,7 @@ from mocaptk.character.kinematics import Bodies
 from mocaptk.character.reference import Reference
 from mocaptk.motion.rotations import rotate, turns_over, unit
 
+GRAVITY = 9.81  # m/s²
 AIRBORNE = 0.05
 """Metres from the floor to the lowest body."""
 TOO_HEAVY = 2.0
@@ -17,7 +18,6 @@ TOO_HEAVY = 2.0
 
 _LEAST_FRAMES = 5
 _SOMERSAULT_SECONDS = 0.4
-_G = 9.81
 
 
 def centre_of_mass(character: Character, bodies: Bodies) -> Floats:
@@ -35,7 +35,7 @@ def fall(heights: Floats, fps: float) -> tuple[float, float]:
     """The parabola through these heights: how fast it falls, in g, and its RMS error in metres."""
     times = np.arange(len(heights)) / fps
     parabola = np.polyfit(times, heights, 2)
-    return float(-2 * parabola[0] / _G), float(np.std(np.polyval(parabola, times) - heights))
+    return float(-2 * parabola[0] / GRAVITY), float(np.std(np.polyval(parabola, times) - heights))
 
 
 def apparent_gravity(character: Character, bodies: Bodies, fps: float) -> float:
