@@ -119,6 +119,7 @@ class FailureReplay(ReferenceStateInit):
     """Starts many episodes shortly before a recent failure, and some at a clip's first frame.
 
     It reacts within a few steps and its cost does not grow with the library, unlike `adaptive`.
+    A replay that fails again is not replayed, or what no policy can do would crowd out the rest.
     """
 
     _KEPT, _SHARE, _FIRST_SHARE = 256, 0.4, 0.1
@@ -127,6 +128,7 @@ class FailureReplay(ReferenceStateInit):
     def __init__(self, env: CharacterEnv) -> None:
         super().__init__(env)
         self._failures, self._is_training = torch.zeros(0, dtype=torch.long), True
+        self._is_replay = torch.zeros(env.num_envs, dtype=torch.bool)
 
     def prepare(self, env: CharacterEnv, networks: Networks, samples: int | None) -> None:
         """Outside training no failure is kept, so that the seed alone decides each start."""
@@ -134,25 +136,27 @@ class FailureReplay(ReferenceStateInit):
 
     def step(self, env: CharacterEnv) -> None:
         if self._is_training:
-            failed = env.last_row[env.terminated]
+            failed = env.last_row[env.terminated & ~self._is_replay]
             self._failures = torch.cat([self._failures, failed])[-self._KEPT :]
 
     def draw(self, env: CharacterEnv, ids: Tensor) -> Tensor:
         rows, first, clip = super().draw(env, ids), env.motions.first, env.motions.clip
         kind, which, when = torch.rand(3, len(ids), generator=env.generator)
-        if count := len(self._failures):
+        count = len(self._failures)
+        self._is_replay[ids] = is_replay = kind < self._SHARE * min(count / 16, 1)
+        if count:
             least, most = self._LEAD_SECONDS
             failed = self._failures[(which * count).long() % count]
             lead = ((least + when * (most - least)) * env.character.fps).long()
             before = (failed - lead).maximum(first[clip[failed]])
-            rows = before.where(kind < self._SHARE * min(count / 16, 1), rows)
+            rows = before.where(is_replay, rows)
         return rows.where(kind < 1 - self._FIRST_SHARE, first[clip[rows]])
 
     def state_dict(self) -> StateDict:
-        return {"failures": self._failures}
+        return {"failures": self._failures, "is_replay": self._is_replay}
 
     def load_state_dict(self, state: StateDict) -> None:
-        self._failures = state["failures"]
+        self._failures, self._is_replay = state["failures"], state["is_replay"]
 
 
 class FailureRewind(ReferenceStateInit):

@@ -47,7 +47,7 @@ class ModelBasedSettings:
     simulations: int = within(128, 1, 16_384)
     """The batches grow with this."""
     hidden: tuple[int, ...] = within((256, 128), 1, 4096)
-    """The policy's layers. The world model has two, three quarters as wide as the first."""
+    """The policy's layers. The world model has as many, all three quarters as wide as the first."""
     horizon: float = within(0.53, 0.1, 3)
     """The seconds of a rollout in the world model."""
     noise: float = within(0.15, 0, 1)
@@ -80,7 +80,7 @@ class ModelBasedRunner:
         self.env, self.samples, self.schedule = env, 0, Schedule()
         self._table, self._group, space, dtype = table, group, table.space, fast_dtype()
         size, width = sum(env.observation_layout.values()), max(settings.hidden[0] * 3 // 4, 1)
-        model = world_model(space, (width, width), generator)
+        model = world_model(space, [width] * len(settings.hidden), generator)
         policy = actor(space, size, settings.hidden, generator)
         self._trained = nn.ModuleDict({"model": model, "policy": policy}).requires_grad_(False)
         averages = {"model": copy.deepcopy(model), "policy": copy.deepcopy(policy)}
