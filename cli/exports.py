@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
+from .endings import Ending, command, export_after, unused
 from .options import (
     COURSE,
     Character,
@@ -66,7 +67,11 @@ def export_video(
             reward=reward,
             character=character,
         )
-    emit(result, as_json, lambda r: str(r["out"]))
+    episode = dict[str, object](clip=clip, store=store, path=path, speed=speed, script=script)
+    episode.update(push=push, seconds=seconds, seed=seed or None, character=character)
+    verdict = f"Open {out} to see {result['seconds']:.1f} s of motion."
+    ending = Ending(verdict, export_after(source, out, **episode))
+    emit(result, as_json, lambda r: str(r["out"]), ending)
 
 
 def export(
@@ -110,4 +115,7 @@ def export(
             character=character,
             skeleton=skeleton,
         )
-    emit(result, as_json, lambda r: "\n".join(r["files"]))
+    episode = dict[str, object](clip=clip, store=store, path=path, speed=speed, script=script)
+    episode.update(push=push, seconds=seconds, seed=seed or None, character=character)
+    film = command("export-video", source, out=unused(out.with_suffix(".mp4")), **episode)
+    emit(result, as_json, lambda r: "\n".join(r["files"]), Ending(f"{out} is written.", film))

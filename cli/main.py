@@ -2,14 +2,15 @@
 
 import io
 import sys
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
 from mocaptk.names import printable
 
-from . import exports, runs, stores
+from . import exports, inspection, runs, stores
+from .help import EXAMPLES, Command
 
 
 class _Commands(TyperGroup):
@@ -24,7 +25,6 @@ class _Commands(TyperGroup):
 
 app = typer.Typer(
     cls=_Commands,
-    help="From motion capture to a physically simulated character.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -37,14 +37,34 @@ for _command in (
     exports.export_video,
     exports.export,
     runs.run,
-    stores.inspect,
+    inspection.inspect,
     stores.verify,
     stores.remove,
     stores.search,
     stores.match,
     runs.record,
 ):
-    app.command()(_command)
+    app.command(cls=Command)(_command)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(f"mocaptk {version('mocaptk')}")
+        raise typer.Exit
+
+
+@app.callback(epilog=f"Example: mocaptk run {EXAMPLES['run']}")
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version and exit."
+        ),
+    ] = False,
+) -> None:
+    """From motion capture to a physically simulated character."""
 
 
 def main() -> None:

@@ -12,6 +12,8 @@ import typer
 from mocaptk.errors import MocaptkError, UsageError
 from mocaptk.names import printable
 
+from .endings import Ending
+
 Result = dict[str, Any]
 
 
@@ -59,8 +61,13 @@ def warn_of(warnings: Sequence[Mapping[str, str]]) -> None:
         complain("warning", f"{', '.join(sorted(paths)[:3])}{more}: {message}")
 
 
-def emit(result: Result, as_json: bool, describe: Callable[[Result], str]) -> None:
-    print(json.dumps(result) if as_json else describe(_printable(result)))
+def emit(result: Result, as_json: bool, describe: Callable[[Result], str], ending: Ending) -> None:
+    if as_json:
+        print(json.dumps(result))
+        return
+    if text := describe(_printable(result)):
+        print(text)
+    ending.say()
 
 
 def _printable(value: Any) -> Any:
@@ -73,7 +80,8 @@ def _printable(value: Any) -> Any:
 
 
 def facts(result: Mapping[str, Any]) -> str:
-    """One key a line, with nested tables indented."""
+    """One key a line, with nested tables indented. A `verdict` is left for the last line."""
+    result = {key: value for key, value in result.items() if key != "verdict"}
     width = max(map(len, result), default=0)
     lines = []
     for key, value in result.items():
@@ -96,11 +104,28 @@ def evaluation(report: Result, columns: Mapping[str, Sequence[str]]) -> str:
     return "\n\n".join([*tables, facts({key: report[key] for key in report if key not in columns})])
 
 
-def verdict(result: Result) -> str:
-    lines = [f"damaged: {each['message']}" for each in result["damaged"]] or ["No damage found."]
+def damage(result: Result) -> str:
+    lines = [f"damaged: {each['message']}" for each in result["damaged"]]
     if unchecked := ", ".join(result["unchecked"]):
         lines.append(f"These have no checksum, so a changed value would go unnoticed: {unchecked}")
     return "\n".join(lines)
+
+
+def comparison(result: Result) -> str:
+    """A column for each run, and a row for each total, metric and setting in which they differ."""
+    columns = {}
+    for run in result["runs"]:
+        passed = (run.get("verdict") or {}).get("passed")
+        totals = {key: run[key] for key in ("method", "seed", "samples", "train_seconds")}
+        columns[run["run"]] = totals | {"passed": passed} | run.get("best", {})
+    settings = [run["settings"] for run in result["runs"]]
+    for key in [key for key in settings[0] if all(key in each for each in settings)]:
+        if any(each[key] != settings[0][key] for each in settings):
+            for column, each in zip(columns.values(), settings, strict=True):
+                column[f"--set {key}"] = each[key]
+    keys = dict.fromkeys(key for column in columns.values() for key in column)
+    rows = [{"": key} | {name: each.get(key) for name, each in columns.items()} for key in keys]
+    return table(rows, ["", *columns])
 
 
 def catalogue(store: Result) -> str:

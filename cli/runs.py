@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from mocaptk.built_in import SMALL_TASKS, recipes
 
+from .endings import Ending, command, counted, export_after, of_run, on_other_clips
 from .options import Changes, Character, Clips, Device, Env, Json, Seed, parsed
 from .output import emit, evaluation, facts, is_first, reporting
 
@@ -33,7 +34,7 @@ def train(
     device: Device = "cpu",
     as_json: Json = False,
 ) -> None:
-    """Train a policy, or resume training it. docs/methods.md describes each method."""
+    """Train a policy, or resume training it. `train METHOD --help` lists a method's settings."""
     settings = parsed(changes)
     with reporting(as_json):
         from mocaptk.stages.train import train
@@ -60,7 +61,7 @@ def train(
     if not result["new_samples"]:
         done = "Nothing to do:" if _checkpoint_times(run) == before else "The files are saved, and"
         print(f"{done} the budget is spent. A larger one extends it.", file=sys.stderr)
-    emit(result, as_json, lambda r: facts({k: v for k, v in r.items() if k != "warnings"}))
+    emit(result, as_json, lambda r: facts(r | {"warnings": []}), of_run(run, result))
 
 
 def _checkpoint_times(run: Path) -> dict[Path, int]:
@@ -97,7 +98,10 @@ def evaluate(
             store=store,
             clips=clips or (),
         )
-    emit(result, as_json, lambda r: evaluation(r, result.columns))
+    ending = of_run(run, result)
+    if store or clips:
+        ending = on_other_clips(run, ending.verdict, store, clips)
+    emit(result, as_json, lambda r: evaluation(r, result.columns), ending)
 
 
 def record(
@@ -113,7 +117,8 @@ def record(
         from mocaptk.stages.record import record
 
         result = record(source, out, env=env, episodes=episodes, seed=seed)
-    emit(result, as_json, facts)
+    verdict = f"{out} holds {counted(result['episodes'], 'episode')}."
+    emit(result, as_json, facts, Ending(verdict, command("ingest", out, store="demos.zarr")))
 
 
 def run(
@@ -131,8 +136,11 @@ def run(
 
         result = run_recipe(recipe, out, paths=paths or ())
     keys = [key for key in result if key.endswith("evaluation")]
+    trained = Path(result[keys[-1].rpartition("_")[0] or "run"])
+    ending = of_run(trained, result[keys[-1]], export_after(trained, Path(result["video"])))
     emit(
         result,
         as_json,
         lambda r: "\n\n".join([*(evaluation(r[k], result[k].columns) for k in keys), r["video"]]),
+        Ending(f"{ending.verdict} The video is {result['video']}.", ending.next),
     )

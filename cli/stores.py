@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from .endings import Ending, command, counted, first_training, unused
 from .options import (
     COURSE,
     Changes,
@@ -23,7 +24,7 @@ from .options import (
     Workers,
     parsed,
 )
-from .output import catalogue, complain, emit, facts, reporting, table, verdict, warn_of
+from .output import complain, damage, emit, facts, reporting, table, warn_of
 
 
 def ingest(
@@ -74,7 +75,13 @@ def ingest(
     for refusal in result["refused"]:
         complain("refused", refusal["message"])
     kinds = "stored", "unchanged", "refused"
-    emit(result, as_json, lambda r: ", ".join(f"{len(r[kind])} {kind}" for kind in kinds))
+    ending = Ending(f"Everything is in {store}.", command("build-index", store))
+    if result["refused"]:
+        refused = f"It refused {counted(len(result['refused']), 'file')}, for the reasons above."
+        ending = Ending(f"{refused} The rest are in {store}.", ending.next)
+        if not (result["stored"] or result["unchanged"]):
+            ending = Ending(f"{refused} Nothing was stored. Correct that, and run this again.")
+    emit(result, as_json, lambda r: ", ".join(f"{len(r[k])} {k}" for k in kinds), ending)
     if result["refused"]:
         raise typer.Exit(1)
 
@@ -89,7 +96,8 @@ def remove(
         from mocaptk.stages.remove import remove
 
         result = remove(store, clips)
-    emit(result, as_json, facts)
+    verdict = f"They are out of {store}." if result["removed"] else "They were removed already."
+    emit(result, as_json, facts, Ending(verdict, command("build-index", store)))
 
 
 def build_index(
@@ -106,10 +114,9 @@ def build_index(
 
         result = build_index(store, workers=workers, scheduler=scheduler, settings=settings)
     state = "built" if result["changed"] else "already up to date"
-    if result["clips"] or as_json:
-        emit(
-            result, as_json, lambda r: f"Index {state}: {r['clips']} clips, {len(r['loops'])} loop"
-        )
+    summary = f"Index {state}: {counted(result['clips'], 'clip')}, {len(result['loops'])} looping"
+    ending = Ending("The store is ready to train on.", first_training(store, result["clips"] > 0))
+    emit(result, as_json, lambda r: summary if r["clips"] else "", ending)
 
 
 def search(
@@ -126,7 +133,14 @@ def search(
         from mocaptk.stages.search import search
 
         result = search(store, clip, time, count, features, character)
-    emit(result, as_json, lambda r: table(r["matches"], ["clip", "time", "distance"]))
+    ending = Ending("The store has no other moment.")
+    for best in result["matches"][:1]:
+        video = unused("similar.mp4")
+        film = command("export-video", store, clip=best["clip"], character=character, out=video)
+        ending = Ending(
+            f"The most similar moment is {best['time']:.2f} s into {best['clip']}.", film
+        )
+    emit(result, as_json, lambda r: table(r["matches"], ["clip", "time", "distance"]), ending)
 
 
 def match(
@@ -142,12 +156,17 @@ def match(
     """Follow waypoints or timed commands by motion matching, with no physics."""
     settings = parsed(changes)
     with reporting(as_json):
+        from mocaptk.exports.animation import is_video
         from mocaptk.stages.match import match
 
         result = match(
             store, path, out, clips=clips or (), speed=speed, settings=settings, character=character
         )
-    emit(result, as_json, lambda r: facts({k: v for k, v in r.items() if k != "out"}))
+    other = unused(out.with_suffix(".bvh" if is_video(out) else ".mp4"))
+    given = {"clips": clips, "set": changes, "character": character}
+    again = command("match", store, path=path, speed=speed, out=other, **given)
+    ending = Ending(f"{out} has {result['seconds']:.1f} s of matched motion.", again)
+    emit(result, as_json, lambda r: facts({k: v for k, v in r.items() if k != "out"}), ending)
 
 
 def verify(path: Source, as_json: Json = False) -> None:
@@ -156,24 +175,10 @@ def verify(path: Source, as_json: Json = False) -> None:
         from mocaptk.stages.verify import verify
 
         result = verify(path)
-    emit(result, as_json, verdict)
+    ending = Ending("No damage found.", command("inspect", path))
+    if count := len(result["damaged"]):
+        verdict = f"It has {counted(count, 'damaged part')}. Apply the cure that is given for each."
+        ending = Ending(verdict, command("verify", path))
+    emit(result, as_json, damage, ending)
     if result["damaged"]:
         raise typer.Exit(1)
-
-
-def inspect(
-    path: Annotated[Path, Argument(metavar="FILE|STORE|RUN", help="What to describe.")],
-    unit: Unit = None,
-    up: Up = None,
-    fps: Fps = None,
-    rig: Rig = None,
-    character: Character = None,
-    as_json: Json = False,
-) -> None:
-    """Describe a motion or demonstration file, an MJCF character, a store or a run."""
-    with reporting(as_json):
-        from mocaptk.formats.motion.conventions import ReadOptions
-        from mocaptk.stages.inspect import inspect
-
-        result = inspect(path, ReadOptions.parse(unit, up, fps, rig), character)
-    emit(result, as_json, catalogue if result["kind"] == "store" else facts)

@@ -6,6 +6,9 @@ from pathlib import Path
 DEFAULT_METHOD = "track"
 """For a recipe that names none."""
 
+FOR_CLIPS, FOR_DEMONSTRATIONS = "mimic", "bc"
+"""The methods that a newcomer is told to try first. The first also has a recipe."""
+
 SMALL_TASKS = {
     "mimic": (128, 0, 200, 12),
     "track": (250, 8, 100, 20),

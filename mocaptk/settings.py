@@ -1,12 +1,16 @@
 """Settings are frozen dataclasses. This fills them from what users type, and checks them."""
 
+import ast
 import dataclasses
 import difflib
+import inspect
 import math
 import re
+import textwrap
 import tomllib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -63,6 +67,32 @@ def checked(settings: Any, changes: Mapping[str, Any], what: str = "setting") ->
             for entry, each in entries.items()
         }
     return values
+
+
+def described(settings: Any) -> dict[str, str]:
+    """Each setting as it is typed after `--set`, with its docstring and its allowed values."""
+    notes: dict[str, str] = {}
+    for kind in filter(dataclasses.is_dataclass, reversed(type(settings).mro())):
+        with suppress(OSError):  # Python keeps a field's docstring only in the source
+            notes |= _docstrings(inspect.getsource(kind))
+    result = {}
+    for field in dataclasses.fields(settings):
+        name, value, rules = field.name, getattr(settings, field.name), field.metadata
+        typed = ",".join(map(str, value)) if isinstance(value, tuple) else str(value).lower()
+        values = " or ".join(rules.get("choices", ("true", "false") * isinstance(value, bool)))
+        if any(limits := rules.get("limits", ())):
+            values = "{:g} to {:g}".format(*limits)
+        assignment = f"{name}.NAME=VALUE" if "item" in rules else f"{name}={typed}"
+        result[assignment] = f"{notes.get(name, '')} ({values or 'text'})".lstrip()
+    return result
+
+
+def _docstrings(source: str) -> Iterator[tuple[str, str]]:
+    for node in ast.walk(ast.parse(textwrap.dedent(source))):
+        for pair in pairwise(node.body if isinstance(node, ast.ClassDef) else ()):
+            match pair:
+                case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                    yield name, " ".join(text.split())
 
 
 def refuse_unknown(

@@ -10,6 +10,7 @@ from mocaptk.character.animation import Animation
 from mocaptk.envs.base import EnvConfig, Policy, StepResult
 from mocaptk.envs.gym.recording import GymRecorder
 from mocaptk.evaluation.metric import Metric
+from mocaptk.evaluation.verdict import Verdict
 from mocaptk.formats.script import Step
 from mocaptk.matching.courses import Course
 
@@ -108,6 +109,9 @@ class Evaluator(Protocol):
 
     def rank(self, metrics: Metrics) -> Sequence[float]:
         """The better of two policies has more of the first of these in which they differ."""
+
+    def verdict(self, metrics: Metrics) -> Verdict:
+        """Whether a policy with these metrics has learned the task, and what to try if not."""
 
     def open(
         self, policy: Policy, request: EpisodeRequest

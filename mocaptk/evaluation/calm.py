@@ -18,6 +18,7 @@ from mocaptk.envs.tasks.high_level import TARGETS, LatentTask, StyleCommand, lat
 from mocaptk.evaluation import motion_metrics as motion
 from mocaptk.evaluation.base import EpisodeRequest, Evaluation, Metrics, Playback, Row, merits
 from mocaptk.evaluation.character import CharacterEvaluator
+from mocaptk.evaluation.commands import command_thresholds
 from mocaptk.evaluation.metric import SHARE, Metric
 from mocaptk.evaluation.recorder import Recorder
 from mocaptk.evaluation.rollouts import (
@@ -28,6 +29,7 @@ from mocaptk.evaluation.rollouts import (
     roll_out,
 )
 from mocaptk.evaluation.scripts import StylePlayer
+from mocaptk.evaluation.verdict import Threshold, Verdict, judge
 from mocaptk.formats.script import Step
 from mocaptk.render.plots.latents import plot_confusion, plot_latents
 
@@ -103,6 +105,15 @@ class CalmEvaluator(CharacterEvaluator[CalmTask]):
     def ranking(self, metrics: Metrics) -> Sequence[float]:
         return [sum(merits(metrics, motion.SURVIVAL, CONTROLLABILITY))]
 
+    def verdict(self, metrics: Metrics) -> Verdict:
+        return judge(
+            metrics,
+            Threshold(motion.SURVIVAL, 0.9, "train fewer styles, or leave out the hardest"),
+            Threshold(
+                CONTROLLABILITY, 0.8, "merge the styles that confusion.png shows it mixes up"
+            ),
+        )
+
     def play(self, task: CalmTask, policy: Policy, request: EpisodeRequest) -> Playback[Animation]:
         """With no script, it shows each style in turn."""
         script = request.script or [Step(style, _TOUR_SECONDS) for style in self._names]
@@ -168,6 +179,11 @@ class HighLevelEvaluator(CharacterEvaluator[LatentTask]):
     def ranking(self, metrics: Metrics) -> Sequence[float]:
         goal = motion.SUCCESS if motion.SUCCESS.name in metrics else motion.VELOCITY_ERROR
         return [sum(merits(metrics, motion.SURVIVAL, RECOGNISED, goal))]
+
+    def verdict(self, metrics: Metrics) -> Verdict:
+        advice = "train the run that --init named for longer, and start this one again from it"
+        in_style = Threshold(RECOGNISED, 0.7, advice)
+        return judge(metrics, *command_thresholds(metrics, advice), in_style)
 
     def play(
         self, task: LatentTask, policy: Policy, request: EpisodeRequest

@@ -17,6 +17,7 @@ from mocaptk.evaluation.character import CharacterEvaluator
 from mocaptk.evaluation.metric import SHARE, Metric
 from mocaptk.evaluation.recorder import Recorder
 from mocaptk.evaluation.rollouts import env_for, roll_out, start_clips
+from mocaptk.evaluation.verdict import Threshold, Verdict, judge
 from mocaptk.motion.rotations import length, to_matrix
 
 MARK_ERROR = Metric("mark_error", "m", "lower")
@@ -64,6 +65,12 @@ class CarryEvaluator(CharacterEvaluator[CarryTask]):
 
     def ranking(self, metrics: Metrics) -> Sequence[float]:
         return merits(metrics, motion.SUCCESS, motion.SURVIVAL, MARK_ERROR)
+
+    def verdict(self, metrics: Metrics) -> Verdict:
+        advice = "start again with a smaller box_mass"
+        return judge(
+            metrics, *(Threshold(m, 0.9, advice) for m in (motion.SURVIVAL, motion.SUCCESS))
+        )
 
     def play(self, task: CarryTask, policy: Policy, request: EpisodeRequest) -> Playback[Animation]:
         env, objects = env_for(task, policy, EnvConfig(1, request.seed)), task.plan.objects

@@ -15,6 +15,7 @@ from mocaptk.evaluation.base import EpisodeRequest, Evaluation, Metrics, Playbac
 from mocaptk.evaluation.metric import SHARE, Metric
 from mocaptk.evaluation.motion_metrics import SURVIVAL
 from mocaptk.evaluation.pushes import MEDIAN_IMPULSE, sweep
+from mocaptk.evaluation.verdict import Verdict
 
 PUSHED_SURVIVAL = Metric("pushed_survival", SHARE, "higher", "progress")
 
@@ -44,6 +45,9 @@ class CharacterEvaluator(ABC, Generic[_Task]):
     @abstractmethod
     def ranking(self, metrics: Metrics) -> Sequence[float]:
         """See `Evaluator.rank`."""
+
+    @abstractmethod
+    def verdict(self, metrics: Metrics) -> Verdict: ...
 
     @abstractmethod
     def play(self, task: _Task, policy: Policy, request: EpisodeRequest) -> Playback[Animation]: ...

@@ -15,6 +15,16 @@ from mocaptk.evaluation.base import EpisodeRequest, Evaluation, Metrics, Playbac
 from mocaptk.evaluation.character import CharacterEvaluator
 from mocaptk.evaluation.recorder import Recorder
 from mocaptk.evaluation.rollouts import env_for, play_commands
+from mocaptk.evaluation.verdict import Threshold, Verdict, judge
+
+
+def command_thresholds(metrics: Metrics, advice: str) -> list[Threshold]:
+    """It stays up, and reaches its targets or else follows most of the commanded velocity."""
+    goal = Threshold(motion.SUCCESS, 0.8, advice)
+    if motion.SUCCESS.name not in metrics:
+        commanded = metrics.get(motion.COMMANDED_SPEED.name) or 0
+        goal = Threshold(motion.VELOCITY_ERROR, 0.4 * commanded, advice)
+    return [Threshold(motion.SURVIVAL, 0.9, advice), goal]
 
 
 class CommandEvaluator(CharacterEvaluator[CharacterTask]):
@@ -38,6 +48,10 @@ class CommandEvaluator(CharacterEvaluator[CharacterTask]):
         """An evaluation in training has too few episodes for one more fall to outweigh all else."""
         summed = motion.SURVIVAL, motion.SUCCESS, motion.VELOCITY_ERROR, motion.FOOT_SLIDE
         return sum(merits(metrics, *summed)), *merits(metrics, motion.EPISODE_LENGTH)
+
+    def verdict(self, metrics: Metrics) -> Verdict:
+        advice = "give it clips that start, stop and turn both ways, and ingest them with --mirror"
+        return judge(metrics, *command_thresholds(metrics, advice))
 
     def play(
         self, task: CharacterTask, policy: Policy, request: EpisodeRequest

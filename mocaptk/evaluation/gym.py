@@ -12,6 +12,7 @@ from mocaptk.envs.gym.vector import GymEpisode, VectorEnv, stacked
 from mocaptk.evaluation.base import EpisodeRequest, Evaluation, Metrics, Playback, merits
 from mocaptk.evaluation.metric import SHARE, Metric
 from mocaptk.evaluation.motion_metrics import SUCCESS
+from mocaptk.evaluation.verdict import Threshold, Verdict, judge, not_learned
 
 RETURN = Metric("return", "", "higher", "progress")
 SAFE_SUCCESS = Metric("safe_success", SHARE, "higher", "progress")
@@ -45,6 +46,22 @@ class GymEvaluator:
 
     def rank(self, metrics: Metrics) -> Sequence[float]:
         return merits(metrics, SAFE_SUCCESS, SUCCESS, DROPPED, RETURN) if self._ranked else ()
+
+    def verdict(self, metrics: Metrics) -> Verdict:
+        """By success, or else by the `reward_threshold` that the environment declares."""
+        spec, earned = self._task.spec, metrics.get(RETURN.name)
+        if earned is None:
+            return not_learned("every episode broke down", "check the environment")
+        advice = "give it more demonstrations" if spec.demos else "try another --seed"
+        if SUCCESS.name in metrics:
+            return judge(metrics, *(Threshold(m, 0.9, advice) for m in (SUCCESS, SAFE_SUCCESS)))
+        if spec.probe.spec and (solved := spec.probe.spec.reward_threshold) is not None:
+            return judge(metrics, Threshold(RETURN, solved, advice))
+        message = (
+            f"Its mean return is {RETURN.quantity(earned)}. {spec.name} has no success flag and no "
+            "reward threshold to say whether it learned, so train on while curves.png still rises."
+        )
+        return Verdict(passed=None, message=message)
 
     def open(self, policy: Policy, request: EpisodeRequest) -> Playback[GymRecorder]:
         spaces, env = self._task.spec.spaces, self._task.drawable_copy()

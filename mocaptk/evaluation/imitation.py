@@ -22,6 +22,7 @@ from mocaptk.evaluation.character import CharacterEvaluator
 from mocaptk.evaluation.metric import SHARE, Metric
 from mocaptk.evaluation.recorder import Recorder
 from mocaptk.evaluation.rollouts import Rollouts, env_for, play_clips, start_clips
+from mocaptk.evaluation.verdict import Threshold, Verdict, judge, not_learned
 from mocaptk.names import spelled
 
 COMPLETED = Metric("completed", SHARE, "higher", "curves")
@@ -30,6 +31,10 @@ COVERAGE_ERROR = Metric("coverage_error_mm", "mm", "lower", "curves")
 
 _GAIT_SPEED = 0.2  # m/s: a clip slower than this is no gait
 _LISTED = 12
+_HARD_PART = (
+    "look for faults in the recording with `mocaptk inspect STORE`, and leave a hard part out "
+    "with --clips NAME@START:STOP"
+)
 
 
 class ImitationEvaluator(CharacterEvaluator[CharacterTask]):
@@ -39,6 +44,8 @@ class ImitationEvaluator(CharacterEvaluator[CharacterTask]):
         *(motion.POSE_ERROR, COVERAGE_ERROR, motion.ROOT_HEIGHT_ERROR),
     )
     options = ("--clip", "--push", "--pushes", "--strict")
+    judges_pace = True
+    """Whether a gait must keep its speed and cadence to count as learned."""
 
     def __init__(self, task: CharacterTask) -> None:
         super().__init__(task)
@@ -51,6 +58,15 @@ class ImitationEvaluator(CharacterEvaluator[CharacterTask]):
     def ranking(self, metrics: Metrics) -> Sequence[float]:
         first = merits(metrics, COMPLETED, LEARNED, motion.SURVIVAL, motion.EPISODE_LENGTH)
         return *first, sum(merits(metrics, motion.POSE_ERROR, COVERAGE_ERROR))
+
+    def verdict(self, metrics: Metrics) -> Verdict:
+        """In a library, one clip that always fails is enough to miss the thresholds."""
+        most = max(0.95, 1 - 0.5 / self.cases)
+        due = (Threshold(metric, most, _HARD_PART) for metric in (motion.SURVIVAL, COMPLETED))
+        verdict = judge(metrics, *due, Threshold(motion.POSE_ERROR, np.inf))
+        if verdict["passed"] and self.judges_pace and metrics.get(LEARNED.name) == 0:
+            return not_learned("it stays up, but does not keep to a clip's speed and cadence")
+        return verdict
 
     def play(
         self, task: CharacterTask, policy: Policy, request: EpisodeRequest

@@ -15,6 +15,7 @@ from mocaptk.evaluation import motion_metrics as motion
 from mocaptk.evaluation.base import EpisodeRequest, Evaluation, Metrics, Playback, merits
 from mocaptk.evaluation.metric import Metric
 from mocaptk.evaluation.rollouts import Act
+from mocaptk.evaluation.verdict import Threshold, Verdict, judge
 from mocaptk.matching.controller import INTERVAL
 from mocaptk.matching.playback import MatchRecorder
 
@@ -49,6 +50,9 @@ class MatchingEvaluator:
 
     def rank(self, metrics: Metrics) -> Sequence[float]:
         return merits(metrics, motion.SUCCESS, motion.VELOCITY_ERROR)
+
+    def verdict(self, metrics: Metrics) -> Verdict:
+        return judge(metrics, Threshold(motion.SUCCESS, 0.9, "give it clips that turn both ways"))
 
     def open(self, policy: Policy, request: EpisodeRequest) -> Playback[Animation]:
         env = self._task.make(EnvConfig(1, request.seed))

@@ -16,11 +16,18 @@ class Metric:
     shown: Literal["progress", "curves", "report"] = "report"
     """In the progress bar too, in the curves and the printed tables too, or only in the report."""
 
-    def format(self, value: float) -> str:
-        label = self.name.removesuffix(f"_{self.unit}").replace("_", " ")
+    @property
+    def label(self) -> str:
+        return self.name.removesuffix(f"_{self.unit}").replace("_", " ")
+
+    def quantity(self, value: float) -> str:
         if self.unit == SHARE:
-            return f"{label} {value:.0%}"
-        return f"{label} {value:.3g} {self.unit}".rstrip()
+            return f"{value:.0%}"
+        number = f"{value:.3g}" if abs(value) < 100 else f"{value:.0f}"
+        return f"{number} {self.unit}".rstrip()
+
+    def format(self, value: float) -> str:
+        return f"{self.label} {self.quantity(value)}"
 
     def merit(self, value: float | None) -> float:
         """More is better, and a metric with no data is the worst."""

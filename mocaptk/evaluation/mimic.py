@@ -36,6 +36,7 @@ class MimicEvaluator(ImitationEvaluator):
         *(m for m in ImitationEvaluator.metrics if m not in (COMPLETED, motion.SURVIVAL)),
         ROOT_ERROR,
     )
+    judges_pace = False  # a clip that was completed has kept up with its reference
 
     def __init__(self, task: CharacterTask) -> None:
         super().__init__(task)

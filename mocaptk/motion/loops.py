@@ -1,7 +1,6 @@
 """Finds the cycle in a clip that repeats one movement."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +8,7 @@ from scipy.ndimage import median_filter, uniform_filter1d
 from scipy.spatial.distance import cdist
 
 from mocaptk.arrays import Bools, Floats
+from mocaptk.motion.cycle import Loop as Loop
 from mocaptk.motion.resample import rate
 from mocaptk.motion.rotations import about_z, length, unrotate
 
@@ -27,23 +27,6 @@ _TRAVEL = 0.15  # m/s: a slower cycle stays on the spot
 _OFF_PATH = 0.07, 0.02  # metres, plus a share of the path's length, that it may be off the loop's
 _OFF_SPEED = 0.15  # as a share of the clip's usual speed
 _GLITCH = 0.1  # metres: a second difference of the root that no stride has at 30 Hz
-
-
-@dataclass(frozen=True)
-class Loop:
-    """Frame `stop` is frame `start` again, one cycle on."""
-
-    start: int
-    stop: int
-    forward: float
-    """Metres a cycle, along the heading at `start`."""
-    leftward: float
-    turn: float
-    """Radians a cycle."""
-
-    @property
-    def frames(self) -> int:
-        return self.stop - self.start
 
 
 def find_loop(

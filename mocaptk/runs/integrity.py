@@ -11,7 +11,7 @@ from mocaptk.errors import DamageError
 from mocaptk.runs.folder import names
 from mocaptk.runs.folder.checksums import damaged, load_checkpoint, read_checked
 from mocaptk.runs.folder.names import BASE, BEST, CURVES, LATEST, METRICS, NUMBERED, PLAN, SPARE
-from mocaptk.runs.logger import metrics_table
+from mocaptk.runs.logger import metrics_table, with_final
 from mocaptk.runs.run import Run
 
 _Content = TypeVar("_Content")
@@ -64,7 +64,7 @@ class Findings:
 
     def check_reports(self, folder: Path, checkpoint: StateDict) -> None:
         """Check the files that training can write again from this checkpoint."""
-        rows, best = checkpoint["rows"], None
+        rows, best = with_final(checkpoint["rows"], checkpoint.get("final", {})), None
         if rows or (folder / BEST).exists():
             best = self.attempt(load_checkpoint, folder / BEST)
         if not rows:

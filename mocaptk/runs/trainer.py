@@ -42,6 +42,8 @@ class _History:
     """The best scheduled evaluation. Final ones are left out, so that resuming stays exact."""
     result: dict[str, Any] | None = None
     """The metrics of `best.pt`, once a budget has been spent."""
+    final: dict[str, float] = field(default_factory=dict)
+    """The evaluation that ended the budget. It is kept out of `rows`, for the same reason."""
 
 
 class _Timer:
@@ -56,6 +58,10 @@ class _Timer:
     def finish(self) -> None:
         """Call after the work. Slow work, such as saving a large replay, is spaced out."""
         self._seconds = max(self._least, (time.monotonic() - self._last) / _SAVING_SHARE)
+
+
+def _measured(evaluated: StateDict) -> dict[str, float]:
+    return {name: float(v) for name, v in evaluated["figures"].items() if v is not None}
 
 
 class Trainer:
@@ -78,7 +84,9 @@ class Trainer:
         with self.run.fitting(self.run.folder / LATEST, LookupError, ValueError, RuntimeError):
             state = resumed_state(self.learner, saved, self._device, self.group)
             self.learner.load_state_dict(state)
-        self.history = _History(**{each.name: saved[each.name] for each in fields(_History)})
+        self.history = _History(
+            **{f.name: saved[f.name] for f in fields(_History) if f.name in saved}
+        )
 
     def begin(self) -> None:
         """Start a new run. It saves at once, so `best.pt` never exists without a checkpoint."""
@@ -125,12 +133,12 @@ class Trainer:
             "diverged": int(sum(row.get("diverged", 0) for row in history.rows)),
             **result,
             "warnings": [*self._logger.warnings(history.rows), *result.get("warnings", ())],
-        }
+        } | ({"verdict": self.run.evaluator.verdict(result)} if result else {})
 
     def _loop(self, spent: Callable[[], float], interrupted: Callable[[], bool]) -> None:
         history, group = self.history, self.group
         saves, plots = _Timer(_SAVE_SECONDS), _Timer(_PLOT_SECONDS)
-        history.result, origin = None, time.monotonic() - history.seconds
+        history.result, history.final, origin = None, {}, time.monotonic() - history.seconds
         with progress.bar(self.run.plan.method, spent()) as show:
             while not group.agree(spent() >= 1, interrupted()):
                 row = self._iterate()
@@ -144,7 +152,9 @@ class Trainer:
                     saves.finish()
         best, is_spent = history.best, group.agree(spent() >= 1)
         if is_spent and not group.rank:
-            best = self._better(best, self._evaluate())
+            last = self._evaluate()
+            best, history.final = self._better(best, last), _measured(last)
+            self._logger.log_to_tensorboard(history.final, self.learner.samples)
             history.result = best["figures"] | {"warnings": best.get("warnings", [])}
         self._save(best, plot=True)
         if not is_spent:  # it may have been another rank that was interrupted
@@ -176,7 +186,7 @@ class Trainer:
         if learner.samples >= history.checked + min(max(history.checked // 2, least), most):
             history.checked, latest = learner.samples, self._evaluate()
             history.best = self._better(history.best, latest)
-            row |= {name: float(v) for name, v in latest["figures"].items() if v is not None}
+            row |= _measured(latest)
         return row
 
     def _evaluate(self) -> StateDict:
@@ -202,9 +212,11 @@ class Trainer:
         """The checkpoint goes last. All else is written again after resuming from an older one."""
         if not self.group.rank:
             totals = {"samples": self.learner.samples, "train_seconds": self.history.seconds}
-            content = checkpoint_bytes((best or self._weights()) | {"totals": totals})
+            # With the verdict saved, `inspect` needs no evaluator.
+            judged = {"verdict": self.run.evaluator.verdict(best["figures"])} if best else {}
+            content = checkpoint_bytes((best or self._weights()) | judged | {"totals": totals})
             files.write(self.run.folder / BEST, content)
-            self._logger.save(self.history.rows, plot)
+            self._logger.save(self.history.rows, self.history.final, plot)
         self._save_latest()
 
     def _save_latest(self) -> None:

@@ -68,7 +68,8 @@ def evaluate(
     for warning in result.warnings:
         progress.say(f"warning: {warning}")
     about = {"checkpoint_samples": opened.chosen["samples"], "episodes": episodes, "strict": strict}
-    return _report(opened, about, result)
+    verdict = opened.evaluator.verdict(result.metrics)
+    return _report(opened, about | {"verdict": verdict}, result)
 
 
 def _report(run: Run, about: Mapping[str, object], result: Evaluation) -> Report:

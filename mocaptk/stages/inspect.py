@@ -1,29 +1,47 @@
 """The `inspect` command: describes a data file, a character's MJCF, a store or a run."""
 
-import json
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from mocaptk.character.importer import import_character
 from mocaptk.files import read_bytes
-from mocaptk.formats import decode
-from mocaptk.formats.demos.reader import decode_episodes, holds_episodes
-from mocaptk.formats.motion.conventions import ReadOptions
 from mocaptk.names import as_saved
-from mocaptk.runs.folder.names import is_run, run_folder
-from mocaptk.store.store import Store
+from mocaptk.runs.folder.names import is_run, run_folder, runs_in
+from mocaptk.runs.summary import compare, summarise
+
+if TYPE_CHECKING:
+    from mocaptk.formats.motion.conventions import ReadOptions
 
 
-def inspect(path: Path, options: ReadOptions, character: str | None) -> dict[str, Any]:
-    """What a path holds. `kind` is file, demonstration, character, store or run."""
-    path = as_saved(path)
+def inspect(
+    path: Path,
+    options: "ReadOptions | None" = None,
+    character: str | None = None,
+    others: Sequence[Path] = (),
+) -> dict[str, Any]:
+    """What a path holds. `kind` is file, demonstration, character, store, run or comparison.
+
+    Each kind imports only what it needs, since the imports take longer than the work.
+    """
+    paths = [as_saved(each) for each in (path, *others)]
+    path, *others = dict.fromkeys(run for each in paths for run in runs_in(each) or [each])
+    if others:
+        return {"kind": "comparison", **compare([path, *others], character)}
     if path.is_dir() or run_folder(path):
-        return _run(path) if is_run(path, character) else _store(Store(path, character))
-    return _character(path, options) if path.suffix.lower() == ".xml" else _file(path, options)
+        if is_run(path, character):
+            return {"kind": "run", **summarise(path)}
+        return _store(path, character)
+    from mocaptk.formats.motion.conventions import ReadOptions
+
+    describe = _character if path.suffix.lower() == ".xml" else _file
+    return describe(path, options or ReadOptions())
 
 
-def _file(path: Path, options: ReadOptions) -> dict[str, Any]:
+def _file(path: Path, options: "ReadOptions") -> dict[str, Any]:
+    from mocaptk.formats import decode
+    from mocaptk.formats.demos.reader import decode_episodes, holds_episodes
+
     content = read_bytes(path)
     if holds_episodes(path, content):
         return {"kind": "demonstration", **decode_episodes(path, content).describe()}
@@ -49,7 +67,9 @@ def _file(path: Path, options: ReadOptions) -> dict[str, Any]:
     }
 
 
-def _character(path: Path, options: ReadOptions) -> dict[str, Any]:
+def _character(path: Path, options: "ReadOptions") -> dict[str, Any]:
+    from mocaptk.character.importer import import_character
+
     character, warnings = import_character(path, options.parts)
     return {
         "kind": "character",
@@ -62,33 +82,24 @@ def _character(path: Path, options: ReadOptions) -> dict[str, Any]:
     }
 
 
-def _store(store: Store) -> dict[str, Any]:
-    indexed, state = {}, "missing"
+def _store(path: Path, character: str | None) -> dict[str, Any]:
+    from mocaptk.store.store import Store
+
+    store, indexed, state = Store(path, character), {}, "missing"
     if store.has_index:
         indexed = store.index.clips
         state = "stale" if store.index.changes(store.versions) else "current"
-    clips = json.loads(store.clips.to_json(orient="records"))
+    clips = [store.describe(name) for name in store.names]
     for clip in clips:
         loop = indexed[clip["name"]].loop if clip["name"] in indexed else None
         clip["loop"] = loop and asdict(loop)
         entry = store.entry(clip["name"])
-        clip["problems"] = entry.problems(store.character.name)
+        clip["problems"] = entry.problems(store.character_name)
         if not entry.references:
             clip["problems"].append(entry.warnings[-1])
         elif not clip["retargeted"]:
             clip["problems"].append(f"it is only on the character {', '.join(entry.references)}")
-    shown = store.character.name if store.characters else None
+    shown = store.character_name if store.characters else None
     facts = {"character": shown, "characters": store.characters, "index": state}
     demonstrations = [store.demonstration(name) for name in store.demonstration_versions]
     return {"kind": "store", **facts, "clips": clips, "demonstrations": demonstrations}
-
-
-def _run(path: Path) -> dict[str, Any]:
-    from mocaptk.runs.integrity import has_saved_best  # torch is slow to import
-    from mocaptk.runs.run import Run
-
-    run = Run(path)
-    facts = {"kind": "run", **asdict(run.plan), "clips": list(run.plan.clips)}
-    if not has_saved_best(run.folder):
-        return facts | {"samples": 0, "train_seconds": 0.0}
-    return facts | run.totals() | {"best": run.chosen.get("figures", {})}

@@ -30,8 +30,8 @@ def train(
 ) -> dict[str, Any]:
     """Train until the run has had `samples` or `minutes` in all, resuming it if it exists.
 
-    Returns `samples`, `train_seconds`, `new_samples`, `diverged`, and the best policy's metrics.
-    Under torchrun, the processes train it together, and the first one's result is the run's.
+    Returns `samples`, `train_seconds`, `new_samples`, `diverged`, the best policy's metrics and
+    a `verdict`. Under torchrun, the processes train together, and the first has the run's result.
     """
     folder, settings = Path(run), settings or {}
     if not run_folder(folder) and (around := store_around(Path(os.path.realpath(folder)))):

@@ -3,15 +3,17 @@
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mocaptk.formats.demos.episodes import Demonstration
 from mocaptk.motion.episode import Episode
 from mocaptk.store.parts import Part, write_part
 from mocaptk.store.segments import Source
+
+if TYPE_CHECKING:
+    from mocaptk.formats.demos.episodes import Demonstration
 
 _DIMENSIONS = {
     **dict.fromkeys(("steps", "terminated", "truncated"), ("episode",)),
@@ -20,7 +22,7 @@ _DIMENSIONS = {
 }
 
 
-def write_demonstration(store: Path, origin: Source, demonstration: Demonstration) -> str:
+def write_demonstration(store: Path, origin: Source, demonstration: "Demonstration") -> str:
     """Observations and infos are numbered, since a key need not be fit to name a folder."""
     episodes, first = demonstration.episodes, demonstration.episodes[0]
     arrays = {

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from mocaptk.arrays import Floats
 from mocaptk.errors import InputError
-from mocaptk.motion.loops import Loop
+from mocaptk.motion.cycle import Loop
 from mocaptk.names import spelled
 from mocaptk.store.parts import Part, write_part
 

@@ -15,13 +15,7 @@ from pathlib import Path
 from struct import pack
 from typing import Any
 
-import numpy as np
-import zarr
 from numpy.typing import NDArray
-from zarr.abc.buffer import Buffer
-from zarr.codecs import BloscCodec, Crc32cCodec
-from zarr.core.buffer import default_buffer_prototype
-from zarr.storage import LocalStore
 
 from mocaptk import files
 from mocaptk.errors import DamageError, InputError
@@ -30,8 +24,6 @@ from mocaptk.names import abridged
 from mocaptk.store import root as roots
 from mocaptk.store.root import MALFORMED, METADATA, PART_NAME, group_metadata, mark_pending
 
-_CHUNK_BYTES = 1 << 20
-_CODECS = BloscCodec(cname="lz4", clevel=5, shuffle="shuffle"), Crc32cCodec()
 _BLOSC_LENGTH = slice(12, 16)
 """Where the header of a Blosc chunk gives its compressed length."""
 
@@ -43,29 +35,13 @@ def write_part(
     arrays: Mapping[str, NDArray[Any]],
     dimensions: Mapping[str, tuple[str, ...]],
 ) -> str:
-    """Write a new group and return its name. It counts once a commit lists it.
+    """Write a new group and return its name. It counts once a commit lists it."""
+    from mocaptk.store.arrays import write_arrays  # zarr is slow to import
 
-    `dimensions` names the leading axes of arrays, by the last word of their keys or else the
-    first. The other axes are named after their array.
-    """
     folder = path / f"{kind}-{uuid.uuid4().hex[:12]}"
     mark_pending(path, folder.name)
     with files.explained(path):
-        group = zarr.create_group(folder)
-        for key, array in arrays.items():
-            rows = np.clip(_CHUNK_BYTES // max(array[:1].nbytes, 1), 1, max(len(array), 1))
-            words = key.split("/")
-            named = dimensions.get(words[-1]) or dimensions.get(words[0], ())
-            others = ("_".join([*words, f"axis{n}"]) for n in range(len(named), array.ndim))
-            # Every chunk is written, even one of zeros, so a missing chunk is always damage.
-            group.create_array(
-                key,
-                data=array,
-                chunks=(int(rows), *array.shape[1:]),
-                compressors=_CODECS,
-                dimension_names=[*named, *others],
-                config={"write_empty_chunks": True},
-            )
+        write_arrays(folder, arrays, dimensions)
         checksums = {
             file.relative_to(folder).as_posix(): checksum(file.read_bytes())
             for file in sorted(folder.glob("*/**/[!.]*"))
@@ -102,9 +78,10 @@ class Part:
             return dict(json.loads(self.read_file(METADATA))["attributes"])
 
     def read_array(self, key: str, rows: slice = slice(None)) -> NDArray[Any]:
+        from mocaptk.store.arrays import read_array
+
         with self.reading(of_array=True):
-            array = zarr.open_array(_CheckedFiles(self), path=key, mode="r", zarr_format=3)
-            return np.asarray(array[rows])
+            return read_array(self.store, self.read_file, key, rows)
 
     def read_file(self, key: str) -> bytes:
         try:
@@ -167,14 +144,3 @@ class Part:
             f"To restore {abridged(names)}, run `mocaptk ingest` again, with the same options, on "
             f"{listed}. If a file is gone, take its clips out with `mocaptk remove`."
         )
-
-
-class _CheckedFiles(LocalStore):
-    """Hands zarr only files that have been checked."""
-
-    def __init__(self, part: Part) -> None:
-        super().__init__(part.store, read_only=True)
-        self._part = part
-
-    async def get(self, key: str, prototype: Any = None, byte_range: Any = None) -> Buffer:
-        return default_buffer_prototype().buffer.from_bytes(self._part.read_file(key))

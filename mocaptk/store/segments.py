@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mocaptk.character.reference import Reference
-from mocaptk.formats.motion.layout import FileLayout, split_layout
-from mocaptk.motion.motion import Motion, Skeleton
-from mocaptk.retarget.quality import explain
 from mocaptk.store.parts import Part, write_part
+
+if TYPE_CHECKING:  # these are slow to import, and a segment's table does not need them
+    from mocaptk.character.reference import Reference
+    from mocaptk.formats.motion.layout import FileLayout
+    from mocaptk.motion.motion import Motion, Skeleton
 
 _REFERENCE_ARRAYS = ("qpos", "qvel", "contacts")
 _SINCE_RETARGETER_2 = ("warnings", "retargeter")
@@ -51,13 +52,13 @@ class Take:
     """A clip on its way into a store, or out of one."""
 
     origin: Origin
-    motion: Motion
-    references: dict[str, Reference] = field(default_factory=dict)
+    motion: "Motion"
+    references: dict[str, "Reference"] = field(default_factory=dict)
     """By character."""
-    layout: FileLayout | None = None
+    layout: "FileLayout | None" = None
 
     @property
-    def whole(self) -> Motion:
+    def whole(self) -> "Motion":
         """The motion, after the rest frame that was dropped from it, if one was."""
         return self.layout.with_rest_frame(self.motion) if self.layout else self.motion
 
@@ -85,7 +86,11 @@ class Entry:
     def problems(self, character: str) -> list[str]:
         """The warnings about its reference on a character."""
         saved = self.references.get(character, {})
-        return list(saved["warnings"]) if "warnings" in saved else explain(saved.get("quality", {}))
+        if "warnings" in saved or not saved:
+            return list(saved.get("warnings", ()))
+        from mocaptk.retarget.quality import explain
+
+        return explain(saved["quality"])
 
 
 def write_segment(store: Path, takes: Sequence[Take]) -> str:
@@ -127,12 +132,21 @@ class Segment(Part):
             rows = self.attributes["clips"]
             return [Entry(**row | {"origin": Origin(**row["origin"])}) for row in rows]
 
-    def skeleton(self, entry: Entry) -> Skeleton:
+    def joints(self, entry: Entry) -> int:
+        with self.reading():
+            return len(self.attributes["skeletons"][entry.skeleton]["names"])
+
+    def skeleton(self, entry: Entry) -> "Skeleton":
+        from mocaptk.motion.motion import Skeleton
+
         with self.reading():
             return Skeleton.from_json(self.attributes["skeletons"][entry.skeleton])
 
     def takes(self, entries: Sequence[Entry]) -> list[Take]:
         """Without their references. Several are read at once, as in `references`."""
+        from mocaptk.formats.motion.layout import split_layout
+        from mocaptk.motion.motion import Motion
+
         skeletons, spans, takes = list(map(self.skeleton, entries)), [], []
         with self.reading():
             for entry, skeleton in zip(entries, skeletons, strict=True):
@@ -150,8 +164,10 @@ class Segment(Part):
                 takes.append(Take(entry.origin, motion, layout=layout))
         return takes
 
-    def references(self, entries: Sequence[Entry], character: str, fps: int) -> list[Reference]:
+    def references(self, entries: Sequence[Entry], character: str, fps: int) -> list["Reference"]:
         """Several at once, since reading a chunk costs far more than slicing it."""
+        from mocaptk.character.reference import Reference
+
         with self.reading():
             spans = np.array([entry.references[character]["rows"] for entry in entries])
             rows = slice(int(spans.min()), int(spans.max()))

@@ -1,8 +1,9 @@
-"""Reading a store."""
+"""Reading a store. Its catalogue is plain JSON, so libraries are imported only to read arrays."""
 
 import difflib
 import hashlib
 import json
+import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -11,13 +12,8 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mocaptk.character.character import Character
-from mocaptk.character.reference import Reference
 from mocaptk.errors import InputError
-from mocaptk.motion.episode import Episode
-from mocaptk.motion.motion import Motion
 from mocaptk.names import abridged, canonical, matching, spelled, valid_unicode
-from mocaptk.retarget.quality import QUALITY_LIMITS
 from mocaptk.store.episodes import EpisodeGroup
 from mocaptk.store.index import Index
 from mocaptk.store.parts import Part
@@ -27,6 +23,19 @@ from mocaptk.store.segments import Entry, Segment, Source, Take
 if TYPE_CHECKING:
     import pandas as pd
 
+    from mocaptk.character.character import Character
+    from mocaptk.character.reference import Reference
+    from mocaptk.motion.episode import Episode
+    from mocaptk.motion.motion import Motion
+
+_QUALITY = (
+    *("limb_error_deg", "foot_slide", "penetration_mm", "time_at_limits", "peak_acceleration"),
+    *("longest_flight", "gravity"),
+)
+_COLUMNS = (
+    *("name", "source", "frames", "fps", "seconds", "joints", "unit", "up", "mirrored"),
+    *("retargeted", *_QUALITY, "sha256"),
+)
 _NO_CLIPS = "it holds no clips. Add some with `mocaptk ingest`."
 
 
@@ -63,16 +72,14 @@ class Store:
         """The catalogue, with a row per clip."""
         import pandas as pd
 
-        columns = ["name", "source", "frames", "fps", "seconds", "joints", "unit", "up"]
-        rows = [self._describe(name) for name in self.names]
-        columns += ["mirrored", "retargeted", *QUALITY_LIMITS, "sha256"]
-        return pd.DataFrame(rows, columns=columns)
+        rows = pd.DataFrame(map(self.describe, self.names), columns=_COLUMNS)
+        return rows.astype(dict.fromkeys(_QUALITY, float))
 
-    def motion(self, name: str) -> Motion:
+    def motion(self, name: str) -> "Motion":
         """The clip as recorded, as `read_motion` gave it."""
         return self._place(name)[0].takes([self.entry(name)])[0].motion
 
-    def reference(self, name: str) -> Reference:
+    def reference(self, name: str) -> "Reference":
         """The clip on the character: `fps`, `qpos`, `qvel` and `contacts`."""
         return next(self.references([name]))
 
@@ -85,7 +92,7 @@ class Store:
         columns += ["terminated", "truncated", "mean_return", "final_observations", "sha256"]
         return pd.DataFrame(map(self.demonstration, self._groups), columns=columns)
 
-    def episodes(self, name: str) -> list[Episode]:
+    def episodes(self, name: str) -> list["Episode"]:
         """A demonstration's episodes, in its file's order."""
         return self.episode_group(name).episodes()
 
@@ -94,11 +101,11 @@ class Store:
         """What `build-index` made."""
         if not self.has_index:
             raise InputError.at(self.path, f"it has no index yet. Run: {self.index_command}")
-        return Index(self.path, self._root.indexes[self.character.name])
+        return Index(self.path, self._root.indexes[self.character_name])
 
     @property
     def has_index(self) -> bool:
-        return bool(self._root.indexes) and self.character.name in self._root.indexes
+        return bool(self._root.indexes) and self.character_name in self._root.indexes
 
     @property
     def index_command(self) -> str:
@@ -109,7 +116,13 @@ class Store:
         return list(self._places)
 
     @cached_property
-    def character(self) -> Character:
+    def character(self) -> "Character":
+        from mocaptk.character.character import Character  # MuJoCo is slow to import
+
+        return Character(self.character_name, self._root.characters[self.character_name])
+
+    @cached_property
+    def character_name(self) -> str:
         known = self._root.characters
         if not known:
             raise InputError.at(self.path, _NO_CLIPS)
@@ -118,7 +131,7 @@ class Store:
             raise InputError.at(
                 self.path, f"it has no character {name!r}. Choose from: {', '.join(known)}."
             )
-        return Character(name, known[name])
+        return name
 
     @property
     def characters(self) -> list[str]:
@@ -129,7 +142,7 @@ class Store:
         """For each retargeted clip, a hash that changes with its reference. The index uses it."""
         versions = {}
         for name, recording in self.recording_versions.items():
-            retargeter = self.entry(name).retargeter(self.character.name)
+            retargeter = self.entry(name).retargeter(self.character_name)
             versions[name] = recording if retargeter == 1 else version_hash([recording, retargeter])
         return versions
 
@@ -143,7 +156,7 @@ class Store:
         return {
             name: version_hash([entry.origin.sha256, entry.origin.settings, entry.origin.mirrored])
             for name, entry in entries.items()
-            if self.character.name in entry.references
+            if self.character_name in entry.references
         }
 
     @cached_property
@@ -213,23 +226,24 @@ class Store:
     def reference_frames(self, name: str) -> int:
         entry = self.entry(name)
         if not entry.references:
-            raise InputError.at(self.path, f"{name} was {entry.warnings[-1]}. Choose another clip.")
-        if self.character.name not in entry.references:
+            reason = entry.warnings[-1].rstrip(".")
+            raise InputError.at(self.path, f"{name} is on no character. Ingest warned: {reason}.")
+        if self.character_name not in entry.references:
             raise InputError.at(
                 self.path,
-                f"{name} is not on the character {self.character.name}. Ingest it with that one, "
+                f"{name} is not on the character {self.character_name}. Ingest it with that one, "
                 f"or give --character {next(iter(entry.references))}.",
             )
-        start, stop = entry.references[self.character.name]["rows"]
+        start, stop = entry.references[self.character_name]["rows"]
         return int(stop - start)
 
-    def references(self, names: Sequence[str]) -> Iterator[Reference]:
+    def references(self, names: Sequence[str]) -> Iterator["Reference"]:
         """In the order given. Neighbours in the store are read together."""
         for name in names:
             self.reference_frames(name)
         for segment, group in groupby(names, key=lambda name: self._place(name)[0]):
             yield from segment.references(
-                [self.entry(name) for name in group], self.character.name, self.character.fps
+                [self.entry(name) for name in group], self.character_name, self.character.fps
             )
 
     def takes(self, names: Sequence[str]) -> Iterator[Take]:
@@ -240,22 +254,25 @@ class Store:
             takes = segment.takes(list(entries.values()))
             for take, entry in zip(takes, entries.values(), strict=True):
                 if entry.references:
-                    reference, own = next(references), self.character.name
+                    reference, own = next(references), self.character_name
                     take.references[own] = replace(reference, retargeter=entry.retargeter(own))
                 yield take
 
-    def _describe(self, name: str) -> dict[str, object]:
+    def describe(self, name: str) -> dict[str, Any]:
+        """A clip's row of the catalogue."""
         entry = self.entry(name)
-        return vars(entry.origin) | {
+        quality = entry.references.get(self.character_name, {}).get("quality", {})
+        facts = vars(entry.origin) | {
             "name": name,
             "source": valid_unicode(entry.origin.source),
             "frames": entry.frames,
             "fps": entry.fps,
             "seconds": (entry.frames - 1) / entry.fps,
-            "joints": len(self._place(name)[0].skeleton(entry).names),
-            "retargeted": self.character.name in entry.references,
-            **entry.references.get(self.character.name, {}).get("quality", {}),
+            "joints": self._place(name)[0].joints(entry),
+            "retargeted": self.character_name in entry.references,
+            **{key: value for key, value in quality.items() if math.isfinite(value)},
         }
+        return {key: facts.get(key) for key in _COLUMNS}
 
 
 def version_hash(value: object) -> str:

@@ -111,7 +111,11 @@ def test_a_recipe_runs_every_stage_once(walk_file, tmp_path):
     text = '[ingest]\npaths = ["my walk.bvh"]\n[train]\nsamples = 4e3\n[video]\nseconds = 0.2\n'
     (tmp_path / "mine.toml").write_text(text, encoding="utf-8-sig", newline="\r\n")
     words = "run", tmp_path / "mine.toml", "--out", tmp_path / "out"
-    assert invoke(*words).stdout.splitlines()[-1] == str(tmp_path / "out" / "video.mp4")
+    first = invoke(*words)
+    assert first.stdout.splitlines()[-1] == str(tmp_path / "out" / "video.mp4")
+    assert first.stderr.splitlines()[-1].startswith("It has not learned yet: survival is")
+    described = json.loads(invoke("inspect", tmp_path / "out", "--json").stdout)
+    assert (described["run"], described["samples"]) == (str(tmp_path / "out" / "run"), 4000)
     before = contents(tmp_path / "out")
     assert json.loads(invoke(*words, "--json").stdout)["evaluation"]["samples"] == 4000
     assert contents(tmp_path / "out") == before

@@ -39,7 +39,7 @@ def original(walk, tmp_path_factory):
     steps = np.arange(8.0).reshape(1, 4, 2)
     np.savez(folder / "in" / "expert.npz", obs=steps, acs=-steps)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("mocaptk.store.parts._CHUNK_BYTES", 6000)
+        patch.setattr("mocaptk.store.arrays._CHUNK_BYTES", 6000)
         mocaptk.ingest(folder / "in", folder / "s", mirror=True)
     mocaptk.build_index(folder / "s", settings={"foot_positions": 2})
     return folder

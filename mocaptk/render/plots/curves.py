@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from mocaptk.names import printable
 from mocaptk.render.plots.charts import chart, png
 
 
@@ -26,4 +27,27 @@ def plot_curves(rows: Sequence[Mapping[str, float]], units: Mapping[str, str]) -
         axes.set_ylim(bottom=min(axes.dataLim.ymin, 0) * 1.05)
         axes.grid(alpha=0.3)
         axes.legend(frameon=False)
+    return png(figure)
+
+
+def plot_comparison(
+    runs: Mapping[str, Sequence[Mapping[str, float]]], names: Sequence[str]
+) -> bytes:
+    """A PNG with a panel for each metric in `names`, and in it a line for each run."""
+    columns = min(max(len(names), 1), 4)
+    lines = max(-(-len(names) // columns), 1)
+    figure = chart(max(3.2 * columns, 6), 2.4 * lines + 0.25 * len(runs))
+    drawn = []
+    for number, name in enumerate(names, 1):
+        axes = figure.add_subplot(lines, columns, number, title=name, xlabel="million samples")
+        axes.grid(alpha=0.3)
+        for rows in runs.values():
+            points = [(row["samples"] / 1e6, row[name]) for row in rows if name in row]
+            drawn += axes.plot([x for x, _ in points], [y for _, y in points], ".-")
+        axes.update_datalim([(0, 0)])
+        axes.autoscale_view()
+    labels = [printable(run) for run in runs] if drawn else []
+    legend = figure.legend(drawn[: len(runs)], labels, loc="outside upper left", frameon=False)
+    for text in legend.get_texts():
+        text.set_parse_math(False)
     return png(figure)

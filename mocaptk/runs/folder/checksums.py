@@ -12,8 +12,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from mocaptk.errors import DamageError, InputError
 from mocaptk.files import checksum
 from mocaptk.runs.folder.names import BASE, BEST, CURVES, LATEST, METRICS, NUMBERED, SPARE
@@ -59,6 +57,8 @@ def read_checked(path: Path, expected: str | None = None) -> bytes:
 
 
 def checkpoint_bytes(content: dict[str, Any]) -> bytes:
+    import torch  # it is slow to import, and `load_figures` does without it
+
     buffer = io.BytesIO()  # torch reports a full disk as an obscure RuntimeError
     torch.save(content, buffer)
     buffer.seek(-2, io.SEEK_END)
@@ -68,6 +68,8 @@ def checkpoint_bytes(content: dict[str, Any]) -> bytes:
 
 
 def load_checkpoint(path: Path) -> dict[str, Any]:
+    import torch
+
     content = read_checked(path)
     try:
         with allocating():
@@ -77,6 +79,36 @@ def load_checkpoint(path: Path) -> dict[str, Any]:
         if _has_comment(content) or not (of_archive or isinstance(error, pickle.UnpicklingError)):
             raise
         raise damaged(path, "it is not a checkpoint of tensors") from None
+    return _with_weights(path, saved)
+
+
+def load_figures(path: Path) -> dict[str, Any]:
+    """A checkpoint with placeholders for its tensors, which needs no torch."""
+    content = read_checked(path)
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            (name,) = (name for name in archive.namelist() if name.endswith("/data.pkl"))
+            saved = _PlainValues(io.BytesIO(archive.read(name))).load()
+    except (*_ZIP_ERRORS, pickle.UnpicklingError, AttributeError, LookupError, TypeError):
+        raise damaged(path, "it is not a checkpoint of tensors") from None
+    return _with_weights(path, saved)
+
+
+class _Placeholder(dict[Any, Any]):
+    """Stands for a tensor or an OrderedDict. Unlike a plain dict, it can be given attributes."""
+
+
+class _PlainValues(pickle.Unpickler):
+    """Imports nothing that the file names, so the file cannot run any code."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        return lambda *_: _Placeholder()
+
+    def persistent_load(self, pid: Any) -> None:
+        return None
+
+
+def _with_weights(path: Path, saved: object) -> dict[str, Any]:
     match saved:
         case {"learner": {"networks": dict(weights)}, "others": _, "device": _} if weights:
             return dict(saved)

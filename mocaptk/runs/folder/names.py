@@ -13,12 +13,12 @@ FORMAT = "mocaptk run"
 PLAN, CHARACTER, CLIPS = "settings.toml", "character.xml", "clips.npz"
 LATEST, BEST, METRICS, CURVES = "checkpoint.pt", "best.pt", "metrics.csv", "curves.png"
 DEMOS, SPACES, BASE, NUMBERED = "demos.npz", "spaces.json", "base", "checkpoints"
-RECORDINGS = "recordings.npz"
+RECORDINGS, COMPARISON = "recordings.npz", "comparison.png"
 SPARE = "checkpoint.spare.pt"
 """A second copy of the latest checkpoint."""
 RUN_FILES = (
     *(PLAN, CHARACTER, CLIPS, RECORDINGS, DEMOS, SPACES, LATEST, SPARE, BEST, METRICS, CURVES),
-    *("confusion.png", "latents.png", "activations.png", "pushes.png"),
+    *("confusion.png", "latents.png", "activations.png", "pushes.png", COMPARISON),
 )
 
 
@@ -26,6 +26,13 @@ def run_folder(path: Path) -> Path | None:
     """The run that a path names: its folder, or a checkpoint in it."""
     folders = path.absolute().parents[:2] if path.suffix == ".pt" and path.is_file() else [path]
     return next((folder for folder in folders if _holds_run(folder)), None)
+
+
+def runs_in(folder: Path) -> list[Path]:
+    """The runs directly inside a folder that is no run or store, such as the one `run` writes."""
+    if not folder.is_dir() or run_folder(folder) or is_store(folder) or has_parts(folder):
+        return []
+    return sorted(each for each in folder.iterdir() if each.is_dir() and _holds_run(each))
 
 
 def _holds_run(folder: Path) -> bool:

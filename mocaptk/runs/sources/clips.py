@@ -51,10 +51,13 @@ def choose(store: Store, patterns: Sequence[str]) -> dict[str, Choice]:
     for pattern in patterns:
         timed = None if spelled(pattern, store.names) in store.names else RANGE.fullmatch(pattern)
         glob = timed["name"] if timed else pattern
-        names = [name for name in store.matching(glob) if name in usable]
-        if not (names or timed) and "@" in pattern:
+        matched = store.matching(glob)
+        if matched and not any(name in store.versions for name in matched):
+            _refuse_unretargeted(store, pattern, matched)
+        names = [name for name in matched if name in usable]
+        if not (matched or timed) and "@" in pattern:
             raise InputError(f"{pattern} names no clip. Write a time range as NAME@1.5:4.")
-        for name in names or [glob]:
+        for name in names or [name for name in matched if name in store.versions] or [glob]:
             length = store.reference_frames(name)
             frames = slice(None)
             if timed:
@@ -71,6 +74,16 @@ def choose(store: Store, patterns: Sequence[str]) -> dict[str, Choice]:
     if not chosen:
         raise InputError.at(store.path, "it has no clip to train on. Ingest a humanoid's motion.")
     return chosen
+
+
+def _refuse_unretargeted(store: Store, pattern: str, names: Sequence[str]) -> None:
+    try:
+        store.reference_frames(names[0])
+    except InputError as reason:
+        raise InputError(
+            f"{pattern} matches only clips that were not retargeted onto {store.character_name}: "
+            f"{abridged(names)}. Choose other clips, or mend these. {reason}"
+        ) from None
 
 
 def clip_versions(store: Store, patterns: Sequence[str]) -> dict[str, str]:

@@ -1,0 +1,63 @@
+"""What `--help` adds to a command's options: an example, and for `train` a method's settings."""
+
+import textwrap
+from contextlib import suppress
+from typing import Any
+
+from typer.core import TyperCommand
+
+from mocaptk.built_in import FOR_CLIPS, SMALL_TASKS
+from mocaptk.errors import InputError
+
+EXAMPLES = {
+    "ingest": "my_recordings/ --store motions.zarr",
+    "build-index": "motions.zarr",
+    "train": f"{FOR_CLIPS} --store motions.zarr --run runs/walk",
+    "evaluate": "runs/walk --strict",
+    "export-video": "runs/walk --out walk.mp4",
+    "export": "runs/walk --out walk.bvh --skeleton source",
+    "run": f"{FOR_CLIPS} my_walk.bvh --out out",
+    "inspect": "my_walk.bvh",
+    "verify": "motions.zarr",
+    "remove": "motions.zarr --clips 'jump_*'",
+    "search": "motions.zarr --clip my_walk --time 1.5",
+    "match": "motions.zarr --path eight --out eight.mp4",
+    "record": "expert --env FetchPush-v4 --out push.hdf5",
+}
+"""The arguments of an example, for each command."""
+
+
+class Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Help is printed before any argument is taken in, so the method is noted first."""
+        if "--help" in args:
+            method = self.make_parser(ctx).parse_args(list(args))[0].get("method")
+            ctx.meta["method"] = method if isinstance(method, str) else ""
+        return super().parse_args(ctx, args)
+
+    def get_help(self, ctx: Any) -> str:
+        """These parts are plain text, since rich would wrap a command and take [x] for markup."""
+        parts = [super().get_help(ctx), _settings(ctx.meta.get("method", ""))]
+        parts.append(f"Example: mocaptk {self.name} {EXAMPLES[str(self.name)]}")
+        return "\n\n".join(part for part in parts if part.strip())
+
+
+def _settings(name: str) -> str:
+    if name not in SMALL_TASKS and ":" not in name:
+        return ""
+    from mocaptk.methods import method_named  # torch is slow to import
+    from mocaptk.settings import described
+
+    with suppress(InputError):  # `train` itself says why a module cannot be loaded
+        method = method_named(name, typed=name)
+        lines = [f"The settings of {name} and their defaults, for --set KEY=VALUE:", ""]
+        for assignment, meaning in sorted(described(method.defaults).items()):
+            head = f"  {assignment:28}  "
+            lines.append(
+                textwrap.fill(meaning, 80, initial_indent=head, subsequent_indent=" " * 32)
+            )
+        lines += ["", f"The default budget is {method.preset.samples:,} samples."]
+        if method.choose_preset:
+            lines.append("The task may choose other defaults. `mocaptk inspect RUN` shows a run's.")
+        return "\n".join(lines)
+    return ""
