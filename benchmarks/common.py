@@ -2,6 +2,7 @@
 
 import argparse
 import csv
+import json
 import os
 import re
 import subprocess
@@ -42,6 +43,12 @@ def locomotion(pattern: str = "walk|run") -> list[str]:
     )
 
 
+def bvh_test_clips() -> list[Path]:
+    """The humanoids of bvh/, less one that sits, single poses and takes that are in cmu/ too."""
+    left_out = "Sit54", "tpose", "SLFemale", "02_01", "09_03", "Chicken", "dog_"
+    return [p for p in sorted((DATA / "bvh").rglob("*.bvh")) if not p.stem.startswith(left_out)]
+
+
 def peak_megabytes(*words: object) -> float:
     """Of one mocaptk command, as the system counts it."""
     # A child starts with its parent's high-water mark, so a small process stands in between.
@@ -66,6 +73,11 @@ def show(label: str, results: list[dict], *keys: str) -> None:
         values = [result[key] and round(result[key], 3) for result in results]
         figures.append(f"{key} {middle(values)}" + f" {values}" * (len(values) > 1))
     print(f"{label}, {results[0]['samples'] / 1e6:g} M: {', '.join(figures)}", flush=True)
+
+
+def show_json(result: dict) -> None:
+    rounded = json.loads(json.dumps(result), parse_float=lambda text: round(float(text), 3))
+    print(json.dumps(rounded), flush=True)
 
 
 def run_groups(about: str, prepare: Callable[[Path], None], *each: Callable) -> None:

@@ -14,7 +14,6 @@ large    the same and the peak memory on all of cmu_large, unpacked in --large
 """
 
 import argparse
-import json
 import tempfile
 import time
 from collections.abc import Iterator
@@ -23,7 +22,7 @@ from pathlib import Path
 from unittest import mock
 
 import torch
-from common import DATA, locomotion, peak_megabytes, seconds
+from common import DATA, bvh_test_clips, locomotion, peak_megabytes, seconds, show_json
 
 import mocaptk
 from mocaptk.learn.modules.unrolled import fast_dtype
@@ -34,7 +33,6 @@ LEFT_OUT = locomotion()[3::6]
 SEEN = [name for name in locomotion() if name not in LEFT_OUT]
 SKILLS = "16_01", "49_06", "135_04", "backflip"
 NOT_FLAT = "01_01", "03_01"
-NO_TEST = "Sit54", "tpose", "SLFemale", "02_01", "09_03", "Chicken", "dog_"
 KEYS = "completed", "pose_error_mm", "root_error_mm", "foot_slide"
 
 Results = Iterator[dict]
@@ -71,6 +69,7 @@ def trained(name: str, store: Path, clips: list[str], seed: int, *budget: object
     """Several clips are learned with their mirror images, and measured without."""
     run, start = FOLDER / f"{name}-{seed}", time.perf_counter()
     words = ["train", "mimic", "--store", store, "--run", run, "--seed", seed, *budget]
+    words += ["--set", f"pretrained={ARGUMENTS.pretrained}".lower()]
     words += [f"--clips={clip}" for clip in (mirrored(clips) if len(clips) > 1 else clips)]
     cost = {"peak_mb": peak_megabytes(*words), "command_seconds": time.perf_counter() - start}
     strict = measured(run, clips, strict=True)
@@ -116,25 +115,35 @@ def flat(seed: int) -> Results:
 
 
 def bvh(seed: int) -> Results:
-    for path in sorted((DATA / "bvh").rglob("*.bvh")):
-        if not path.stem.startswith(NO_TEST):
-            store = stored(name := f"{path.parent.name}-{path.stem}", [path])
-            for minutes in (0.5, 2):
-                result = trained(name, store, [path.stem], seed, "--minutes", minutes)
-                if min(result["completed"], result["strict"]["completed"]) == 1:
-                    break
-            yield result
+    for path in bvh_test_clips():
+        store = stored(name := f"{path.parent.name}-{path.stem}", [path])
+        for minutes in (0.5, 2):
+            result = trained(name, store, [path.stem], seed, "--minutes", minutes)
+            if min(result["completed"], result["strict"]["completed"]) == 1:
+                break
+        yield result
 
 
 def profile(seed: int) -> Results:
-    mocaptk.train("mimic", FOLDER / "ten", store=corpus(), clips=SEEN[:10], samples=20_000)
+    options = {"store": corpus(), "clips": SEEN[:10], "settings": {"pretrained": False}}
+    mocaptk.train("mimic", FOLDER / "ten", samples=20_000, **options)
     yield profiled(FOLDER / "ten")
 
 
 def large(seed: int) -> Results:
     """Its layers are as wide as those for ten clips, so that the iterations can be compared."""
     store = stored("large", [ARGUMENTS.large], mirror=True)
-    words = "train", "mimic", "--store", store, "--samples", 20_000, "--run"
+    words = (
+        "train",
+        "mimic",
+        "--store",
+        store,
+        "--samples",
+        20_000,
+        "--set",
+        "pretrained=false",
+        "--run",
+    )
     peak = peak_megabytes(*words, FOLDER / "large")
     peak_megabytes(*words, FOLDER / "narrow", "--set", "hidden=256,128")
     yield {"peak_mb": peak, "default": profiled(FOLDER / "large")} | profiled(FOLDER / "narrow")
@@ -178,6 +187,9 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--keep", type=Path, help="a folder to leave the stores and the runs in")
     parser.add_argument("--large", type=Path, help="where cmu_large.tar.xz is unpacked")
+    parser.add_argument(
+        "--pretrained", action="store_true", help="start from the pretrained tracker"
+    )
     ARGUMENTS = parser.parse_args()
     if "large" in ARGUMENTS.rows and not ARGUMENTS.large:
         parser.error("The row `large` needs --large.")
@@ -186,6 +198,4 @@ if __name__ == "__main__":
         for row in ARGUMENTS.rows:
             for seed in ARGUMENTS.seeds:
                 for result in ROWS[row](seed):
-                    line = json.dumps({"row": row, "seed": seed} | result)
-                    rounded = json.loads(line, parse_float=lambda text: round(float(text), 3))
-                    print(json.dumps(rounded), flush=True)
+                    show_json({"row": row, "seed": seed} | result)

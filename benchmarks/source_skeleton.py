@@ -19,13 +19,17 @@ RIGS = {
 }
 
 
-def distances(store: Path, name: str, out: Path) -> np.ndarray:
+def joint_errors(recording: Path, restored: Path) -> np.ndarray:
     """(frames,) each frame's mean over the joints, in centimetres. Nothing is aligned first."""
-    mocaptk.export(store, out, clip=name, skeleton="source")
-    before = mocaptk.read_motion(mocaptk.open_store(store).source(name).source)
-    after = mocaptk.read_motion(out)
+    before, after = mocaptk.read_motion(recording), mocaptk.read_motion(restored)
     assert (after.joint_names, after.fps) == (before.joint_names, before.fps)
-    return 100 * np.linalg.norm(after.positions - before.positions, axis=-1).mean(axis=1)
+    gaps = after.positions - before.positions[: after.frames]
+    return 100 * np.linalg.norm(gaps, axis=-1).mean(axis=1)
+
+
+def distances(store: Path, name: str, out: Path) -> np.ndarray:
+    mocaptk.export(store, out, clip=name, skeleton="source")
+    return joint_errors(mocaptk.open_store(store).source(name).source, out)
 
 
 def main() -> None:

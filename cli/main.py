@@ -9,7 +9,7 @@ from typer.core import TyperGroup
 
 from mocaptk.names import printable
 
-from . import exports, inspection, runs, stores
+from . import exports, inspection, runs, simulate, stores
 from .help import EXAMPLES, Command
 
 
@@ -30,6 +30,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for _command in (
+    simulate.simulate,
     stores.ingest,
     stores.build_index,
     runs.train,

@@ -14,11 +14,13 @@ if TYPE_CHECKING:
     from mocaptk.puppet import load_puppet as load_puppet
     from mocaptk.runs.policy import load_policy as load_policy
     from mocaptk.runs.policy import make_env as make_env
+    from mocaptk.simulation import load_simulation as load_simulation
     from mocaptk.stages.build_index import build_index as build_index
     from mocaptk.stages.evaluate import evaluate as evaluate
     from mocaptk.stages.export import export as export
     from mocaptk.stages.export_video import export_video as export_video
     from mocaptk.stages.ingest import ingest as ingest
+    from mocaptk.stages.simulate import simulate as simulate
     from mocaptk.stages.train import train as train
     from mocaptk.store.store import open_store as open_store
 
@@ -32,9 +34,11 @@ _HOMES = {
     "ingest": "stages.ingest",
     "load_policy": "runs.policy",
     "load_puppet": "puppet",
+    "load_simulation": "simulation",
     "make_env": "runs.policy",
     "open_store": "store.store",
     "read_motion": "formats",
+    "simulate": "stages.simulate",
     "train": "stages.train",
 }
 __all__ = list(_HOMES)

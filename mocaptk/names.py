@@ -3,9 +3,10 @@
 import os
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from itertools import count
 from pathlib import Path
 
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -30,6 +31,17 @@ def valid_unicode(name: str) -> str:
 def canonical(name: str) -> str:
     """A form that is equal for names that look equal. macOS saves é as e and then an accent."""
     return unicodedata.normalize("NFC", valid_unicode(name))
+
+
+def clip_names(source: Path, suffix: str = "") -> Iterator[str]:
+    """A file's stem, then with one folder after another in front of it, then with a number."""
+    source = Path(valid_unicode(str(source)))
+    name = source.stem + suffix
+    yield name
+    for folder in reversed(source.parent.parts[1:]):
+        name = f"{folder}_{name}"
+        yield name
+    yield from (f"{source.stem}{suffix}_{number}" for number in count(2))
 
 
 def spelled(name: str, known: Collection[str]) -> str:

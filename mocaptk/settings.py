@@ -174,3 +174,8 @@ def _number(value: Any) -> float:
         if not isinstance(value, bool):
             return value if isinstance(value, int) else float(value)
     return math.nan
+
+
+def check_seed(seed: int) -> None:
+    if not 0 <= seed < 2**63:
+        raise InputError(f"The seed must be from 0 to 2^63 - 1, not {seed}.")

@@ -56,6 +56,11 @@ def has_somersault(character: Character, reference: Reference) -> bool:
     return any(turns_over(reference.qpos[flight, 3:7]) for flight in flights)
 
 
+def slowdown_for(gravity: float) -> float:
+    """How many times as long a clip that falls at so many g must last, to be performed."""
+    return float(gravity**0.5) if gravity > TOO_HEAVY else 1.0
+
+
 def slowed(reference: Reference, factor: float) -> Reference:
     """The same poses over `factor` times as long, at the same frame rate."""
     times = np.arange(int((reference.frames - 1) * factor) + 1) / factor

@@ -37,6 +37,7 @@ class Pushes(Part):
 
     def schedule(self, env: CharacterEnv, ids: Tensor, is_first: bool) -> None:
         """Called at a reset, and with the environments whose push began two seconds ago."""
+        self.impulse[ids] = 0
 
     def reset(self, env: CharacterEnv, start: Start) -> None:
         self.schedule(env, start.ids, is_first=True)
@@ -45,6 +46,15 @@ class Pushes(Part):
     def step(self, env: CharacterEnv) -> None:
         if len(ids := (self.since.add_(1) == 2 * env.character.fps).nonzero()[:, 0]):
             self.schedule(env, ids, is_first=False)
+        env.sim.push(self._forces(env))
+
+    def begin(self, impulse: complex) -> None:
+        """Push every environment, once the next step is over."""
+        self.impulse[:], self.since[:] = impulse, -1
+
+    def finish(self, env: CharacterEnv) -> None:
+        """In place of `step`: a push that is under way goes on, and one that is awaited waits."""
+        self.since += self.since >= -1
         env.sim.push(self._forces(env))
 
     def record(self, env: CharacterEnv) -> dict[str, Tensor]:

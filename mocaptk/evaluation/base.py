@@ -10,6 +10,7 @@ from mocaptk.character.animation import Animation
 from mocaptk.envs.base import EnvConfig, Policy, StepResult
 from mocaptk.envs.gym.recording import GymRecorder
 from mocaptk.evaluation.metric import Metric
+from mocaptk.evaluation.recovery import Recovery
 from mocaptk.evaluation.verdict import Verdict
 from mocaptk.formats.script import Step
 from mocaptk.matching.courses import Course
@@ -57,6 +58,8 @@ class EpisodeRequest:
     script: Sequence[Step] | None = None
     push: float = 0
     """The N s of a push every few seconds."""
+    recovery: Recovery | None = None
+    """Gets a character that plays a clip up again. Without one, a fall ends the episode."""
     reward: Callable[[StepResult], Tensor] = lambda result: result.reward
     """The reward to record, which may include a learned one."""
 

@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -21,6 +22,7 @@ from mocaptk.evaluation.base import EpisodeRequest, Evaluation, Metrics, Playbac
 from mocaptk.evaluation.character import CharacterEvaluator
 from mocaptk.evaluation.metric import SHARE, Metric
 from mocaptk.evaluation.recorder import Recorder
+from mocaptk.evaluation.recovery import RecoveringEpisode
 from mocaptk.evaluation.rollouts import Rollouts, env_for, play_clips, start_clips
 from mocaptk.evaluation.verdict import Threshold, Verdict, judge, not_learned
 from mocaptk.names import spelled
@@ -75,8 +77,11 @@ class ImitationEvaluator(CharacterEvaluator[CharacterTask]):
         env = env_for(task, policy, EnvConfig(1, request.seed))
         steps = min(int(start_clips(env, torch.tensor([number]), steps)), most_steps)
         recorder = Recorder(env, reward=request.reward)
-        frames = recorder.play(policy.act, lambda: recorder.steps >= steps)
-        return Playback(frames, lambda: self.animation(recorder, number))
+        describe = partial(self.animation, recorder, number)
+        if request.recovery:
+            episode = RecoveringEpisode(recorder, request.recovery, describe)
+            return Playback(episode.play(policy.act, steps, most_steps), episode.animation)
+        return Playback(recorder.play(policy.act, lambda: recorder.steps >= steps), describe)
 
     def animation(self, recorder: Recorder, number: int) -> Animation:
         """What has been recorded on this clip, with the poses that it was to take."""

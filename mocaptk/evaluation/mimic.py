@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from mocaptk.arrays import Ints
+from mocaptk.arrays import Floats, Ints
 from mocaptk.character.animation import Animation
 from mocaptk.envs.base import EnvConfig, Policy
 from mocaptk.envs.task import CharacterTask
@@ -27,6 +27,21 @@ _STEP_OVERHEAD = 30
 _BATCH_FRAMES = 100_000
 _LISTED = 10
 """How many failed clips get a warning of their own."""
+
+
+def like_lengths(clips: Ints, lengths: Ints) -> Iterator[Ints]:
+    """Batches of these clips. Those of like length are played together, since all must wait."""
+    clips = clips[np.argsort(-lengths[clips], kind="stable")]
+    while len(clips):
+        longest = lengths[clips[0]]
+        count = min((3 * lengths[clips] > longest).sum(), max(_BATCH_FRAMES // longest, 1))
+        yield clips[:count]
+        clips = clips[count:]
+
+
+def root_errors(qpos: Floats, wanted: Floats) -> Floats:
+    """In millimetres, after each step."""
+    return 1000 * length(qpos[1:, :3] - wanted[1 : len(qpos), :3])
 
 
 class MimicEvaluator(ImitationEvaluator):
@@ -79,22 +94,16 @@ class MimicEvaluator(ImitationEvaluator):
         return replace(result, warnings=warnings)
 
     def _batches(self, episodes: int) -> Iterator[Ints]:
-        """The clips take turns. Those of like length are played together, since all must wait."""
+        """The clips take turns."""
         clips = np.arange(episodes) * max(self.cases, episodes) // episodes % self.cases
-        clips = clips[np.argsort(-self._lengths[clips], kind="stable")]
-        while len(clips):
-            lengths = self._lengths[clips]
-            count = min((3 * lengths > lengths[0]).sum(), max(_BATCH_FRAMES // lengths[0], 1))
-            yield clips[:count]
-            clips = clips[count:]
+        return like_lengths(clips, self._lengths)
 
     def _judge(self, rollouts: Rollouts, episode: int) -> tuple[motion.Samples, Failure | None]:
         reference = self.task.motions.clips[rollouts.clips[episode]].reference
         qpos, _ = rollouts.motion(episode)
         targets, survived = rollouts.records["pd_targets"][episode], rollouts.survived[episode]
-        errors = 1000 * length(qpos[1:, :3] - reference.qpos[1 : len(qpos), :3])
         failure = failure_of(self.character, reference, qpos, targets[: len(qpos)], bool(survived))
-        return {ROOT_ERROR.name: errors}, failure
+        return {ROOT_ERROR.name: root_errors(qpos, reference.qpos)}, failure
 
     def ranking(self, metrics: Metrics) -> Sequence[float]:
         """A millimetre of pose error weighs as much as four of the root's."""

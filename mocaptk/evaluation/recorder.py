@@ -1,6 +1,7 @@
 """Records one simulated episode, to be exported as motion or as a video."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from mocaptk.arrays import spans
+from mocaptk.arrays import Floats, spans
 from mocaptk.character.animation import Animation
 from mocaptk.envs.base import StepResult
 from mocaptk.envs.character import CharacterEnv
+from mocaptk.envs.events import Pushes
 from mocaptk.evaluation.rollouts import Act, actions_of
+from mocaptk.sim.scene import Scene
 
 
 class Columns:
@@ -35,6 +38,17 @@ class Columns:
         }
 
 
+def replayable(scene: Scene, states: Floats, controls: Floats) -> Animation:
+    """From a simulator's snapshot at each frame, and its controls in each step."""
+    model, free = scene.character.model, sum(bool(box.mass) for box in scene.objects)
+    # The state starts with the time, the positions and the velocities, in double precision.
+    sizes = np.cumsum([1, model.nq + 7 * free, model.nv + 6 * free])
+    _, qpos, qvel, _ = np.split(states, sizes, axis=1)
+    replay = {"state": states, "ctrl": controls, "mjcf": scene.mjcf, "qpos": qpos, "qvel": qvel}
+    own = qpos[:, : model.nq], qvel[:, : model.nv]
+    return Animation(scene.character, "simulated", *own, replay=replay)
+
+
 class Recorder:
     """For an environment that has one episode, which has just been started."""
 
@@ -48,6 +62,7 @@ class Recorder:
         self.env, self.fell, self._keeps_signals, self._reward = env, False, signals, reward
         self.first_row = int(env.row)
         self.frames, self._steps = Columns(), Columns()
+        self._signals: dict[str, Tensor] = {}
         self._record_frame()
 
     @property
@@ -65,6 +80,7 @@ class Recorder:
         if self._reward:
             signals["reward"] = self._reward(result)[0]
         self._steps.append({"ctrl": env.sim.controls(), **signals})
+        self._signals = signals
         self.fell |= bool(env.fallen | result.diverged)
         self._record_frame()
 
@@ -75,20 +91,24 @@ class Recorder:
             self.step(next(actions))
             yield
 
+    def drive(self, pd_targets: Tensor) -> bool:
+        """A step in which something other than the policy sets the servos' targets.
+
+        The task stands still, and its signals keep their values. Returns False if it diverged.
+        """
+        env = self.env
+        diverged = env.sim.step(pd_targets)
+        if env.has(Pushes):
+            env.part(Pushes).finish(env)
+        self._steps.append(self._signals | {"ctrl": env.sim.controls()})
+        self._record_frame()
+        return not diverged
+
     def animation(self) -> Animation:
-        scene, frames, signals = self.env.sim.scene, self.frames.arrays(), self._steps.arrays()
-        model, free = scene.character.model, sum(bool(box.mass) for box in scene.objects)
-        # The state starts with the time, the positions and the velocities, in double precision.
-        sizes = np.cumsum([1, model.nq + 7 * free, model.nv + 6 * free])
-        _, qpos, qvel, _ = np.split(frames["state"], sizes, axis=1)
-        replay = {"state": frames["state"], "ctrl": signals.pop("ctrl", np.zeros(0))}
-        return Animation(
-            scene.character,
-            "simulated",
-            qpos[:, : model.nq],
-            qvel[:, : model.nv],
+        frames, signals = self.frames.arrays(), self._steps.arrays()
+        return replace(
+            replayable(self.env.sim.scene, frames["state"], signals.pop("ctrl", np.zeros(0))),
             marks=frames.get("marks", np.zeros((1, 0), complex)),
-            replay=replay | {"mjcf": scene.mjcf, "qpos": qpos, "qvel": qvel},
             metrics={"fell": self.fell},
             signals=signals,
             activations=frames.get("activations"),

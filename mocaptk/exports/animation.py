@@ -13,8 +13,8 @@ def is_video(out: Path) -> bool:
     return out.suffix.lower() in WRITERS
 
 
-def check_suffix(out: Path) -> None:
-    if out.suffix.lower() not in (known := [*MOTION_SUFFIXES, *WRITERS]):
+def check_suffix(out: Path, *others: str) -> None:
+    if out.suffix.lower() not in (known := [*MOTION_SUFFIXES, *WRITERS, *others]):
         raise InputError.at(out, f"cannot write this format. Use one of: {', '.join(known)}.")
 
 

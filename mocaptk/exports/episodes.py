@@ -11,6 +11,7 @@ from mocaptk.errors import InputError, UsageError
 from mocaptk.exports.courses import read_course, warn_if_astray
 from mocaptk.exports.overwrite import check_output
 from mocaptk.formats.script import read_script
+from mocaptk.names import abridged
 from mocaptk.runs.folder.names import StrPath, is_run
 
 if TYPE_CHECKING:
@@ -74,11 +75,21 @@ def open_run(
 
 
 def play(
-    run: "Run", options: EpisodeOptions, seconds: float, most_seconds: float, reward: bool = False
+    run: "Run",
+    options: EpisodeOptions,
+    seconds: float,
+    most_seconds: float,
+    reward: bool = False,
+    gets_up: bool = False,
 ) -> Animation:
-    """`seconds` is for an episode with no end of its own. `reward` records the learned one too."""
+    """`seconds` is for an episode with no end of its own. `reward` records the learned one too.
+
+    With `gets_up`, the pretrained tracker stands the character up after a fall, if it can.
+    """
     from mocaptk.evaluation.base import EpisodeRequest
     from mocaptk.learn.threads import one_thread
+    from mocaptk.pretrained.getting_up import get_up_and_rejoin
+    from mocaptk.pretrained.tracker import fits
 
     if run.method.is_gym:
         raise InputError.at(
@@ -95,6 +106,7 @@ def play(
         course=partial(read_course, str(options.path), options.speed) if options.path else None,
         script=None if options.script is None else read_script(Path(options.script)),
         push=options.push or 0,
+        recovery=get_up_and_rejoin if gets_up and fits(run.character) else None,
     )
     if reward:
         request = replace(request, reward=run.trained_learner.reward)
@@ -108,7 +120,10 @@ def play(
         animation = playback.finish()
     assert isinstance(animation, Animation)
     steps, fps = len(animation.qpos) - 1, animation.character.fps
-    if animation.metrics.get("fell"):
+    if falls := animation.metrics.get("falls"):
+        times = abridged([f"{seconds:.1f}" for seconds in falls])
+        progress.say(f"The character falls after {times} s. The pretrained tracker gets it up.")
+    elif animation.metrics.get("fell"):
         progress.say(f"The character falls after {steps / fps:.1f} s, which ends the episode.")
     if cause := animation.metrics.get("cause"):
         progress.say(

@@ -24,12 +24,13 @@ from mocaptk.retarget.restore import WHOLE, Timing, restore
 from mocaptk.store.segments import Origin, Take
 
 SKELETONS = ("source", "character")
+SOURCE_SUFFIXES = (".bvh", ".glb")
 
 
 def check_skeleton(skeleton: str, out: Path) -> None:
     if skeleton not in SKELETONS:
         raise UsageError(f"--skeleton must be {' or '.join(SKELETONS)}, not {skeleton!r}.")
-    if skeleton == "source" and out.suffix.lower() not in (".bvh", ".glb"):
+    if skeleton == "source" and out.suffix.lower() not in SOURCE_SUFFIXES:
         raise UsageError(f"--skeleton source is for .bvh and .glb. Leave it out for {out.name}.")
 
 

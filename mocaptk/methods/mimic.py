@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 
 import torch
 
+from mocaptk import progress
+from mocaptk.character.character import Character
 from mocaptk.character.flight import has_somersault
 from mocaptk.envs.base import EnvConfig
 from mocaptk.envs.dataset import MotionDataset
@@ -12,38 +14,54 @@ from mocaptk.errors import InputError
 from mocaptk.evaluation.imitation import COMPLETED
 from mocaptk.evaluation.mimic import MimicEvaluator
 from mocaptk.evaluation.motion_metrics import POSE_ERROR
-from mocaptk.learn.algorithms.supertrack import actor
-from mocaptk.learn.base import Weights, load_weights
-from mocaptk.learn.policy import ActorPolicy, any_generator
-from mocaptk.learn.runners.model_based import ModelBasedRunner, ModelBasedSettings
+from mocaptk.learn.algorithms.supertrack import tracking_policy
+from mocaptk.learn.base import Weights
+from mocaptk.learn.policy import ActorPolicy
+from mocaptk.learn.runners.model_based import ModelBasedRunner, ModelBasedSettings, for_somersaults
 from mocaptk.methods.base import Architecture, Logs, Method, Preset
 from mocaptk.methods.character import with_servos
+from mocaptk.pretrained import tracker
+from mocaptk.settings import within
 
 _LEAST_SAMPLES, _SAMPLES_A_FRAME, _MOST_SAMPLES = 200_000, 40, 8_000_000
-_SOMERSAULT_SAMPLES = 400_000
+_LEAST_PRETRAINED_SAMPLES, _SOMERSAULT_SAMPLES = 40_000, 400_000
 _WIDE, _WIDE_FRAMES = (384, 192), 50_000
-"""A library of more frames gets wider networks."""
+"""From scratch, a library of more frames gets wider networks."""
 _PROGRESS = 0.95
 """An error that is above this share of the last evaluation's has stopped falling."""
 
 
 @dataclass(frozen=True)
 class MimicSettings(MimicTaskSettings, ModelBasedSettings):
-    pass
+    hidden: tuple[int, ...] = within(tracker.HIDDEN, 1, 4096)
+    pretrained: bool = True
+    """Whether to start from the pretrained tracker, where the character and `hidden` allow it."""
+
+
+class _FromPretrained(ModelBasedRunner):
+    def warm_up(self) -> None:
+        progress.say(
+            "Starting from the pretrained tracker. --set pretrained=false starts from scratch."
+        )
+        self.warm_start(tracker.tracker_weights(), tracker.RATE)
+
+
+def _fits(character: Character, settings: MimicSettings) -> bool:
+    return tracker.fits(character) and tuple(settings.hidden) == tracker.HIDDEN
 
 
 def _preset(dataset: MotionDataset, asked: MimicSettings) -> Preset[MimicSettings]:
-    """A somersault is won or lost at its take-off, so its rollouts must reach the landing.
-
-    More simulations take more samples for each update, and so need a larger budget.
-    """
+    """More simulations take more samples for each update, and so need a larger budget."""
     references = [clip.reference for clip in dataset.clips]
     frames = sum(reference.frames for reference in references)
-    samples = min(_LEAST_SAMPLES + _SAMPLES_A_FRAME * frames, _MOST_SAMPLES)
-    settings = MimicSettings(hidden=_WIDE) if frames > _WIDE_FRAMES else MimicSettings()
+    settings, least = MimicSettings(), _LEAST_PRETRAINED_SAMPLES
+    if not (asked.pretrained and _fits(dataset.character, asked)):
+        hidden = _WIDE if frames > _WIDE_FRAMES else ModelBasedSettings().hidden
+        settings, least = MimicSettings(hidden=hidden, pretrained=False), _LEAST_SAMPLES
+    samples = min(least + _SAMPLES_A_FRAME * frames, _MOST_SAMPLES)
     somersaults = sum(has_somersault(dataset.character, each) for each in references)
     if asked.somersault or 2 * somersaults >= len(references):
-        settings = replace(settings, somersault=True, horizon=0.8, noise=0.2)
+        settings = for_somersaults(replace(settings, somersault=True))
         samples = max(samples, _SOMERSAULT_SAMPLES)
     batches = max(asked.simulations // settings.simulations, 1)
     return Preset(settings, samples * batches * (2 if asked.push else 1))
@@ -59,19 +77,23 @@ def _check(task: MimicTask, settings: MimicSettings) -> None:
             "`mimic` learns from a cost that it can differentiate, and would ignore a reward. "
             "Derive the method from `track`."
         )
+    if settings.pretrained and not _fits(task.motions.character, settings):
+        layers = ",".join(map(str, tracker.HIDDEN))
+        raise InputError(
+            f"The pretrained tracker is for the default humanoid, and has hidden={layers}. "
+            "Leave out --set pretrained=true."
+        )
 
 
 def _learner(
     task: MimicTask, settings: MimicSettings, config: EnvConfig, generator: torch.Generator
 ) -> ModelBasedRunner:
-    return ModelBasedRunner(task.make(config), task.states.table, settings, generator, config.group)
+    runner = _FromPretrained if settings.pretrained else ModelBasedRunner
+    return runner(task.make(config), task.states.table, settings, generator, config.group)
 
 
 def _policy(task: MimicTask, settings: MimicSettings, weights: Weights) -> ActorPolicy:
-    size = sum(task.observation_layout.values())
-    network = actor(task.states.space, size, settings.hidden, any_generator())
-    load_weights(network, weights, "policy")
-    return ActorPolicy(network, task.observation_layout, task.action_layout)
+    return tracking_policy(task, task.states.space, settings.hidden, weights)
 
 
 def _has_converged(logs: Logs) -> bool:

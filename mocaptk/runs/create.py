@@ -27,14 +27,14 @@ from mocaptk.runs.folder.names import (
 from mocaptk.runs.folder.plan import Plan
 from mocaptk.runs.memory import check_fits
 from mocaptk.runs.request import Request
-from mocaptk.runs.run import Run, check_seed
+from mocaptk.runs.run import Run
 from mocaptk.runs.sharding import shard_settings
 from mocaptk.runs.sources.clips import choose, clip_versions, current_index
 from mocaptk.runs.sources.dataset import dataset_bytes, gather
 from mocaptk.runs.sources.demos import demo_versions, demos_bytes, gym_spec
 from mocaptk.runs.sources.recordings import recordings_bytes
 from mocaptk.runs.warm_start import base_of, inherit, polished_run
-from mocaptk.settings import updated
+from mocaptk.settings import check_seed, updated
 from mocaptk.store.store import Store
 
 

@@ -52,7 +52,7 @@ from mocaptk.runs.sources.clips import choose, fetch
 from mocaptk.runs.sources.dataset import load_dataset
 from mocaptk.runs.sources.demos import load_demos
 from mocaptk.runs.sources.recordings import Excerpt, load_excerpt, load_origins
-from mocaptk.settings import updated
+from mocaptk.settings import check_seed, updated
 from mocaptk.store.segments import Origin
 from mocaptk.store.store import Store
 
@@ -63,11 +63,6 @@ def stream_seed(stream: str, seed: int, rank: int = 0) -> int:
     """A separate seed for each use, so that evaluation never replays the episodes of training."""
     sequence = np.random.SeedSequence([_STREAMS.index(stream), seed])
     return int(sequence.generate_state(rank + 1)[rank])
-
-
-def check_seed(seed: int) -> None:
-    if not 0 <= seed < 2**63:
-        raise InputError(f"The seed must be from 0 to 2^63 - 1, not {seed}.")
 
 
 class Run:

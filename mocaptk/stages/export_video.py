@@ -62,7 +62,7 @@ def export_video(
     else:
         check_cameras(cameras)
         lengths = seconds or _LOOP_SECONDS, seconds or MAX_SECONDS
-        played = play(run, options, *lengths, reward=bool(reward or plots))
+        played = play(run, options, *lengths, reward=bool(reward or plots), gets_up=bool(push))
         video = Video(video_of(played, cameras), played.signals, played.metrics)
     frames = video.overlaid(bool(reward), plots)
     unchanged = write_video(frames, out)

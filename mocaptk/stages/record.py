@@ -17,7 +17,8 @@ from mocaptk.formats.demos.minari_writer import write_episodes
 from mocaptk.learn.threads import one_thread
 from mocaptk.runs.folder.names import StrPath, run_folder
 from mocaptk.runs.policy import load_policy, make_env
-from mocaptk.runs.run import Run, check_seed, stream_seed
+from mocaptk.runs.run import Run, stream_seed
+from mocaptk.settings import check_seed
 
 EXPERT = "expert"
 MAX_EPISODES = 100_000

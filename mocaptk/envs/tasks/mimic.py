@@ -11,7 +11,7 @@ from mocaptk.arrays import Floats
 from mocaptk.character.key_points import KeyPoints
 from mocaptk.envs import rewards, terminations
 from mocaptk.envs.base import Layout
-from mocaptk.envs.character import CharacterEnv
+from mocaptk.envs.character import CharacterEnv, Start
 from mocaptk.envs.events import Pushes, PushSettings
 from mocaptk.envs.motion_lib import MotionLib
 from mocaptk.envs.references import TrackingReference
@@ -65,7 +65,9 @@ class States:
 
     def observe(self, env: CharacterEnv) -> Tensor:
         state, rows = env.sim.state(), self._motions.next[env.row]
-        return self.table.observe(self.of(state.qpos, state.qvel, rows), rows)
+        frames = env.part(ServoReference).placed(self._frames[rows.numpy(force=True)])
+        poses, velocities = state.qpos.numpy(force=True), state.qvel.numpy(force=True)
+        return self.table.observe(self._measure(poses, velocities, frames), rows)
 
     def of(self, qpos: Tensor, qvel: Tensor, rows: Tensor) -> Tensor:
         """The states of these poses, in the frames of these rows."""
@@ -116,11 +118,33 @@ class States:
 
 
 class ServoReference(TrackingReference):
-    """It also records what the servos were given, so that a failure can be explained."""
+    """Plays a clip in the world, from wherever its episode was started.
+
+    It also records what the servos were given, so that a failure can be explained.
+    """
+
+    saved = (*TrackingReference.saved, "shift", "yaw")
 
     def __init__(self, env: CharacterEnv) -> None:
         super().__init__(env)
         self.pd_targets = env.motions.targets.pd_targets(self.targets).clone()
+        self.shift = torch.zeros(env.num_envs, dtype=torch.complex128)
+        self.yaw = torch.zeros(env.num_envs, dtype=torch.float64)
+        """The clip is turned about the origin by `yaw`, and then moved by `shift`."""
+
+    def reset(self, env: CharacterEnv, start: Start) -> None:
+        super().reset(env, start)
+        yaw = (self.heading[start.ids] - env.motions.proprioception.heading[start.rows]).double()
+        now, recorded = (
+            torch.complex(*q.double().T[:2]) for q in (start.qpos, env.motions.qpos[start.rows])
+        )
+        self.yaw[start.ids], self.shift[start.ids] = yaw, now - recorded * torch.exp(1j * yaw)
+
+    def placed(self, frames: Floats) -> Floats:
+        """An x, y and heading of each environment's clip, as they are in its world."""
+        shift, yaw = self.shift.numpy(force=True), self.yaw.numpy(force=True)
+        place = frames[:, :2] @ (1, 1j) * np.exp(1j * yaw) + shift
+        return np.column_stack([place.real, place.imag, frames[:, 2] + yaw])
 
     def record(self, env: CharacterEnv) -> dict[str, Tensor]:
         return {"pd_targets": self.pd_targets}
@@ -161,7 +185,10 @@ def _pd_targets(env: CharacterEnv, actions: Tensor) -> Tensor:
 
 
 def _root_error(env: CharacterEnv, limit: float) -> Tensor:
-    return (env.state.qpos[:, :3] - env.motions.qpos[env.row, :3]).square().sum(1) > limit**2
+    clip, (x, y, z) = env.part(ServoReference), env.motions.qpos[env.row, :3].double().T
+    place = torch.complex(x, y) * torch.exp(1j * clip.yaw) + clip.shift
+    wanted = torch.stack([place.real, place.imag, z], dim=1)
+    return (env.state.qpos[:, :3] - wanted).square().sum(1) > limit**2
 
 
 def _was_pushed(env: CharacterEnv) -> Tensor:

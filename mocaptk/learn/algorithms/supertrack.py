@@ -10,8 +10,11 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from mocaptk.envs.base import Task
 from mocaptk.envs.state_space import ReferenceTable, StateSpace
+from mocaptk.learn.base import Weights, load_weights
 from mocaptk.learn.modules.unrolled import SkipMlp, Unrolled
+from mocaptk.learn.policy import ActorPolicy, any_generator
 from mocaptk.learn.storage.trajectories import Steps
 
 _PD_ERROR = 0.25
@@ -48,6 +51,14 @@ def actor(
     return SkipMlp(
         torch.cat([near, ahead]), hidden, torch.full((space.joints,), _ACTION), generator
     )
+
+
+def tracking_policy(
+    task: Task, space: StateSpace, hidden: Sequence[int], weights: Weights
+) -> ActorPolicy:
+    network = actor(space, sum(task.observation_layout.values()), hidden, any_generator())
+    load_weights(network, weights, "policy")
+    return ActorPolicy(network, task.observation_layout, task.action_layout)
 
 
 class _Dynamics:

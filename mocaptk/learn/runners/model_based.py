@@ -4,7 +4,8 @@ import copy
 import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -52,6 +53,14 @@ class ModelBasedSettings:
     """The seconds of a rollout in the world model."""
     noise: float = within(0.15, 0, 1)
     """Radians. Each simulation explores with a deviation of its own, from none to this."""
+
+
+_Settings = TypeVar("_Settings", bound=ModelBasedSettings)
+
+
+def for_somersaults(settings: _Settings) -> _Settings:
+    """A somersault is won or lost at its take-off, so its rollouts must reach the landing."""
+    return replace(settings, horizon=0.8, noise=0.2)
 
 
 class ModelBasedRunner:
@@ -113,10 +122,10 @@ class ModelBasedRunner:
     def warm_up(self) -> None:
         """There is nothing to do before the first sample."""
 
-    def warm_start(self, weights: Weights) -> None:
+    def warm_start(self, weights: Weights, rate: float = _FINE_TUNING) -> None:
         for networks in (self.networks, self._trained):
             networks.load_state_dict(weights)
-        self.schedule.peak = _FINE_TUNING
+        self.schedule.peak = rate
 
     @one_thread()
     def iterate(self) -> dict[str, float]:

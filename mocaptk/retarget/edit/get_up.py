@@ -103,6 +103,8 @@ def _recipe(character: Character, side: str) -> Floats:
     half_pitch = np.radians(curves["pitch"]) / 2
     poses[:, 3], poses[:, 5] = np.cos(half_pitch), np.sin(half_pitch)
     for column, name in enumerate(character.hinge_names, 7):
-        poses[:, column] = np.radians(curves.get(name.removeprefix("left_").removeprefix("right_"), 0))
+        poses[:, column] = np.radians(
+            curves.get(name.removeprefix("left_").removeprefix("right_"), 0)
+        )
     poses[:, 2] -= character.place(poses).clearance.min(axis=1)
     return poses

@@ -7,7 +7,7 @@ from mocaptk import progress
 from mocaptk.arrays import Floats
 from mocaptk.character.character import Character
 from mocaptk.character.clip import Clip
-from mocaptk.character.flight import TOO_HEAVY, slowed
+from mocaptk.character.flight import slowdown_for, slowed
 from mocaptk.character.labels import RANGE, first_frame
 from mocaptk.character.reference import loop_of, phases_of
 from mocaptk.errors import InputError
@@ -17,7 +17,7 @@ from mocaptk.settings import updated
 from mocaptk.store.index import Index
 from mocaptk.store.store import Store
 
-_LEAST_FRAMES = 4
+LEAST_FRAMES = 4
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def weights_of(index: Index) -> Weights:
 
 
 def trainable(store: Store) -> list[str]:
-    return [name for name in store.versions if store.reference_frames(name) >= _LEAST_FRAMES]
+    return [name for name in store.versions if store.reference_frames(name) >= LEAST_FRAMES]
 
 
 def choose(store: Store, patterns: Sequence[str]) -> dict[str, Choice]:
@@ -64,10 +64,10 @@ def choose(store: Store, patterns: Sequence[str]) -> dict[str, Choice]:
                 stop = timed["stop"].rstrip(".")
                 end = round(float(stop) * fps) + 1 if stop else length
                 frames = slice(first_frame(pattern, fps), end)
-            if len(range(length)[frames]) < _LEAST_FRAMES:
+            if len(range(length)[frames]) < LEAST_FRAMES:
                 raise InputError(
                     f"{pattern} holds too little motion to train on: {name} lasts "
-                    f"{(length - 1) / fps:.2f} s. Choose at least {_LEAST_FRAMES / fps:.2f} s "
+                    f"{(length - 1) / fps:.2f} s. Choose at least {LEAST_FRAMES / fps:.2f} s "
                     "of it, with the earlier time first."
                 )
             chosen[name + pattern[len(glob) :]] = Choice(name, frames)
@@ -92,9 +92,7 @@ def clip_versions(store: Store, patterns: Sequence[str]) -> dict[str, str]:
 
 
 def slowdown(store: Store, name: str) -> float:
-    """How many times as long a clip must last for a body to be able to perform its jumps."""
-    gravity = store.entry(name).references[store.character.name]["quality"]["gravity"]
-    return float(gravity**0.5) if gravity > TOO_HEAVY else 1.0
+    return slowdown_for(store.entry(name).references[store.character.name]["quality"]["gravity"])
 
 
 def fetch(

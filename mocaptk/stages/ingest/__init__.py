@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
 from itertools import count
@@ -18,7 +18,7 @@ from mocaptk.errors import InputError
 from mocaptk.formats.demos.hdf5_layouts import dataset_path
 from mocaptk.formats.motion.conventions import ReadOptions
 from mocaptk.formats.motion.rig import read_rig
-from mocaptk.names import canonical, valid_unicode
+from mocaptk.names import canonical, clip_names
 from mocaptk.parallel.workers import editing_with, grouped, in_order
 from mocaptk.retarget import VERSION
 from mocaptk.runs.folder.names import StrPath
@@ -152,7 +152,7 @@ def _enlist(root: Root, store: Path, batch: Batch, report: Report) -> None:
         take, mirrored = variant = Variant.of(origin)
         source = Path(origin.source)
         source = source if isinstance(origin, Origin) else dataset_path(source)
-        choices = _names(source, _take_suffix(take) + "_mirror" * mirrored)
+        choices = clip_names(source, _take_suffix(take) + "_mirror" * mirrored)
         name = job.names.get(variant) or next(n for n in choices if canonical(n) not in taken)
         taken.add(canonical(name))
         root.origins[name] = {"origin": asdict(origin), "characters": characters}
@@ -178,14 +178,3 @@ def _enlist(root: Root, store: Path, batch: Batch, report: Report) -> None:
 def _take_suffix(take: str | None) -> str:
     """A take's name in a form that is safe in file names and globs: `rig|Run 2` is `_rig_Run_2`."""
     return "" if take is None else "_" + re.sub(r"[^\w-]+", "_", take).strip("_")[:40]
-
-
-def _names(source: Path, suffix: str) -> Iterator[str]:
-    """The stem, then with one folder after another in front of it, then with a number."""
-    source = Path(valid_unicode(str(source)))
-    name = source.stem + suffix
-    yield name
-    for folder in reversed(source.parent.parts[1:]):
-        name = f"{folder}_{name}"
-        yield name
-    yield from (f"{source.stem}{suffix}_{number}" for number in count(2))

@@ -1,0 +1,72 @@
+"""The command that turns recordings into physical motion with the pretrained tracker."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from .options import Fps, Json, Rig, Seed, Unit, Up
+from .output import Result, complain, emit, reporting, table, warn_of
+
+_COLUMNS = "clip", "completed", "pose_error_mm", "root_error_mm", "samples", "out"
+
+
+def simulate(
+    paths: Annotated[list[Path], Argument(metavar="FILE...", help="Recordings, or folders.")],
+    out: Annotated[
+        Path, Option(help="A motion file, a video or a .csv. For several recordings, a folder.")
+    ],
+    minutes: Annotated[
+        float, Option(help="The most fine-tuning for a clip that falls. 0 means none.")
+    ] = 1,
+    skeleton: Annotated[
+        str | None,
+        Option(
+            metavar="source|character", help="Whose joints a .bvh or .glb has. Default: source."
+        ),
+    ] = None,
+    table: Annotated[
+        str | None, Option(metavar="NAME", help="What a .csv holds: angles or forces.")
+    ] = None,
+    strict: Annotated[bool, Option("--strict", help="Use the strict physics.")] = False,
+    seed: Seed = 0,
+    unit: Unit = None,
+    up: Up = None,
+    fps: Fps = None,
+    rig: Rig = None,
+    as_json: Json = False,
+) -> None:
+    """Turn recordings into physical motion in seconds, with the pretrained tracker."""
+    with reporting(as_json):
+        from mocaptk.stages.simulate import simulate
+
+        result = simulate(
+            paths,
+            out,
+            minutes=minutes,
+            skeleton=skeleton,
+            table=table,
+            strict=strict,
+            seed=seed,
+            unit=unit,
+            up=up,
+            fps=fps,
+            rig=rig,
+        )
+    warn_of(result["warnings"])
+    for refusal in result["refused"]:
+        complain("refused", refusal["message"])
+    failed = [row for row in result["clips"] if not row["completed"]]
+    for row in failed:
+        complain("failed", f"{row['clip']} at {row['failed_at']:.2f} s. {row['cause']}")
+    emit(result, as_json, _summary)
+    if failed or result["refused"]:
+        raise typer.Exit(1)
+
+
+def _summary(result: Result) -> str:
+    rows = result["clips"]
+    done = sum(row["completed"] for row in rows)
+    total = f"{done} of {len(rows)} completed, {len(result['refused'])} refused"
+    return f"{table(rows, _COLUMNS)}\n{total}" if rows else total

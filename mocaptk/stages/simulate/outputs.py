@@ -1,0 +1,87 @@
+"""Decides which file `simulate` writes for each recording, and writes it."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from mocaptk.character.animation import Animation
+from mocaptk.errors import UsageError
+from mocaptk.exports.animation import check_suffix, write_animation
+from mocaptk.exports.overwrite import check_output
+from mocaptk.exports.source_skeleton import SOURCE_SUFFIXES, check_skeleton, write_on_source
+from mocaptk.exports.tables import check_table, write_table
+from mocaptk.formats import READERS
+from mocaptk.formats.motion.gltf.reader import read_gltf
+from mocaptk.names import canonical, clip_names
+from mocaptk.retarget.restore import Timing
+from mocaptk.runs.folder.names import StrPath
+from mocaptk.stages.ingest.plan import Report, find_files
+from mocaptk.stages.simulate.recordings import Recording
+
+
+@dataclass(frozen=True)
+class Output:
+    clip: str
+    path: Path
+    is_on_source: bool
+    table: str | None
+
+    def write(self, recording: Recording, played: Animation) -> None:
+        if self.is_on_source:
+            timing = Timing(slowdown=recording.slowdown)
+            write_on_source(recording.take, played.character, played.qpos, self.path, timing)
+        elif self.path.suffix.lower() == ".csv":
+            write_table(played, self.path, self.table)
+        else:
+            write_animation(played, self.path)
+
+
+def find_inputs(paths: Sequence[StrPath], out: Path, report: Report) -> dict[Path, bool]:
+    """As `find_files`, less what an earlier command wrote into a folder among the recordings."""
+    if not paths:
+        raise UsageError("Give at least one recording, or a folder of them.")
+    inside = out.resolve()
+    is_an_input = any(Path(os.path.realpath(path)).is_relative_to(inside) for path in paths)
+    return {
+        path: is_named
+        for path, is_named in find_files(paths, report).items()
+        if is_an_input or not path.parent.resolve().is_relative_to(inside)
+    }
+
+
+def is_folder(paths: Sequence[StrPath], out: Path) -> bool:
+    """Whether `out` is a folder with a file for each recording."""
+    if out.is_dir() or not (out.suffix or out.exists()):
+        return True
+    if len(paths) > 1 or any(Path(path).is_dir() for path in paths):
+        raise UsageError(f"With several recordings, --out is a folder. Name one in place of {out}.")
+    return False
+
+
+def plan_outputs(
+    inputs: Sequence[Path], out: Path, in_folder: bool, skeleton: str | None, table: str | None
+) -> dict[Path, Output]:
+    """Refuses them all, before any work is done, if one cannot or must not be written."""
+    if table == "activations":
+        raise UsageError("Only a run of `muscle` has activations. Give --table angles or forces.")
+    outputs: dict[Path, Output] = {}
+    taken: set[str] = set()
+    by_inode = {path.stat().st_ino: path for path in inputs if path.exists()}
+    for source in inputs:
+        clip = next(n for n in clip_names(source.absolute()) if canonical(n).lower() not in taken)
+        taken.add(canonical(clip).lower())
+        path = out / (clip + _suffix(source, table)) if in_folder else out
+        check_suffix(path, ".csv")
+        check_table(table, path)
+        shown = skeleton or ("source" if path.suffix.lower() in SOURCE_SUFFIXES else "character")
+        check_skeleton(shown, path)
+        check_output(path, inputs=[by_inode.get(path.stat().st_ino)] if path.exists() else [])
+        outputs[source] = Output(clip, path, shown == "source", table)
+    return outputs
+
+
+def _suffix(source: Path, table: str | None) -> str:
+    return (
+        ".csv" if table else ".glb" if READERS.get(source.suffix.lower()) is read_gltf else ".bvh"
+    )
