@@ -1,7 +1,6 @@
 """Widens the recordings, so that the tracker copes with other actors, poor capture and falls."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -9,6 +8,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
 from mocaptk.arrays import Floats
+from mocaptk.character.character import Character
 from mocaptk.character.clip import Clip
 from mocaptk.character.flight import slowed
 from mocaptk.character.reference import Reference
@@ -28,22 +28,23 @@ _FASTEST = 1.25
 _RUNNING = 2.0  # m/s
 
 
-def widened(dataset: MotionDataset) -> MotionDataset:
+def widened(dataset: MotionDataset) -> list[Reference]:
     made = Variations(dataset, np.random.default_rng(0))
-    kinds = {
-        "speed": made.speeds(1800),
-        "noise": made.noisy(900),
-        "splice": made.splices(300),
-        "matched": made.matched(10, 20),
-        "floor": made.floor_starts(300),
-    }
-    unphased = np.zeros_like(dataset.clips[0].phase[:1])
-    clips = [
-        Clip(f"{kind} {number}", reference, None, unphased.repeat(reference.frames, axis=0))
-        for kind, references in kinds.items()
-        for number, reference in enumerate(references)
+    return [
+        *(clip.reference for clip in dataset.clips),
+        *made.speeds(1800),
+        *made.noisy(900),
+        *made.splices(300),
+        *made.matched(10, 20),
+        *made.floor_starts(300),
     ]
-    return replace(dataset, clips=[*dataset.clips, *clips])
+
+
+def liveliness(character: Character, reference: Reference) -> Floats:
+    """About 1 for each frame of a walk, and several times that for a jump, a kick or a spin."""
+    lifts = character.place(reference.qpos).clearance[:, character.feet]
+    rising, spin = np.abs(reference.qvel[:, 2]), length(reference.qvel[:, 3:6])
+    return np.asarray(0.2 + 3 * rising + 0.4 * spin + 4 * lifts.max(axis=1)).clip(max=8)
 
 
 class Variations:
@@ -53,13 +54,9 @@ class Variations:
         self._dataset, self._character, self._random = dataset, dataset.character, random
         references = [clip.reference for clip in dataset.clips]
         self._places = [(each, frame) for each in references for frame in range(each.frames)]
-        self._odds = np.concatenate([self._liveliness(each) for each in references]).cumsum()
-
-    def _liveliness(self, reference: Reference) -> Floats:
-        """About 1 for each frame of a walk, and several times that for a jump, kick or spin."""
-        lifts = self._character.place(reference.qpos).clearance[:, self._character.feet]
-        rising, spin = np.abs(reference.qvel[:, 2]), length(reference.qvel[:, 3:6])
-        return np.asarray(0.2 + 3 * rising + 0.4 * spin + 4 * lifts.max(axis=1)).clip(max=8)
+        self._odds = np.concatenate(
+            [liveliness(self._character, each) for each in references]
+        ).cumsum()
 
     def _window(self) -> Reference:
         drawn = np.searchsorted(self._odds, self._random.uniform(0, self._odds[-1]))

@@ -125,8 +125,10 @@ class FailureReplay(ReferenceStateInit):
     _KEPT, _SHARE, _FIRST_SHARE = 256, 0.4, 0.1
     _LEAD_SECONDS = (0.25, 1.35)
 
-    def __init__(self, env: CharacterEnv) -> None:
-        super().__init__(env)
+    def __init__(
+        self, env: CharacterEnv, weights: Tensor | None = None, seconds: float = EPISODE_SECONDS
+    ) -> None:
+        super().__init__(env, weights, seconds=seconds)
         self._failures, self._is_training = torch.zeros(0, dtype=torch.long), True
         self._is_replay = torch.zeros(env.num_envs, dtype=torch.bool)
 

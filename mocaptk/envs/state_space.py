@@ -67,13 +67,20 @@ class StateSpace:
     """
 
     def __init__(
-        self, points: int, on_feet: int, saturation: Tensor, fps: int, boldness: float = 1
+        self,
+        points: int,
+        on_feet: int,
+        saturation: Tensor,
+        fps: int,
+        boldness: float = 1,
+        insistence: float = 1,
     ) -> None:
         """The first `on_feet` of the key `points` are those of the soles. Each servo is at its
         torque limit when its target is `saturation` radians from its joint's angle.
 
-        `boldness` shifts the cost from how the body moves to where it gets. It divides the costs of
-        velocities and actions, and multiplies those of a weak take-off and of the root's x and y.
+        Two factors shift the cost from how the body moves to where it gets. `boldness` divides the
+        costs of velocities and actions. `insistence` multiplies those of a weak take-off and of the
+        root's x and y.
         """
         joints, self._reach = len(saturation), saturation.clamp(max=torch.pi) + _TRAVEL
         self.points, self.joints, self.boldness = points, joints, boldness
@@ -100,7 +107,8 @@ class StateSpace:
         self._weights[self.span["root_z"]] = _HEIGHT_WEIGHT
         self.ground_position = slice(0, self._count + 1, self._count)
         """The root's x and y."""
-        self._weights[self.ground_position] *= boldness
+        self._weights[self.ground_position] *= insistence
+        self._rise_weight = _RISE_WEIGHT * insistence
         columns = torch.arange(3 * self._count).view(3, -1)
         self.pose = columns[:, : self._vectors["root_axes"].stop].flatten()
         """The columns that say where the root and the key points are."""
@@ -156,7 +164,7 @@ class StateSpace:
         cost = cost + _CAPTURE_WEIGHT * _length(capture[..., :2, :], 0.01)[..., 0]
         rising = self._vectors_of(references, "centre_of_mass_velocity")[..., 2, 0] - _JUMPING
         shortfall = softplus(-capture[..., 2, 0], beta=50)
-        cost = cost + _RISE_WEIGHT * self.boldness * rising.clamp(0, 1) * shortfall
+        cost = cost + self._rise_weight * rising.clamp(0, 1) * shortfall
         speeds = _length(self._vectors_of(states, "point_velocities")[..., :2, self._soles], 0.02)
         planted = torch.sigmoid(1 - states[..., self.heights][..., self._soles] / _PLANTED)
         return cost + self._slip_weight * (planted * speeds).sum(-1)
@@ -198,6 +206,11 @@ class ReferenceTable:
 
     def preview(self, rows: Tensor) -> Tensor:
         return torch.cat([self.states[rows] - self.standing, self.ahead[rows]], dim=-1)
+
+    def rise_ahead(self, rows: Tensor, seconds: float) -> Tensor:
+        """The m/s at which the reference's centre of mass will be rising, so much later."""
+        later = (rows + round(seconds * self.fps)).minimum(self.last[rows])
+        return self.states[later, self.space.span["centre_of_mass_velocity_z"].start]
 
     def state_of(self, observations: Tensor, rows: Tensor) -> Tensor:
         return observations[..., : self.space.size] + self.states[rows]

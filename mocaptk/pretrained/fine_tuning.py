@@ -34,8 +34,7 @@ class _FocusedInit(FailureReplay):
     frame = 0
 
     def __init__(self, env: CharacterEnv) -> None:
-        super().__init__(env)
-        self.time_limit[:] = _EPISODE_SECONDS * env.character.fps
+        super().__init__(env, seconds=_EPISODE_SECONDS)
 
     def draw(self, env: CharacterEnv, ids: Tensor) -> Tensor:
         kind, when = torch.rand(2, len(ids), generator=env.generator)

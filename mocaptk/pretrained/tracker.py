@@ -22,6 +22,8 @@ HIDDEN = (512, 512, 256)
 """The policy's layers."""
 RATE = 0.1
 """The share of `mimic`'s learning rates at which it is fine-tuned."""
+_INSISTENCE = 2.5
+"""It gives up a little of `mimic`'s precision of pose, to keep its place and jump high enough."""
 
 
 def fits(character: Character) -> bool:
@@ -42,14 +44,16 @@ def weights_bytes(weights: Weights) -> bytes:
     return content.getvalue()
 
 
-def tracker_task(references: Sequence[Reference], somersault: bool = False) -> MimicTask:
+def tracker_task(
+    references: Sequence[Reference], somersault: bool = False, push: float = 0
+) -> MimicTask:
     """`mimic`'s task for the default humanoid. It sees no phase, so the clips are given none."""
     clips = [
         Clip(str(number), reference, None, np.zeros((reference.frames, 0, 3)))
         for number, reference in enumerate(references)
     ]
     motions = MotionLib(default_character(), clips)
-    return mimic_task(motions, MimicTaskSettings(somersault=somersault))
+    return mimic_task(motions, MimicTaskSettings(push=push, somersault=somersault), _INSISTENCE)
 
 
 def as_reference(qpos: Floats) -> Reference:

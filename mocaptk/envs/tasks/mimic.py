@@ -43,12 +43,14 @@ class MimicTaskSettings(PushSettings):
 class States:
     """Measures a library's poses, and the simulated ones that aim for them, in a `StateSpace`."""
 
-    def __init__(self, motions: MotionLib, boldness: float) -> None:
+    def __init__(self, motions: MotionLib, boldness: float, insistence: float) -> None:
         self._motions, character = motions, motions.character
         self._points = points = KeyPoints(character)
         limits, gains = character.model.actuator_forcerange, character.model.actuator_gainprm
         saturation = torch.as_tensor(np.abs(limits).max(axis=1) / gains[:, 0]).float()
-        self.space = StateSpace(len(points), points.on_feet, saturation, character.fps, boldness)
+        self.space = StateSpace(
+            len(points), points.on_feet, saturation, character.fps, boldness, insistence
+        )
         own = motions.qpos[:, :2], motions.proprioception.heading[:, None]
         self._frames = torch.cat(own, dim=1).numpy(force=True)
         """The x, y and heading of each row's frame."""
@@ -155,9 +157,10 @@ class MimicTask(CharacterTask):
     states: States
 
 
-def mimic_task(motions: MotionLib, settings: MimicTaskSettings) -> MimicTask:
+def mimic_task(motions: MotionLib, settings: MimicTaskSettings, insistence: float = 1) -> MimicTask:
     """A step's extras are the `row` that it aimed for, and whether it was `pushed`."""
-    states = States(motions, _SOMERSAULT_BOLDNESS if settings.somersault else 1)
+    boldness = _SOMERSAULT_BOLDNESS if settings.somersault else 1
+    states = States(motions, boldness, max(insistence, boldness))
     return MimicTask(
         states=states,
         motions=motions,

@@ -39,6 +39,8 @@ _WINDOWS, _ROLLOUTS = 3, 0.5
 _CANDIDATES, _MOST_PRIORITY = 8, 1.5
 """Rollouts start from one in so many drawn states, chosen by the square of their cost up to a
 limit. Stumbles are rare, and the policy must learn to recover from them."""
+_TAKE_OFF_SECONDS, _TAKE_OFF_SPEED = 0.27, 0.8
+"""So are jumps. A state counts as costly if the reference rises at over so many m/s soon after."""
 _REPLAY_STEPS, _RECENT = 512, 0.4
 """How many of each simulation's steps are kept, and the share of them that rollouts start from."""
 
@@ -187,11 +189,9 @@ class ModelBasedRunner:
         with self._timed("policy"):
             real = self._replay.draw(self._candidates, 1, self._generator, _RECENT)
             states, rows = real.states[0], real.rows[0]
-            odds = (
-                self._table.space.cost(states, self._table.states[rows])
-                .clamp(max=_MOST_PRIORITY)
-                .square()
-            )
+            costs = self._table.space.cost(states, self._table.states[rows])
+            jumps = self._table.rise_ahead(rows, _TAKE_OFF_SECONDS) - _TAKE_OFF_SPEED
+            odds = (costs + 2 * jumps.clamp(min=0)).clamp(max=_MOST_PRIORITY).square()
             chosen = torch.multinomial(odds, self._rollouts, generator=self._generator)
             return self._descend("policy", *self._policy_loss(states[chosen], rows[chosen]))
 
