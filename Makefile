@@ -21,11 +21,10 @@ install: .venv/installed
 	$(PIP) --editable '.[dev]'
 	touch $@
 
-# Each recording gets a folder of its own, named by its checksum too, so an edited one starts afresh.
 demo: .venv/installed
-	@name=$$(basename -- "$${DEMO_FILE:-synthetic}"); \
-	sum=$$([ -f "$$DEMO_FILE" ] && cksum < "$$DEMO_FILE" | cut -d ' ' -f 1); \
-	$(BIN)/mocaptk run mimic --out "out/mimic/$${name%.*}$${sum:+-$$sum}" -- $${DEMO_FILE:+"$$DEMO_FILE"}
+	@file=$${DEMO_FILE:-$$($(BIN)/python -m mocaptk.stages.ingest.samples out)}; \
+	name=$$(basename -- "$$file"); \
+	$(BIN)/mocaptk simulate --out "out/$${name%.*}.mp4" -- "$$file"
 
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder -m 'not slow'

@@ -10,6 +10,7 @@ from mocaptk.built_in import FOR_CLIPS, SMALL_TASKS
 from mocaptk.errors import InputError
 
 EXAMPLES = {
+    "simulate": "my_walk.bvh --out simulated.bvh",
     "ingest": "my_recordings/ --store motions.zarr",
     "build-index": "motions.zarr",
     "train": f"{FOR_CLIPS} --store motions.zarr --run runs/walk",

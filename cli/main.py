@@ -56,7 +56,7 @@ def _print_version(is_asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback(epilog=f"Example: mocaptk run {EXAMPLES['run']}")
+@app.callback(epilog=f"Example: mocaptk simulate {EXAMPLES['simulate']}")
 def _options(
     version: Annotated[
         bool,

@@ -6,8 +6,10 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from .endings import Ending, command, counted, unused
 from .options import Fps, Json, Rig, Seed, Unit, Up
-from .output import Result, complain, emit, reporting, table, warn_of
+from .output import Result, complain, emit, reporting, warn_of
+from .output import table as table_of
 
 _COLUMNS = "clip", "completed", "pose_error_mm", "root_error_mm", "samples", "out"
 
@@ -60,13 +62,26 @@ def simulate(
     failed = [row for row in result["clips"] if not row["completed"]]
     for row in failed:
         complain("failed", f"{row['clip']} at {row['failed_at']:.2f} s. {row['cause']}")
-    emit(result, as_json, _summary)
+    emit(
+        result,
+        as_json,
+        lambda r: table_of(r["clips"], _COLUMNS),
+        _ending(result, paths, out, minutes),
+    )
     if failed or result["refused"]:
         raise typer.Exit(1)
 
 
-def _summary(result: Result) -> str:
-    rows = result["clips"]
+def _ending(result: Result, paths: list[Path], out: Path, minutes: float) -> Ending:
+    rows, refused = result["clips"], len(result["refused"])
     done = sum(row["completed"] for row in rows)
-    total = f"{done} of {len(rows)} completed, {len(result['refused'])} refused"
-    return f"{table(rows, _COLUMNS)}\n{total}" if rows else total
+    verdict = f"It completed {done} of {counted(len(rows), 'clip')}"
+    verdict += f", and refused {counted(refused, 'file')}" * bool(refused) + "."
+    if done < len(rows):
+        more = f"--minutes {max(3 * minutes, 1):g}"
+        return Ending(f"{verdict} Mend what is named above, or run this again with {more}.")
+    if len(paths) > 1 or out.is_dir() or not rows:
+        return Ending(verdict)
+    is_video = out.suffix.lower() in (".mp4", ".gif", ".png")
+    other = unused(out.with_suffix(".bvh" if is_video else ".mp4"))
+    return Ending(verdict, command("simulate", *paths, out=other))

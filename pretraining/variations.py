@@ -60,7 +60,7 @@ class Variations:
 
     def _window(self) -> Reference:
         drawn = np.searchsorted(self._odds, self._random.uniform(0, self._odds[-1]))
-        reference, middle = self._places[drawn]
+        reference, middle = self._places[int(drawn)]
         half = round(self._random.uniform(*_WINDOW_SECONDS) * reference.fps / 2)
         return reference.take(slice(max(middle - half, 0), middle + half))
 

@@ -50,7 +50,7 @@ class Pushes(Part):
 
     def begin(self, impulse: complex) -> None:
         """Push every environment, once the next step is over."""
-        self.impulse[:], self.since[:] = impulse, -1
+        self.impulse[:], self.since[:] = torch.tensor(impulse), -1
 
     def finish(self, env: CharacterEnv) -> None:
         """In place of `step`: a push that is under way goes on, and one that is awaited waits."""

@@ -40,7 +40,7 @@ class _FocusedInit(FailureReplay):
         kind, when = torch.rand(2, len(ids), generator=env.generator)
         least, most = _FOCUS_SECONDS
         before = self.frame - ((least + when * (most - least)) * env.character.fps).long()
-        return before.clamp(min=0).where(kind < _FOCUS_SHARE, super().draw(env, ids))
+        return torch.where(kind < _FOCUS_SHARE, before.clamp(min=0), super().draw(env, ids))
 
 
 def fine_tune(

@@ -59,7 +59,7 @@ class Trajectory:
             "completed": not self.failure,
             "failed_at": failed_at,
             "cause": cause,
-            POSE_ERROR.name: float(np.mean(errors)),
+            POSE_ERROR.name: float(np.asarray(errors).mean()),
             ROOT_ERROR.name: float(root_errors(qpos, wanted).mean()),
         }
         return replace(played, reference=wanted, metrics=metrics)
@@ -67,7 +67,8 @@ class Trajectory:
 
 def play(references: Sequence[Reference], seed: int = 0, strict: bool = False) -> list[Trajectory]:
     """Each reference, as the pretrained tracker plays it."""
-    task, played = tracker_task(references), {}
+    task = tracker_task(references)
+    played: dict[int, Trajectory] = {}
     lengths = task.motions.lengths.numpy()
     for clips in like_lengths(np.arange(len(references)), lengths):
         env = task.make(EnvConfig(len(clips), seed, strict=strict))

@@ -79,7 +79,7 @@ def _from(pose: Floats, poses: Floats, frames: float) -> Floats:
     turns = Rotation.from_rotvec(share * _turn(poses[0], pose).as_rotvec())
     roots = Rotation.from_quat(poses[:, 3:7], scalar_first=True) * turns
     blended[:, 3:7] = roots.as_quat(scalar_first=True)
-    return blended
+    return np.asarray(blended)
 
 
 def _turn(start: Floats, end: Floats) -> Rotation:

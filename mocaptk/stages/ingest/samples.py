@@ -1,5 +1,6 @@
 """The sample clips, as BVH files."""
 
+import sys
 from pathlib import Path
 
 from mocaptk import files
@@ -17,3 +18,7 @@ def write_samples(folder: Path, wanted: str) -> Path:
         if not path.exists():
             files.write(path, write_bvh(synthesise(default_character(), gaits()[name])))
     return paths[wanted]
+
+
+if __name__ == "__main__":  # for `make demo`
+    print(write_samples(Path(sys.argv[1]), "walk"))
