@@ -14,7 +14,12 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
+ifdef GPU
+	$(PIP) --editable '.[fbx,gpu]'
+else
+	sh install-cpu-torch.sh $(BIN)/python
 	$(PIP) --editable '.[fbx]'
+endif
 	touch $@
 
 .venv/installed-dev: .venv/installed
