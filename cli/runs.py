@@ -106,7 +106,7 @@ def evaluate(
 
 def record(
     source: Annotated[str, Argument(metavar="RUN|expert", help="A run, or the scripted expert.")],
-    out: Annotated[Path, Option(help="An .hdf5 file, for `ingest` to read.")],
+    out: Annotated[Path, Option(help="An .hdf5 file, or a folder NAME-v0 for Minari too.")],
     env: Env = None,
     episodes: Annotated[int, Option(min=1, help="How many to play.")] = 100,
     seed: Seed = 0,

@@ -11,6 +11,7 @@ import gymnasium
 
 from mocaptk.envs.base import Env, EnvConfig
 from mocaptk.envs.dataset import MotionDataset
+from mocaptk.envs.gym.registry import Gym, make
 from mocaptk.envs.gym.wrappers import GymEnv, GymVectorEnv, Reward
 from mocaptk.errors import InputError
 from mocaptk.methods import METHODS
@@ -80,8 +81,15 @@ def _single(name: str, **options: Any) -> GymEnv:
     return GymEnv(*_env(name, 1, **options))
 
 
-def _vector(name: str, num_envs: int = 1, **options: Any) -> GymVectorEnv:
-    return GymVectorEnv(*_env(name, num_envs, **options))
+def _vector(
+    name: str, num_envs: int = 1, max_episode_steps: int | None = None, **options: Any
+) -> GymVectorEnv:
+    return GymVectorEnv(*_env(name, num_envs, **options), max_episode_steps)
+
+
+def _robotics(name: str, **options: Any) -> Gym:
+    """Minari datasets name this, since gymnasium-robotics needs mending before it can be made."""
+    return make(name, **options).unwrapped
 
 
 for _name in (*_TASKS, "Run"):

@@ -12,6 +12,7 @@ from mocaptk.envs.gym.experts import scripted_expert
 from mocaptk.envs.gym.recording import BreakdownError, record_episode
 from mocaptk.envs.gym.registry import SUCCESS_FLAGS, Gym, make
 from mocaptk.errors import InputError, MocaptkError, UsageError
+from mocaptk.exports import minari
 from mocaptk.exports.overwrite import check_output
 from mocaptk.formats.demos.minari_writer import write_episodes
 from mocaptk.learn.threads import one_thread
@@ -33,8 +34,10 @@ def record(
     Returns `out`, `episodes`, `steps`, `dropped`, the mean `return` and, if known, `success`.
     """
     out = Path(out)
-    if out.suffix.lower() not in _SUFFIXES:
-        raise InputError.at(out, "episodes are written as HDF5. Give a name that ends in .hdf5.")
+    file = out / minari.MAIN if minari.is_dataset_name(out) else out
+    if file.suffix.lower() not in _SUFFIXES:
+        cure = "Give a name that ends in .hdf5, or in -v0 for a Minari dataset."
+        raise InputError.at(out, f"episodes are written as HDF5. {cure}")
     if not 1 <= episodes <= MAX_EPISODES:
         raise UsageError(f"--episodes must be from 1 to {MAX_EPISODES}, not {episodes}.")
     check_seed(seed)
@@ -42,8 +45,10 @@ def record(
     if env is not None and not is_expert:
         raise UsageError("A run has its own environment. Leave out --env.")
     run = None if is_expert else Run(Path(source))
-    check_output(out, run=run)
+    check_output(file, run=run)
     gym, policy = (make_env(source), load_policy(source)) if run else _expert(env)
+    name = (run.plan.env or None) if run else env
+    dataset = None if file == out else minari.Dataset(out, gym, name, run.folder if run else None)
     seeds = np.random.default_rng(stream_seed("recording", seed)).integers(2**31, size=episodes)
     kept, fault = [], ""
     with one_thread():
@@ -54,7 +59,9 @@ def record(
                 fault = str(error)
     if not kept:
         raise MocaptkError(f"Nothing was recorded. {fault}")
-    files.write(out, write_episodes(kept, (run.plan.env or None) if run else env))
+    files.write(file, write_episodes(kept, name))
+    if dataset:
+        dataset.write_metadata(kept)
     flags = [each.infos[key][-1] for each in kept for key in SUCCESS_FLAGS if key in each.infos]
     return {
         "out": str(out),
