@@ -27,7 +27,9 @@ def summarise(path: Path) -> dict[str, Any]:
     best = load_figures(folder / BEST)
     if "totals" not in best:
         raise damaged(folder / BEST, "it lacks the run's totals")
-    totals = best["totals"] | ({"init_samples": plan.init["samples"]} if plan.init else {})
+    totals: dict[str, Any] = best["totals"] | (
+        {"init_samples": plan.init["samples"]} if plan.init else {}
+    )
     chosen = best if path.is_dir() else load_figures(path)
     return facts | totals | {"best": chosen.get("figures", {}), "verdict": chosen.get("verdict")}
 

@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pytest
+import xarray
 import zarr
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -143,3 +144,18 @@ def test_clips_and_their_character_are_left_alone(walk, tmp_path):
 def test_h5py_is_imported_only_when_needed():
     code = "import sys, mocaptk.stages.ingest; sys.exit('h5py' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_xarray_opens_every_array(own_store, tmp_path):
+    mocaptk.ingest(written(tmp_path / "expert.hdf5"), own_store)
+    root = zarr.open(own_store, mode="r")
+    arrays = {k: v for k, v in root.members(max_depth=None) if isinstance(v, zarr.Array)}
+    tree = xarray.open_datatree(own_store, engine="zarr", consolidated=False)
+    assert {key.split("-")[0] for key in arrays} == {"segment", "episodes", "index"}
+    for key, array in arrays.items():
+        np.testing.assert_array_equal(tree[key].values, array[:], strict=True)
+    (segment,) = root.attrs["segments"]
+    group = xarray.open_zarr(own_store, group=f"{segment}/references/default", consolidated=False)
+    opened = mocaptk.open_store(own_store)
+    due = np.concatenate([opened.reference(name).qpos for name in opened.names])
+    np.testing.assert_array_equal(group.qpos.transpose("frame", "nq"), due)

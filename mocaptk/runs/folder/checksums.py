@@ -108,7 +108,7 @@ class _PlainValues(pickle.Unpickler):
         return None
 
 
-def _with_weights(path: Path, saved: object) -> dict[str, Any]:
+def _with_weights(path: Path, saved: Any) -> dict[str, Any]:
     match saved:
         case {"learner": {"networks": dict(weights)}, "others": _, "device": _} if weights:
             return dict(saved)
