@@ -7,27 +7,33 @@ from mocaptk.arrays import Floats
 from mocaptk.character.character import Character
 from mocaptk.motion.rotations import length
 
-_SOFTNESS = 0.003
+SOFTNESS = 0.003
 """Metres. Points within about this of the lowest share the contact, as on a flat foot."""
 
 
-def sole(character: Character, foot: int, position: Floats, orientation: Floats) -> Floats:
-    """The points with which a foot at (..., 3) and (..., 3, 3) can touch: (..., points, 3).
+def sole_spheres(character: Character, foot: int) -> tuple[Floats, Floats]:
+    """The centres in a foot's frame, and the radii, of the spheres with which it can touch.
 
     Toes count, as if they were straight.
     """
     tree = character.tree
     is_toe = (tree.parents == foot)[tree.hull_bodies]
     mine = is_toe | (tree.hull_bodies == foot)
-    centres = (tree.hull_centres + is_toe[:, None] * tree.offsets[tree.hull_bodies])[mine]
+    centres = tree.hull_centres + is_toe[:, None] * tree.offsets[tree.hull_bodies]
+    return centres[mine], tree.hull_radii[mine]
+
+
+def sole(character: Character, foot: int, position: Floats, orientation: Floats) -> Floats:
+    """The points with which a foot at (..., 3) and (..., 3, 3) can touch: (..., points, 3)."""
+    centres, radii = sole_spheres(character, foot)
     points: Floats = position[..., None, :] + centres @ orientation.swapaxes(-1, -2)
-    points[..., 2] -= tree.hull_radii[mine]
+    points[..., 2] -= radii
     return points
 
 
 def at_contact(heights: Floats, vectors: Floats) -> Floats:
     """Of one vector per sole point (..., points, 3), that of the lowest point or edge: (..., 3)."""
-    weights = np.exp((heights.min(axis=-1, keepdims=True) - heights) / _SOFTNESS)
+    weights = np.exp((heights.min(axis=-1, keepdims=True) - heights) / SOFTNESS)
     weights /= weights.sum(axis=-1, keepdims=True)
     return np.asarray(np.einsum("...p,...pk->...k", weights, vectors))
 

@@ -3,7 +3,6 @@
 import torch
 from torch import Tensor
 
-from mocaptk.character.soles import feet
 from mocaptk.envs.character import CharacterEnv
 from mocaptk.envs.commands import Command
 from mocaptk.envs.proprioception import on_floor
@@ -32,9 +31,8 @@ def command_following(env: CharacterEnv) -> Tensor:
 
 def foot_grip(env: CharacterEnv) -> Tensor:
     """For feet that do not slide while they touch the floor."""
-    qpos, qvel = (each.double().numpy(force=True) for each in (env.state.qpos, env.state.qvel))
-    heights, speeds = feet(env.character, qpos, qvel)
-    return torch.exp(-2 * torch.as_tensor(speeds * (heights <= 0)).sum(1).float())
+    touching = env.state.clearance[:, env.character.feet] <= 0
+    return torch.exp(-2 * (env.sim.foot_speeds() * touching).sum(1))
 
 
 def command_error(env: CharacterEnv) -> Tensor:

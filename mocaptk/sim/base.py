@@ -67,6 +67,9 @@ class Simulator(Protocol):
 
     def state(self) -> State: ...
 
+    def foot_speeds(self) -> Tensor:
+        """(num_envs, feet) m/s along the floor, of each foot's lowest point."""
+
     def snapshot(self) -> Tensor:
         """(num_envs, ...) everything that the next step depends on: time, qpos and qvel first."""
 

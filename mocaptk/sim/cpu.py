@@ -9,6 +9,7 @@ from torch import Tensor
 
 from mocaptk.arrays import Bools, Floats
 from mocaptk.character.character import silence_mujoco
+from mocaptk.character.soles import feet
 from mocaptk.sim.base import TOP_SPEED, State
 from mocaptk.sim.scene import Scene
 
@@ -66,6 +67,9 @@ class CpuSimulator:
 
     def state(self) -> State:
         return State.of(self.scene.character, self._qpos, self._qvel)
+
+    def foot_speeds(self) -> Tensor:
+        return torch.from_numpy(feet(self.scene.character, self._qpos, self._qvel)[1]).float()
 
     def snapshot(self) -> Tensor:
         """Each simulation's mjSTATE_INTEGRATION."""

@@ -8,6 +8,7 @@ import torch
 import mocaptk
 from helpers import tiny_settings
 from mocaptk import InputError
+from mocaptk.envs.character import CharacterEnv
 from mocaptk.runs.run import Run
 from mocaptk.sim.cpu import CpuSimulator
 from mocaptk.sim.scene import FAST, Scene
@@ -33,6 +34,8 @@ def test_it_steps_like_the_default_engine(store, character):
         assert not any(sim.step(targets).any() for sim in sims)
     newton, ours, usual = (vars(sim.state()) for sim in sims)
     torch.testing.assert_close(ours, newton, atol=2e-3, rtol=1e-3)
+    sims[0].reset(torch.arange(4), ours["qpos"], ours["qvel"])
+    torch.testing.assert_close(sims[1].foot_speeds(), sims[0].foot_speeds(), atol=1e-3, rtol=1e-3)
     torch.testing.assert_close(ours["positions"], usual["positions"], atol=0.03, rtol=0)
 
 
@@ -47,6 +50,21 @@ def test_a_snapshot_replays_and_divergence_is_reported_once(character):
     assert sim.step(still).tolist() == [False, True]
     assert torch.equal(sim.state().qpos[0], due[0])
     assert not sim.step(still).any()
+
+
+def test_one_simulation_s_contacts_take_no_room_from_the_others(character, monkeypatch):
+    qpos = torch.tensor(character.model.qpos0).repeat(3, 1)
+    qpos[:, 2] -= 0.001
+    qpos[0, 2:7] = torch.tensor([0.02, 0.5**0.5, 0, 0.5**0.5, 0])  # every body is in the floor
+    results = []
+    for pooled in (100, 9):  # standing takes 8
+        monkeypatch.setattr("mocaptk.sim.warp._POOLED", pooled)
+        sim = WarpSimulator(Scene(character), 3)
+        sim.reset(torch.arange(3), qpos, torch.zeros(3, 34))
+        assert not sim.step(torch.zeros(3, 28)).any()
+        results.append(sim.state().qpos)
+    assert sim._pooled > 9
+    torch.testing.assert_close(*results)
 
 
 @pytest.mark.slow
@@ -69,6 +87,14 @@ def apart(monkeypatch):
     monkeypatch.setattr(
         torch.Tensor, "numpy", lambda t, force=False: numpy(t.detach()) if force else refuse()
     )
+    step = CharacterEnv.step_once
+
+    def step_without_numpy(env, actions):
+        with monkeypatch.context() as patch:
+            patch.setattr(torch.Tensor, "numpy", refuse)
+            return step(env, actions)
+
+    monkeypatch.setattr(CharacterEnv, "step_once", step_without_numpy)
     monkeypatch.setattr(torch, "Generator", lambda device=None: generator() if device else refuse())
 
 
@@ -76,7 +102,7 @@ def apart(monkeypatch):
     ("method", "settings"),
     [
         ("track", {"push": 20, "stride": [0.9, 1.1], "adaptive_sampling": 3}),
-        ("amp", {"task": "location"}),
+        ("amp", {"task": "location", "grip_reward": 1}),
         ("calm", {"turning": 0}),
         ("direct", {"warm_start": 2}),
     ],
