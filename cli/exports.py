@@ -77,7 +77,7 @@ def export_video(
 def export(
     source: Source,
     out: Annotated[
-        Path, Option(help=".bvh, .glb, .npy (poselib), .npz, .csv (a table), .onnx (a policy).")
+        Path, Option(help=".bvh, .glb, .npy (poselib), .npz, .csv (a table), .pkl (GMR), .onnx.")
     ],
     clip: Clip = None,
     store: ClipStore = None,

@@ -24,7 +24,7 @@ def inspect(
     character: Character = None,
     as_json: Json = False,
 ) -> None:
-    """Describe a motion or demonstration file, an MJCF character, a store or a run."""
+    """Describe a motion or demonstration file, a character or robot, a store or a run."""
     given = {"unit": unit, "up": up, "fps": fps, "rig": rig}
     given, options = {key: value for key, value in given.items() if value is not None}, None
     with reporting(as_json):
@@ -49,6 +49,9 @@ def inspect(
                 "ingest", "RECORDINGS", store="motions.zarr", character=paths[0], body_map=rig
             )
             emit(result, as_json, facts, Ending("It can be simulated as a character.", use))
+        case "robot":
+            use = command("ingest", "CLIPS", store="motions.zarr", robot=paths[0], body_map=rig)
+            emit(result, as_json, facts, Ending("It can be simulated as a robot.", use))
         case _:
             emit(result, as_json, facts, _of_file(paths[0], result, given))
 
@@ -57,6 +60,9 @@ def _of_file(path: Path, result: Result, given: Result) -> Ending:
     if result["kind"] == "demonstration":
         return Ending("It holds demonstrations.", command("ingest", path, store="demos.zarr"))
     ingest = command("ingest", path, store="motions.zarr", **given)
+    if "loops" in result:
+        ingest = command("ingest", path, store="motions.zarr", robot="ROBOT.xml", **given)
+        return Ending("It holds joint angles, which need their robot's model.", ingest)
     if not result["humanoid"]:
         verdict = "No humanoid was found in it, so it can be stored and filmed, but not retargeted."
         return Ending(f"{verdict} If it is one, name its joints with --rig.", ingest)

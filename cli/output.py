@@ -87,6 +87,8 @@ def facts(result: Mapping[str, Any]) -> str:
     for key, value in result.items():
         if isinstance(value, dict) and value:
             lines += [key, *(f"  {line}" for line in facts(value).splitlines())]
+        elif isinstance(value, list) and value and isinstance(value[0], dict):
+            lines += [key, *(f"  {line}" for line in table(value, list(value[0])).splitlines())]
         elif value not in ([], {}):
             lines.append(f"{key:{width}}  {_text(value)}")
     return "\n".join(lines)
@@ -144,6 +146,8 @@ def _clips(store: Result) -> str:
     summary = f"{len(rows)} clips, character {store['character']}, index {store['index']}"
     if len(store["characters"]) > 1:
         summary += f"\ncharacters: {', '.join(store['characters'])}"
+    if "robot" in store:
+        summary += "\n" + facts({"robot": store["robot"]})
     problems = [f"check {row['name']}: {problem}" for row in rows for problem in row["problems"]]
     return "\n".join([table(rows, columns), summary, *problems])
 

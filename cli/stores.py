@@ -44,6 +44,10 @@ def ingest(
         Path | None,
         Option(metavar="FILE|NAME", help="Your own MJCF humanoid, myolegs, or default."),
     ] = None,
+    robot: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A robot's MJCF, taken as it is, or a TOML that names one."),
+    ] = None,
     body_map: Annotated[
         Path | None, Option(metavar="FILE", help="TOML that names the character's bodies.")
     ] = None,
@@ -70,6 +74,7 @@ def ingest(
             character=character,
             body_map=body_map,
             all_takes=all_takes,
+            robot=robot,
         )
     warn_of(result["warnings"])
     for refusal in result["refused"]:

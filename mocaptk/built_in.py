@@ -32,3 +32,8 @@ its observations and actions. A first estimate of a run's memory is made from th
 def recipes() -> dict[str, Path]:
     paths = Path(str(resources.files("mocaptk.pipelines"))).glob("*.toml")
     return {path.stem: path for path in sorted(paths)}
+
+
+ROBOT_KEY = "mocaptk_robot"
+"""The custom text in a character's MJCF that holds a `Robot`, as JSON. So wherever the character
+goes, to a store, a worker or a run, the maker's model goes too."""

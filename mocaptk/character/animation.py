@@ -51,3 +51,9 @@ class Animation:
     """(frames, muscles)."""
     pushes: Complexes | None = None
     """(frames,) newtons on the trunk."""
+
+    @property
+    def real_frames(self) -> int:
+        """A simulation that diverges is put back to rest at time 0, and ends. That is no frame."""
+        frames = len(self.qpos)
+        return frames - bool(self.replay and frames > 1 and self.replay["state"][-1, 0] == 0)

@@ -11,7 +11,10 @@ import mujoco
 import numpy as np
 
 from mocaptk.arrays import Bools, Floats, Ints
+from mocaptk.built_in import ROBOT_KEY
 from mocaptk.character.kinematics import Bodies, Tree, couple, place
+from mocaptk.character.robot import Robot
+from mocaptk.errors import InputError
 from mocaptk.motion.anatomy import Anatomy, find_anatomy
 from mocaptk.motion.motion import Motion, Skeleton
 from mocaptk.motion.rotations import length, to_matrix, to_quaternions, unit, unrotate
@@ -70,12 +73,28 @@ class Character:
         return np.where(limited, self.model.jnt_range[1:], (-np.inf, np.inf))
 
     @cached_property
+    def robot(self) -> Robot | None:
+        """What else is known of a character that `--robot` made."""
+        saved = self._custom(ROBOT_KEY)
+        return Robot.from_json(saved) if saved else None
+
+    @property
+    def gains(self) -> tuple[Floats, Floats]:
+        """(hinges,) each: the servos' kp in N m/rad, and their kd in N m s/rad."""
+        return self.model.actuator_gainprm[:, 0], 0 - self.model.actuator_biasprm[:, 2]
+
+    @property
+    def torque_limits(self) -> Floats:
+        """(hinges, 2) N m. They clamp a servo's whole torque, its damping included."""
+        return np.asarray(self.model.actuator_forcerange)
+
+    @cached_property
     def servo_lag(self) -> Floats:
         """(hinges,) seconds by which each joint trails a moving target, because of its damping."""
         if self.muscle_names:
             return np.full(len(self.hinge_names), MUSCLE_LAG)
-        damping = self.model.dof_damping[6:] - self.model.actuator_biasprm[:, 2]
-        return np.asarray(damping / self.model.actuator_gainprm[:, 0])
+        kp, kd = self.gains
+        return np.asarray((self.model.dof_damping[6:] + kd) / kp)
 
     @cached_property
     def solids(self) -> dict[int, int]:
@@ -122,8 +141,18 @@ class Character:
         return self.place(self.model.qpos0)
 
     @cached_property
+    def is_humanoid(self) -> bool:
+        """Whether recordings can be retargeted onto it."""
+        return not self._bodies("contact_bodies")
+
+    @cached_property
     def anatomy(self) -> Anatomy:
         """A humanoid's limbs."""
+        if not self.is_humanoid:
+            raise InputError(
+                f"{self.name} is not a humanoid, so its motion cannot be retargeted or edited. "
+                "Use clips that are in its own joint angles, as they are."
+            )
         return find_anatomy(self.motion(self.model.qpos0[None], 1), self._custom(PARTS_KEY))
 
     @cached_property
@@ -139,7 +168,7 @@ class Character:
     @cached_property
     def hands(self) -> list[int]:
         """The key bodies other than the feet."""
-        if self._bodies("contact_bodies"):
+        if not self.is_humanoid:
             return [body for body in self._bodies("key_bodies") if body not in self.feet]
         return [arm.end for arm in self.anatomy.arms]
 

@@ -31,11 +31,10 @@ def import_character(path: Path, parts: Parts | None = None) -> tuple[Character,
 
     `parts` name bodies, and override what is detected.
     """
-    name = re.sub(r"[^\w-]", "_", path.stem, flags=re.ASCII).strip("_") or "character"
     model = load_model(path)
     try:
         builder = CharacterBuilder(model)
-        character = _build(builder, name, parts or {})
+        character = build_humanoid(builder, name_after(path), parts or {})
     except (NotHumanoidError, PartsError) as error:
         raise InputError.at(
             path, f"{error}. Name its bodies in a body map: --body-map to ingest, --rig to inspect."
@@ -45,13 +44,17 @@ def import_character(path: Path, parts: Parts | None = None) -> tuple[Character,
     warnings = left_out(model, builder.bodies[0]) + _weak_legs(character)
     if raised := [hinge for hinge, servo in builder.servos.items() if servo.damping_raised]:
         warnings.append(
-            f"the servos of {_listed(raised)} have kd under {MIN_LAG} s x kp, which rings at the "
+            f"the servos of {listed(raised)} have kd under {MIN_LAG} s x kp, which rings at the "
             f"simulation's timestep; their damping was raised to {LAG} s x kp"
         )
     return character, warnings
 
 
-def _build(builder: CharacterBuilder, name: str, parts: Parts) -> Character:
+def name_after(path: Path) -> str:
+    return re.sub(r"[^\w-]", "_", path.stem, flags=re.ASCII).strip("_") or "character"
+
+
+def build_humanoid(builder: CharacterBuilder, name: str, parts: Parts) -> Character:
     """Each step reads what it needs off a draft that the steps before it have completed."""
     draft = Character(name, builder.mjcf())
     found = {} if parts.keys() >= set(LIMBS) else find_limbs(draft)
@@ -153,11 +156,11 @@ def _weak_legs(character: Character) -> list[str]:
     hinges = np.flatnonzero(np.any(weak, axis=0))
     return [
         f"its legs are too weak to stand on: the torque limit of "
-        f"{_listed([character.hinge_names[n] for n in hinges])} is at most "
+        f"{listed([character.hinge_names[n] for n in hinges])} is at most "
         f"{torques[hinges].max():.1f} N m, and standing takes about {needed:.1f}. Give them "
         "actuators with a larger gear, ctrlrange or forcerange"
     ]
 
 
-def _listed(names: list[str]) -> str:
+def listed(names: list[str]) -> str:
     return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")

@@ -20,6 +20,11 @@ _FLAGS = ("constraint", "frictionloss", "limit", "spring", "damper", "gravity", 
 
 def load_model(path: Path) -> mujoco.MjModel:
     """Compile an MJCF file, with includes and assets from its own folder. Raises InputError."""
+    return load_spec(path)[1]
+
+
+def load_spec(path: Path) -> tuple[mujoco.MjSpec, mujoco.MjModel]:
+    """As `load_model`, with the form in which it can be edited."""
     # MuJoCo needs UTF-8 and the suffix .xml. So it is given the decoded text as a virtual file in
     # the same folder. From a string or a relative path, it would search the working directory.
     virtual: Any = os.fsencode(f"{path.absolute()}.decoded.xml")  # a name need not be UTF-8
@@ -41,7 +46,7 @@ def load_model(path: Path) -> mujoco.MjModel:
             "tendons or muscles drive it. Give its joints motors instead, or use the character "
             "myolegs.",
         )
-    return model
+    return spec, model
 
 
 def left_out(model: mujoco.MjModel, root: int) -> list[str]:

@@ -52,14 +52,13 @@ class CharacterBuilder:
         model = self.model
         if model.nbody < 2:
             raise UnsupportedError("it has no bodies. Give the MJCF file of a humanoid")
-        root = np.bincount(model.body_rootid[1:]).argmax()
-        self.bodies = np.flatnonzero(model.body_rootid == root).tolist()
+        self.bodies = largest_tree(model)
         self._owners = np.arange(model.nbody)  # which body takes each one's geoms
         self._ends: dict[int, Floats] = {}
         self._data = mujoco.MjData(model)
         mujoco.mj_kinematics(model, self._data)
-        self._names = _distinct([model.body(b).name or f"body_{b}" for b in range(model.nbody)])
-        self._joint_names = _distinct(
+        self._names = distinct([model.body(b).name or f"body_{b}" for b in range(model.nbody)])
+        self._joint_names = distinct(
             [model.joint(j).name or f"joint_{j}" for j in range(model.njnt)]
         )
 
@@ -199,10 +198,7 @@ class CharacterBuilder:
         place: dict[str, str],
         joint: int,
     ) -> None:
-        kp = 1.0 if self.default_gains is None else self.default_gains[len(self._actuators)]
-        self.servos[name] = servo = servo_of(
-            self.model, self._data, joint, axis @ self.rotation, kp
-        )
+        self.servos[name] = servo = self._servo(joint, axis)
         hinge = SubElement(body, "joint", place, name=name, axis=text(axis))
         hinge.attrib |= {key: text(value) for key, value in servo.joint.items()}
         if limits is not None:
@@ -211,6 +207,10 @@ class CharacterBuilder:
             hinge.attrib |= {"actuatorgravcomp": "true", "actuatorfrcrange": text(servo.limits)}
         gains = {"kp": text(servo.kp), "kv": text(servo.kd), "forcerange": text(servo.limits)}
         SubElement(self._actuators, "position", gains, name=name, joint=name)
+
+    def _servo(self, joint: int, axis: Floats) -> Servo:
+        kp = 1.0 if self.default_gains is None else self.default_gains[len(self._actuators)]
+        return servo_of(self.model, self._data, joint, axis @ self.rotation, kp)
 
     def _add_geom(self, body: Element, owner: int, geom: int) -> None:
         model, data = self.model, self._data
@@ -240,6 +240,12 @@ class CharacterBuilder:
             SubElement(self._assets, "mesh", name=f"mesh_{geom}", vertex=text(corners))
 
 
+def largest_tree(model: mujoco.MjModel) -> list[int]:
+    """The bodies of the character, among all that a model has."""
+    root = np.bincount(model.body_rootid[1:]).argmax()
+    return [int(body) for body in np.flatnonzero(model.body_rootid == root)]
+
+
 def _hull_vertices(model: mujoco.MjModel, mesh: int) -> Floats:
     vertices = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
     chosen = np.unique([np.argmax(vertices @ direction) for direction in _HULL_DIRECTIONS])
@@ -257,5 +263,5 @@ def text(values: ArrayLike) -> str:
     return " ".join(f"{value:.9g}" for value in np.round(np.ravel(values).astype(float), 12) + 0.0)
 
 
-def _distinct(names: list[str]) -> list[str]:
+def distinct(names: list[str]) -> list[str]:
     return [name if names.index(name) == n else f"{name}_{n}" for n, name in enumerate(names)]

@@ -12,7 +12,7 @@ LAG = 0.08
 """Seconds: kd / kp where the model gives no usable kd. Less learns slowly."""
 MIN_LAG = 0.03
 """Seconds: the least kd / kp that a servo keeps. With less, it rings at a 60 Hz step."""
-_PASSIVE = 1e-9
+PASSIVE = 1e-9
 """N m: the torque limit of a joint that the model leaves without an actuator."""
 _PD_BIASES = int(mujoco.mjtBias.mjBIAS_AFFINE), int(mujoco.mjtBias.mjBIAS_SO3)
 
@@ -27,9 +27,9 @@ class Servo:
     """N m."""
     joint: dict[str, float | Floats]
     """The joint's passive MJCF attributes."""
-    from_spring: bool
+    from_spring: bool = False
     """Whether its gains were the joint's stiffness and damping, as in Isaac Gym's models."""
-    damping_raised: bool
+    damping_raised: bool = False
     """Whether the model's own servo had too little."""
 
 
@@ -40,17 +40,29 @@ def joint_actuators(model: mujoco.MjModel) -> Bools:
     return np.asarray((kinds <= int(names.mjTRN_JOINTINPARENT)) | on_ball)
 
 
-def servo_of(
-    model: mujoco.MjModel, data: mujoco.MjData, joint: int, axis: Floats, default_kp: float
-) -> Servo:
-    """For a hinge, or for one world axis of a ball joint in the pose of `data`.
+@dataclass(frozen=True)
+class Drive:
+    """What a model itself says of a joint, with all of its actuators added up."""
 
-    A servo keeps its own gains and a motor gets `default_kp`. Actuators on one joint add up.
-    """
-    dof, stiffness = model.jnt_dofadr[joint], model.jnt_stiffness[joint]
+    kp: float
+    """Zero for a motor."""
+    kd: float
+    limits: Floats
+    """(2,) N m, which may be infinite."""
+    is_passive: bool
+    """Whether the model has actuators, but none here."""
+    armature: float
+    damping: Floats
+    """The passive one, as a polynomial with the linear term first."""
+    spring: Floats
+
+
+def drive_of(model: mujoco.MjModel, data: mujoco.MjData, joint: int, axis: Floats) -> Drive:
+    """For a hinge, or for one world axis of a ball joint in the pose of `data`."""
+    dof = model.jnt_dofadr[joint]
     damping = np.append(model.dof_damping[dof], model.dof_dampingpoly[dof])
     armature = model.dof_armature[dof]
-    spring = np.append(stiffness, model.jnt_stiffnesspoly[joint])
+    spring = np.append(model.jnt_stiffness[joint], model.jnt_stiffnesspoly[joint])
     kp, kd, ranges = 0.0, 0.0, []
     for actuator, gear in _gears(model, data, joint, axis).items():
         own = np.append(model.actuator_damping[actuator], model.actuator_dampingpoly[actuator])
@@ -62,30 +74,44 @@ def servo_of(
         _, position, velocity = np.maximum(-model.actuator_biasprm[actuator, :3], 0) * is_pd
         kp, kd = kp + position * gear**2, kd + velocity * gear**2
         ranges.append(np.sort(gear * _force_range(model, actuator, is_servo=position > 0)))
+    limits = np.sum(ranges, axis=0) if ranges else np.array([-np.inf, np.inf])
+    if model.jnt_actfrclimited[joint]:
+        limits = np.clip(limits, *model.jnt_actfrcrange[joint])
+    return Drive(kp, kd, limits, bool(model.nactuator and not ranges), armature, damping, spring)
 
+
+def servo_of(
+    model: mujoco.MjModel, data: mujoco.MjData, joint: int, axis: Floats, default_kp: float
+) -> Servo:
+    """A servo keeps its own gains and a motor gets `default_kp`."""
+    drive = drive_of(model, data, joint, axis)
+    kp, kd, spring, damping = drive.kp, drive.kd, drive.spring, drive.damping
     from_spring = damping_raised = False
-    if model.nactuator and not ranges:
-        kp, kd, limits = default_kp, 0.0, np.array([-_PASSIVE, _PASSIVE])
+    if drive.is_passive:
+        kp, kd, limits = default_kp, 0.0, np.array([-PASSIVE, PASSIVE])
     else:
-        if from_spring := not kp and stiffness > 0.5 * default_kp:
-            kp, kd, spring[0], damping[0] = stiffness, damping[0], 0, 0
+        if from_spring := not kp and spring[0] > 0.5 * default_kp:
+            kp, kd, spring[0], damping[0] = spring[0], damping[0], 0, 0
         if not kp or kd + damping[0] < MIN_LAG * kp:
             damping_raised, kp = bool(kp), kp or default_kp
             kd = max(LAG * kp - damping[0], 0)
-        limits = np.sum(ranges, axis=0) if ranges else np.array([-np.inf, np.inf])
-        if model.jnt_actfrclimited[joint]:
-            limits = np.clip(limits, *model.jnt_actfrcrange[joint])
         # A joint with no torque limit gets the torque at one radian of error.
-        limits = np.where(np.isinf(limits), np.sign(limits) * kp, limits)
+        limits = np.where(np.isinf(drive.limits), np.sign(drive.limits) * kp, drive.limits)
+    passive = passive_attributes(model, joint, drive)
+    return Servo(kp, kd, (limits[0], limits[1]), passive, from_spring, damping_raised)
 
-    passive = {"damping": damping, "armature": armature, "stiffness": spring}
-    passive["frictionloss"] = model.dof_frictionloss[dof]
+
+def passive_attributes(
+    model: mujoco.MjModel, joint: int, drive: Drive
+) -> dict[str, float | Floats]:
+    """The joint's MJCF attributes that are not zero."""
+    passive = {"damping": drive.damping, "armature": drive.armature, "stiffness": drive.spring}
+    passive["frictionloss"] = model.dof_frictionloss[model.jnt_dofadr[joint]]
     if not _is_ball(model, joint):
         passive["springref"] = model.qpos_spring[model.jnt_qposadr[joint]]
-    passive = {
+    return {
         key: values for key in passive if len(values := np.trim_zeros(np.ravel(passive[key]), "b"))
     }
-    return Servo(kp, kd, (limits[0], limits[1]), passive, from_spring, damping_raised)
 
 
 def integrate_damping_implicitly(document: Element, timestep: float) -> None:

@@ -13,6 +13,7 @@ from mocaptk.envs.base import EnvConfig, Layout
 from mocaptk.envs.character import CharacterEnv, Part
 from mocaptk.envs.motion_lib import MotionLib
 from mocaptk.envs.resets import ReferenceStateInit
+from mocaptk.errors import InputError
 from mocaptk.settings import refuse_unknown
 from mocaptk.sim.base import Simulator
 from mocaptk.sim.cpu import CpuSimulator
@@ -125,6 +126,8 @@ class CharacterTask:
         scene, engine = Scene(self.motions.character, self.physics, self.objects), self.engine
         if config.strict:
             scene = replace(scene, physics=STRICT)
+        if config.warp and scene.is_original:
+            raise InputError("A robot's own file is simulated on the CPU. Leave out --device.")
         if config.warp:
             from mocaptk.sim.warp import WarpSimulator  # an extra
 

@@ -14,6 +14,7 @@ from mocaptk.errors import InputError
 from mocaptk.exports.overwrite import check_output
 from mocaptk.formats.motion.bvh.writer import write_bvh
 from mocaptk.formats.motion.gltf.writer import write_glb
+from mocaptk.formats.motion.joint_angles import write_gmr
 from mocaptk.formats.motion.poselib_writer import write_poselib
 from mocaptk.motion.motion import Motion
 from mocaptk.sim.scene import Scene
@@ -36,6 +37,15 @@ def write_motion(animation: Animation, out: Path) -> list[str]:
         content = io.BytesIO()
         np.savez_compressed(content, **arrays)
         return write_files({out: content.getvalue()})
+    if suffix == ".pkl":
+        if not character.robot:
+            raise InputError.at(
+                out,
+                f"a .pkl holds a robot's joint angles, and {character.name} is not a robot. "
+                "Ingest with --robot, or export .npz.",
+            )
+        qpos = character.robot.to_file_axes(animation.qpos[: animation.real_frames])
+        return write_files({out: write_gmr(qpos, character.fps)})
     motion = character.motion(animation.qpos, character.fps)
     if suffix != ".npy":
         return write_files({out: WRITERS[suffix](motion)})

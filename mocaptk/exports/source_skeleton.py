@@ -7,7 +7,7 @@ from mocaptk import progress
 from mocaptk.arrays import Floats
 from mocaptk.character.character import Character
 from mocaptk.errors import InputError, UsageError
-from mocaptk.exports.motion import write_files
+from mocaptk.exports.motion import WRITERS, write_files
 from mocaptk.files import read_bytes
 from mocaptk.formats import READERS, content_hash, decode_take, list_takes, longest_take
 from mocaptk.formats.errors import errors_naming
@@ -47,6 +47,9 @@ def write_on_source(
             "keeps that timing. If its frame rate is wrong, give the right one with --fps when "
             "it is read."
         )
+    if take.origin.in_joint_angles:
+        motion = character.motion(qpos, character.fps)
+        return write_files({out: WRITERS[out.suffix.lower()](motion)})
     reference = take.references[character.name]
     restored = restore(take.motion, _anatomy(take), character, reference, qpos, timing)
     return write_as_source(take, restored, out, timing)

@@ -13,6 +13,8 @@ from mocaptk.arrays import Floats
 from mocaptk.character.animation import Animation
 from mocaptk.errors import InputError, UsageError
 from mocaptk.exports.motion import write_files
+from mocaptk.formats.motion.joint_angles import CSV_FPS, write_csv
+from mocaptk.motion.resample import interpolate_poses
 from mocaptk.sim.forces import replay_forces
 
 Table = dict[str, Floats]
@@ -24,7 +26,7 @@ _FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
 
 def angle_table(animation: Animation) -> Table:
     """The pose and the velocity at each frame."""
-    character, frames = animation.character, _frames(animation)
+    character, frames = animation.character, animation.real_frames
     qpos, qvel, driven = animation.qpos[:frames], animation.qvel[:frames], character.driven
     root, joints = Rotation.from_quat(qpos[:, 3:7], scalar_first=True), _joints(animation)
     with warnings.catch_warnings(action="ignore"):  # in gimbal lock the angles are still right
@@ -47,7 +49,7 @@ def force_table(animation: Animation) -> Table:
             "this motion was not simulated, so it has no forces. Export them from a run that "
             "tracks it, such as one of `mimic`, or use --table angles."
         )
-    controls = replay["ctrl"][: _frames(animation) - 1]
+    controls = replay["ctrl"][: animation.real_frames - 1]
     forces = replay_forces(character, replay["mjcf"], replay["state"], controls)
     table = _columns("{}_torque_Nm", _joints(animation), forces.torques)
     for number, body in enumerate(character.feet):
@@ -91,6 +93,15 @@ def check_table(table: str | None, out: Path) -> None:
 def write_table(animation: Animation, out: Path, table: str | None = None) -> list[str]:
     """By default, the activations if there are any, or else the angles. Returns the file."""
     table = table or ("angles" if animation.activations is None else "activations")
+    if (robot := animation.character.robot) and table == "angles":
+        qpos = robot.to_file_axes(animation.qpos[: animation.real_frames])
+        poses, limits = (
+            interpolate_poses(qpos, animation.character.fps, CSV_FPS),
+            animation.character.limits,
+        )
+        # A spline overshoots a limit that a joint rests against.
+        poses[:, 7:] = poses[:, 7:].clip(*limits.T)
+        return write_files({out: write_csv(poses)})
     try:
         columns = TABLES[table](animation)
     except InputError as error:
@@ -106,12 +117,6 @@ def to_csv(table: Table, fps: float) -> bytes:
     rows = np.column_stack([np.arange(len(values)) / fps, values])
     writer.writerows(np.where(np.isnan(rows), "", np.char.mod("%.5f", rows)))
     return text.getvalue().encode()
-
-
-def _frames(animation: Animation) -> int:
-    """How many are real. A simulation that diverges is put back to rest at time 0, and ends."""
-    frames = len(animation.qpos)
-    return frames - bool(animation.replay and frames > 1 and animation.replay["state"][-1, 0] == 0)
 
 
 def _joints(animation: Animation) -> list[str]:

@@ -12,7 +12,7 @@ from mocaptk.files import read_bytes
 from mocaptk.formats.demos import hdf5_files
 from mocaptk.formats.demos.hdf5_layouts import metadata_files
 from mocaptk.formats.demos.reader import holds_episodes
-from mocaptk.formats.errors import FormatError, NotMotionError, errors_naming
+from mocaptk.formats.errors import ROBOT_CURE, FormatError, NotMotionError, errors_naming
 from mocaptk.formats.motion.acclaim import find_asf, read_amc
 from mocaptk.formats.motion.arrays import read_arrays
 from mocaptk.formats.motion.bvh.reader import read_bvh
@@ -170,6 +170,8 @@ def _reader(path: Path, content: bytes) -> Reader:
     if suffix == ".asf":
         cure = "Give its .amc file, and keep this one beside it."
         raise NotMotionError("this is a skeleton, with no motion", cure)
+    if suffix == ".csv":
+        raise FormatError("a CSV is read only as a robot's joint angles", ROBOT_CURE)
     if suffix in UNREAD:
         raise InputError.at(path, UNREAD[suffix])
     if suffix == ".txt" or suffix not in READERS:

@@ -9,6 +9,7 @@ import numpy as np
 from mocaptk.errors import InputError
 
 _CURE = "Correct it, or export the file again."
+ROBOT_CURE = "Give the robot's model, with `mocaptk ingest --robot FILE`."
 TORCH_CURE = "Convert each tensor with `.numpy()`, and save with numpy.savez or pickle.dump."
 
 

@@ -1,12 +1,14 @@
-"""Smoothing and a change of frame rate, in one step."""
+"""Changes of frame rate, with smoothing or without."""
 
 from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
+from scipy.interpolate import CubicSpline
 from scipy.sparse import csr_array
 
 from mocaptk.arrays import Floats
+from mocaptk.motion.rotations import to_matrix, to_quaternions, unit
 
 SMOOTHING = 0.025
 """Seconds. Keeps 93% of a 6 Hz movement and a quarter of 15 Hz marker noise."""
@@ -35,6 +37,19 @@ def resampler(
         shape=(len(centres), frames),
     )
     return lambda values: (matrix @ values.reshape(frames, -1)).reshape(-1, *values.shape[1:])
+
+
+def interpolate_poses(qpos: Floats, fps: float, new_fps: float) -> Floats:
+    """MuJoCo poses (frames, 7 + hinges) at another rate, on a spline through every one of them.
+
+    The last is the one nearest to the old end, so a change there and back keeps the frame count.
+    """
+    qpos = np.hstack([qpos[:, :3], to_quaternions(to_matrix(qpos[:, 3:7])), qpos[:, 7:]])
+    if len(qpos) > 1 and fps != new_fps:
+        frames = np.arange(round((len(qpos) - 1) * new_fps / fps) + 1) * (fps / new_fps)
+        qpos = CubicSpline(np.arange(len(qpos)), qpos)(frames)
+        qpos[:, 3:7] = unit(qpos[:, 3:7])
+    return qpos
 
 
 def rate(values: Floats, fps: float) -> Floats:

@@ -79,6 +79,18 @@ def plant_feet(
     return replace(targets, ankles=ankles + _stand_apart(character, targets, contacts)), contacts
 
 
+def floor_and_contacts(
+    heights: Floats, speeds: Floats, lowest: Floats, root_speed: Floats, fps: float
+) -> tuple[Floats, Bools]:
+    """For any number of feet, whose `heights` and `speeds` are (frames, feet).
+
+    The floor is under the `lowest` body whenever a foot is still, since that foot may be raised.
+    """
+    still = speeds < 0.3 + 0.2 * root_speed[:, None]
+    floor = _floor(lowest[:, None], np.asarray(still.any(axis=1, keepdims=True)), fps)
+    return floor, _debounce(still & (heights - floor[:, None] < _CONTACT_HEIGHT))
+
+
 def lift_clear(character: Character, qpos: Floats) -> Floats:
     """Raise the root, smoothly, wherever a body would be under the floor."""
     depth = np.maximum(-character.place(qpos).clearance.min(axis=1), 0)

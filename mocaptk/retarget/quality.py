@@ -43,31 +43,40 @@ _WARNINGS = {
     f"Only a flat floor is simulated, so {LEAVE_OUT}.",
     "gravity": "Jumps fall at {value:.1f} g, so the frame rate is too high. Correct it with --fps.",
 }
+_OF_JOINT_ANGLES = {
+    "foot_slide": "Planted feet slide at {value:.2f} m/s on average{when}, as they do in the file. "
+    "A policy that keeps its grip will stray from the clip's path.",
+    "time_at_limits": "The joints spend {value:.0%} of their time at a limit{when}. Check that the "
+    "clip was made for this model.",
+}
+_OF_FLIGHT = ("longest_flight", "gravity")
 _AT_LIMIT = 1e-3  # radians
 
 
-def explain(quality: Mapping[str, float], worst: Mapping[str, float] | None = None) -> list[str]:
+def explain(
+    quality: Mapping[str, float],
+    worst: Mapping[str, float] | None = None,
+    wording: Mapping[str, str] | None = None,
+) -> list[str]:
     """A warning for each metric that is over its limit, with the time at which it is `worst`."""
+    texts = {**_WARNINGS, **(wording or {})}
     return [
-        _WARNINGS[key].format(value=value, when=f", most at {worst[key]:.1f} s" if worst else "")
+        texts[key].format(value=value, when=f", most at {worst[key]:.1f} s" if worst else "")
         for key, value in quality.items()
         if value > QUALITY_LIMITS[key]
     ]
 
 
 def measure(
-    character: Character, source: Source, reference: Reference
+    character: Character, source: Source | None, reference: Reference
 ) -> tuple[dict[str, float], list[str]]:
     """The metrics of `QUALITY_LIMITS`, which docs/retargeting.md defines, and their warnings.
 
-    Flight and gravity get none here, since `diagnose` tells their causes apart.
+    With a `source`, flight and gravity get none, since `diagnose` tells their causes apart.
+    A clip in a robot's own joint angles has no source, and so no limb error.
     """
     bodies, angles, fps = character.place(reference.qpos), reference.qpos[:, 7:], reference.fps
-    directions = []
-    for at, anatomy in ((bodies.positions, character.anatomy), (source.positions, source.anatomy)):
-        joints = at[:, [limb[:3] for limb in anatomy.limbs[: len(character.anatomy.limbs)]]]
-        directions.append(unit(np.diff(joints, axis=2)))
-    errors = np.arccos(np.vecdot(directions[0], directions[1]).clip(-1, 1)).mean(axis=(1, 2))
+    errors = _limb_errors(character, bodies.positions, source) if source else np.zeros(1)
 
     slides, held = np.zeros(reference.frames), reference.contacts[1:] & reference.contacts[:-1]
     for foot, is_held in zip(character.feet, held.T, strict=True):
@@ -84,8 +93,19 @@ def measure(
         "peak_acceleration": (acceleration(reference.qpos[:, :3], fps), np.max),
     }
     quality = {key: float(total(values)) for key, (values, total) in by_frame.items()}
-    warnings = explain(quality, {key: each[0].argmax() / fps for key, each in by_frame.items()})
+    worst = {key: each[0].argmax() / fps for key, each in by_frame.items()}
+    warnings = explain(quality, worst, {} if source else _OF_JOINT_ANGLES)
     flights = [run.stop - run.start for run in stretches(lowest >= AIRBORNE)]
     quality["longest_flight"] = max(flights, default=0) / fps
     quality["gravity"] = apparent_gravity(character, bodies, fps)
-    return quality, warnings
+    return quality, warnings + explain({} if source else {key: quality[key] for key in _OF_FLIGHT})
+
+
+def _limb_errors(character: Character, positions: Floats, source: Source) -> Floats:
+    """(frames,) the mean angle in radians between the character's bones and the source's."""
+    directions = []
+    for at, anatomy in ((positions, character.anatomy), (source.positions, source.anatomy)):
+        joints = at[:, [limb[:3] for limb in anatomy.limbs[: len(character.anatomy.limbs)]]]
+        directions.append(unit(np.diff(joints, axis=2)))
+    cosines = np.vecdot(directions[0], directions[1]).clip(-1, 1)
+    return np.asarray(np.arccos(cosines).mean(axis=(1, 2)))

@@ -54,7 +54,8 @@ class CpuSimulator:
         return torch.from_numpy(diverged)
 
     def push(self, forces: Tensor) -> None:
-        trunk = 1 + self.scene.character.trunk
+        character = self.scene.character
+        trunk = self.batch.model.body(character.body_names[character.trunk]).id
         self.batch.xfrc_applied[:, trunk, :2] = torch.view_as_real(forces).numpy()
 
     def controls(self) -> Tensor:

@@ -54,8 +54,8 @@ def replay_forces(character: Character, mjcf: str, states: Floats, controls: Flo
     `controls` is (steps, substeps, actuators). Raises InputError if they do not give those states.
     """
     model = mujoco.MjModel.from_xml_string(mjcf)
-    data, plates, steps = mujoco.MjData(model), _plates(character), len(controls)
-    bodies = slice(1, 1 + len(plates))
+    data, plates, steps = mujoco.MjData(model), _plates(character, model), len(controls)
+    bodies = list(plates)
     torques, pushes = np.zeros((steps, len(character.driven))), np.zeros((steps, 3))
     wrenches = np.zeros((steps, len(character.feet) + 2, 2, 3))
     for step, substeps in enumerate(controls):
@@ -76,11 +76,12 @@ def replay_forces(character: Character, mjcf: str, states: Floats, controls: Flo
     return Forces(torques, wrenches[:, :-1, 0], wrenches[:, :-1, 1], wrenches[:, -1, 0], pushes)
 
 
-def _plates(character: Character) -> dict[int, int]:
+def _plates(character: Character, model: mujoco.MjModel) -> dict[int, int]:
     """The foot that each MuJoCo body belongs to, as toes do, or else the number of feet."""
-    feet, plates = character.feet, dict[int, int]()
-    for body, parent in enumerate(character.tree.parents.tolist()):
-        plates[1 + body] = feet.index(body) if body in feet else plates.get(1 + parent, len(feet))
+    feet, plates = [character.body_names[foot] for foot in character.feet], dict[int, int]()
+    for body in np.flatnonzero(model.body_rootid == 1).tolist():
+        name, above = model.body(body).name, plates.get(model.body_parentid[body], len(feet))
+        plates[body] = feet.index(name) if name in feet else above
     return plates
 
 

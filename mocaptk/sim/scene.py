@@ -11,9 +11,12 @@ import mujoco
 from mocaptk.arrays import Floats
 from mocaptk.character.character import Character
 from mocaptk.character.rebuild import text
+from mocaptk.character.robot import Robot
 from mocaptk.character.servos import integrate_damping_implicitly
 
 _NO_CONTACTS = {"contype": "0", "conaffinity": "0"}
+_ROBOT_RATE = 200
+"""The fewest physics steps a second for a robot. Its saturating servos diverge with fewer."""
 _PALM = 0.02
 """A hand's torsional friction in metres, which is that of a palm rather than a point."""
 _FIRM = "0.99 0.99 0.001"
@@ -56,7 +59,15 @@ class Scene:
     @property
     def substeps(self) -> int:
         """Physics steps in a control step."""
-        return math.ceil(self.physics.rate / self.character.fps)
+        rate: float = self.physics.rate
+        if robot := self.character.robot:
+            rate = robot.physics_rate if self.is_original else max(rate, _ROBOT_RATE)
+        return math.ceil(rate / self.character.fps)
+
+    @property
+    def is_original(self) -> bool:
+        """Whether it is a robot's own file, whose bodies keep the frames that they have there."""
+        return bool(self.character.robot) and self.physics == STRICT
 
     @cached_property
     def mjcf(self) -> str:
@@ -64,22 +75,17 @@ class Scene:
 
         The character comes first in `qpos` and `qvel`, and the free objects follow in order.
         """
-        document, physics = fromstring(self.character.mjcf), self.physics
-        geoms = document.findall("worldbody//geom")
-        options = {"integrator": "discrete", "cone": "elliptic", "solver": physics.solver}
-        options["timestep"] = repr(1 / (self.character.fps * self.substeps))
-        integrate_damping_implicitly(document, float(options["timestep"]))
-        options["iterations"] = str(physics.iterations)
-        SubElement(SubElement(document, "option", options), "flag", island="disable")
+        robot = self.character.robot
+        document, solids = self._original(robot) if robot and self.is_original else self._rebuilt()
         world, contact = SubElement(document, "worldbody"), SubElement(document, "contact")
-        SubElement(world, "geom", _NO_CONTACTS, name="floor", type="plane", size="0 0 1")
-        solids = {f"solid_{geom}": body for geom, body in self.character.solids.items()}
-        for geom, name in zip(self.character.solids, solids, strict=True):
-            geoms[geom].attrib |= {"name": name} | ({} if physics.self_collision else _NO_CONTACTS)
+        if not self.is_original:
+            floor = robot.floor if robot else _NO_CONTACTS
+            SubElement(world, "geom", floor, name="floor", type="plane", size="0 0 1")
 
         # Listing these contacts as pairs spares the broad phase, which is a tenth of a step.
+        # A robot meets the floor as in its file, by the friction and the priority of each geom.
         fixed = ["floor", *(box.name for box in self.objects if not box.mass)]
-        for name in fixed:
+        for name in fixed[bool(robot) :]:
             for solid in solids:
                 SubElement(contact, "pair", geom1=name, geom2=solid, condim="3")
         for box in self.objects:
@@ -90,6 +96,36 @@ class Scene:
                 grasp = {"condim": "4", "solimp": _FIRM} if is_hand else {"condim": "3"}
                 SubElement(contact, "pair", grasp, geom1=box.name, geom2=other, friction=friction)
         return tostring(document, "unicode")
+
+    def _rebuilt(self) -> tuple[Element, dict[str, int]]:
+        """The character under this physics, and the body of each geom that collides, by name."""
+        document, physics, robot = (
+            fromstring(self.character.mjcf),
+            self.physics,
+            self.character.robot,
+        )
+        geoms = document.findall("worldbody//geom")
+        options = {"integrator": "discrete", "cone": "elliptic", "solver": physics.solver}
+        options["timestep"] = repr(1 / (self.character.fps * self.substeps))
+        integrate_damping_implicitly(document, float(options["timestep"]))
+        options["iterations"] = str(physics.iterations)
+        SubElement(SubElement(document, "option", options), "flag", island="disable")
+        for custom in document.findall("custom") if robot else ():
+            document.remove(custom)  # it holds the whole original
+        solids = {f"solid_{geom}": body for geom, body in self.character.solids.items()}
+        contacts = {} if physics.self_collision or robot else _NO_CONTACTS
+        for geom, name in zip(self.character.solids, solids, strict=True):
+            geoms[geom].attrib |= {"name": name} | contacts
+        return document, solids
+
+    def _original(self, robot: Robot) -> tuple[Element, dict[str, int]]:
+        document, names = fromstring(robot.original), self.character.body_names
+        solids = {  # a geom is listed under each body above it, and its own comes last
+            geom.attrib["name"]: names.index(body.attrib["name"])
+            for body in document.findall("worldbody//body")
+            for geom in body.iter("geom")
+        }
+        return document, solids
 
     def compile(self) -> mujoco.MjModel:
         """The model, without its visual geoms."""

@@ -45,6 +45,7 @@ def export(
     That is `.bvh`, `.glb`, `.npy` (poselib, with an `.xml` beside it), `.npz`, `.csv`, or `.onnx`
     for a run's policy, with any further networks that it needs beside it.
     A `.csv` is a `table` of "angles", "forces" or, by default for a muscle run, "activations".
+    A robot's angles have the layout that robot trainers read, and so has its `.pkl`, GMR's.
     A run plays `clip`, which may be from another `store`, follows `path` at `speed`, or plays a
     `script`. `push` is the impulse in N s of a push every 3 s. `seconds` limits the length.
     With `skeleton="source"`, a `.bvh` or `.glb` is on the recording's own skeleton.
@@ -52,7 +53,7 @@ def export(
     """
     source, out = Path(source), Path(out)
     options = EpisodeOptions(clip, store, path, speed, script, seed, push)
-    if (suffix := out.suffix.lower()) not in (known := (*MOTION_SUFFIXES, ".csv", ".onnx")):
+    if (suffix := out.suffix.lower()) not in (known := (*MOTION_SUFFIXES, ".csv", ".pkl", ".onnx")):
         raise InputError.at(out, f"cannot export this format. Use one of: {', '.join(known)}.")
     check_seconds(seconds)
     check_table(table, out)

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mocaptk.errors import InputError
 from mocaptk.files import read_bytes
 from mocaptk.names import as_saved
 from mocaptk.runs.folder.names import is_run, run_folder, runs_in
@@ -20,7 +21,7 @@ def inspect(
     character: str | None = None,
     others: Sequence[Path] = (),
 ) -> dict[str, Any]:
-    """What a path holds. `kind` is file, demonstration, character, store, run or comparison.
+    """What a path holds. `kind` is file, demonstration, character, robot, store, run or comparison.
 
     Each kind imports only what it needs, since the imports take longer than the work.
     """
@@ -34,17 +35,28 @@ def inspect(
         return _store(path, character)
     from mocaptk.formats.motion.conventions import ReadOptions
 
-    describe = _character if path.suffix.lower() == ".xml" else _file
+    describe = {".xml": _model, ".toml": _robot}.get(path.suffix.lower(), _file)
     return describe(path, options or ReadOptions())
 
 
 def _file(path: Path, options: "ReadOptions") -> dict[str, Any]:
     from mocaptk.formats import decode
     from mocaptk.formats.demos.reader import decode_episodes, holds_episodes
+    from mocaptk.formats.errors import ROBOT_CURE
+    from mocaptk.formats.motion.joint_angles import read_joint_angles
 
     content = read_bytes(path)
     if holds_episodes(path, content):
         return {"kind": "demonstration", **decode_episodes(path, content).describe()}
+    if angles := read_joint_angles(path, content, options.fps):
+        frames, columns = angles.qpos.shape
+        facts: dict[str, Any] = {
+            "frames": frames,
+            "fps": angles.fps,
+            "seconds": (frames - 1) / angles.fps,
+        }
+        about = {"joints": columns - 7, "loops": angles.loops, "humanoid": False}
+        return {"kind": "file", **facts, **about, "reason": f"it holds joint angles. {ROBOT_CURE}"}
     motion, found = decode(path, content, options)
     facts = {
         "kind": "file",
@@ -65,6 +77,28 @@ def _file(path: Path, options: "ReadOptions") -> dict[str, Any]:
         "leg_length": found.anatomy.leg_length,
         "rig": found.anatomy.describe(motion.sample(1).with_tips().joint_names),
     }
+
+
+def _model(path: Path, options: "ReadOptions") -> dict[str, Any]:
+    """What `--character` and `--robot` would each make of an MJCF file."""
+    try:
+        robot = _robot(path, options)
+    except InputError:
+        return _character(path, options)
+    try:
+        character = _character(path, options)
+    except InputError:
+        if len(robot["robot"]["feet"]) > 2:
+            return robot
+        raise
+    return character | {"robot": robot["robot"] | {"warnings": robot["warnings"]}}
+
+
+def _robot(path: Path, options: "ReadOptions") -> dict[str, Any]:
+    from mocaptk.character.robot.importer import describe_robot, import_robot
+
+    robot, warnings = import_robot(path, options.parts)
+    return {"kind": "robot", "warnings": warnings, "robot": describe_robot(robot)}
 
 
 def _character(path: Path, options: "ReadOptions") -> dict[str, Any]:
@@ -100,6 +134,10 @@ def _store(path: Path, character: str | None) -> dict[str, Any]:
         elif not clip["retargeted"]:
             clip["problems"].append(f"it is only on the character {', '.join(entry.references)}")
     shown = store.character_name if store.characters else None
-    facts = {"character": shown, "characters": store.characters, "index": state}
+    facts: dict[str, Any] = {"character": shown, "characters": store.characters, "index": state}
+    if shown and store.is_on_robot:
+        from mocaptk.character.robot.importer import describe_robot
+
+        facts["robot"] = describe_robot(store.character)
     demonstrations = [store.demonstration(name) for name in store.demonstration_versions]
     return {"kind": "store", **facts, "clips": clips, "demonstrations": demonstrations}

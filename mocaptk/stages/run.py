@@ -43,6 +43,7 @@ class _Ingest:
     mirror: bool = False
     character: str = ""
     body_map: str = ""
+    robot: str = ""
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ _FOLLOWERS = [name for name, method in METHODS.items() if method.rests_on]
 _FURTHER = dict.fromkeys(["polish", *_FOLLOWERS], _FurtherTraining())
 _TABLES = {"ingest": _Ingest(), "train": _Training(), **_FURTHER, "video": _Video()}
 _FILE_KEYS: dict[str, Collection[str]] = {
-    **dict.fromkeys(("rig", "body_map", "script"), ()),
+    **dict.fromkeys(("rig", "body_map", "robot", "script"), ()),
     "character": (DEFAULT, MYOLEGS),
     "path": SHAPES,
 }

@@ -40,11 +40,17 @@ class Origin(Source):
     """Where a clip came from, and how it was read."""
 
     settings: dict[str, Any]
-    """The options that were given to ingest, and the `take` if one was chosen by name."""
+    """The options that were given to ingest, and the `take` if one was chosen by name.
+    `joint_angles` is true for a file that was in a robot's own."""
     unit: float
     """Metres per unit of the file."""
     up: str
     mirrored: bool = False
+
+    @property
+    def in_joint_angles(self) -> bool:
+        """Then the clip has no skeleton but the robot's."""
+        return bool(self.settings.get("joint_angles"))
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mocaptk.built_in import ROBOT_KEY
 from mocaptk.errors import InputError
 from mocaptk.names import abridged, canonical, matching, spelled, valid_unicode
 from mocaptk.store.episodes import EpisodeGroup
@@ -132,6 +133,11 @@ class Store:
                 self.path, f"it has no character {name!r}. Choose from: {', '.join(known)}."
             )
         return name
+
+    @property
+    def is_on_robot(self) -> bool:
+        """Whether the character is a robot. This does not need MuJoCo."""
+        return f'<text name="{ROBOT_KEY}"' in self._root.characters[self.character_name]
 
     @property
     def characters(self) -> list[str]:

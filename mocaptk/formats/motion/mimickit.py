@@ -18,7 +18,8 @@ def read_mimickit(clip: dict[str, Any], fps: float | None) -> RawMotion:
         raise FormatError(
             f"its frames have {frames.shape[1]} values, so it is not for MimicKit's humanoid "
             f"({body.width}), and a MimicKit clip holds no skeleton of its own",
-            "Use the humanoid's clip, or export this one with its skeleton, as BVH or glTF.",
+            "If it is a robot's, give the model with `mocaptk ingest --robot FILE`. Or export it "
+            "with its skeleton, as BVH or glTF.",
         )
     warnings = []
     # Published clips have this: a converter found the axis of no rotation by dividing by zero.

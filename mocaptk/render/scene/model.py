@@ -79,6 +79,8 @@ def visible_colours(model: mujoco.MjModel, sites: bool) -> tuple[Ints, Floats]:
             texels = model.tex_data[model.tex_adr[texture] :][: count * model.tex_nchannel[texture]]
             colours[row, :3] *= texels.reshape(count, -1)[::7, :3].mean(axis=0) / 255
     groups = np.concatenate([model.geom_group, model.site_group])
+    if not (model.geom_group <= _LAST_GROUP).any():  # as in a robot with only collision shapes
+        groups[: model.ngeom], colours[: model.ngeom, 3] = 0, 1
     rows = np.flatnonzero((groups <= _LAST_GROUP) & (colours[:, 3].round(3) > _FAINT))
     rows = rows if sites else rows[rows < model.ngeom]
     return rows, colours[rows]

@@ -14,7 +14,8 @@ from mocaptk.character.character import DEFAULT, Character, default_character
 from mocaptk.character.identity import is_same_import
 from mocaptk.character.importer import import_character
 from mocaptk.character.myolegs import MYOLEGS, myolegs
-from mocaptk.errors import InputError
+from mocaptk.character.robot.importer import import_robot
+from mocaptk.errors import InputError, UsageError
 from mocaptk.formats.demos.hdf5_layouts import dataset_path
 from mocaptk.formats.motion.conventions import ReadOptions
 from mocaptk.formats.motion.rig import read_rig
@@ -48,6 +49,7 @@ def ingest(
     character: StrPath | None = None,
     body_map: StrPath | None = None,
     all_takes: bool = False,
+    robot: StrPath | None = None,
 ) -> dict[str, Any]:
     """Add motion and demonstration files, and those anywhere under folders, to a store.
 
@@ -56,14 +58,20 @@ def ingest(
     Returns `stored` and `unchanged` (names), and `refused` and
     `warnings` (`path`, `message`).
     Of a file with several animations the longest is stored or, with `all_takes`, each one.
+    `robot` is an MJCF or TOML file, whose model is taken as it is, in place of a `character`.
     With more than one worker, the calling script needs an `if __name__ == "__main__"` guard.
     `scheduler` is the address of a Dask cluster to work on instead.
     """
     location, report = Path(store), Report()
     options = ReadOptions.parse(unit, up, fps, None if rig is None else Path(rig))
-    target = _character(location, character, body_map, report)
+    if robot is None:
+        target = _character(location, character, body_map, report)
+    elif character is None:
+        target = _robot(location, Path(robot), body_map, report)
+    else:
+        raise UsageError("--robot and --character each choose a model. Give only one of them.")
     paths = [paths] if isinstance(paths, str | os.PathLike) else paths
-    found = find_files(paths, report)
+    found = find_files(paths, report, for_robot=bool(target.robot))
     if not found:
         return asdict(report)
 
@@ -115,13 +123,27 @@ def _character(
         report.warn(Path(path), message)
     if character.mjcf not in known.values():
         for stored in (Character(name, mjcf) for name, mjcf in reversed(known.items())):
-            if is_same_import(stored, character, limbs_given=bool(parts)):
+            if not stored.robot and is_same_import(stored, character, limbs_given=bool(parts)):
                 progress.say(
                     f"The store keeps {stored.name} as an older mocaptk imported it. "
                     "Ingest into a new store to import it again."
                 )
                 return stored
     return character
+
+
+def _robot(store: Path, path: Path, body_map: StrPath | None, report: Report) -> Character:
+    """From a file, or one that the store has by that name."""
+    known = recover_root(store).characters if is_store(store) else {}
+    if str(path) in known and not (path.is_file() or body_map):
+        stored = Character(str(path), known[str(path)])
+        if not stored.robot:
+            raise InputError.at(store, f"its {path} is not a robot. Choose it with --character.")
+        return stored
+    robot, warnings = import_robot(path, None if body_map is None else read_rig(Path(body_map))[1])
+    for message in warnings:
+        report.warn(path, message)
+    return robot
 
 
 def _enrolled(known: Mapping[str, str], character: Character) -> dict[str, str]:

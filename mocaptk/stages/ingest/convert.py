@@ -7,13 +7,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mocaptk.character.character import Character
+from mocaptk.character.robot.clips import poses_of
 from mocaptk.errors import InputError
 from mocaptk.files import read_bytes
 from mocaptk.formats import NotMotionError, content_hash, decode_take, list_takes, longest_take
 from mocaptk.formats.demos.reader import decode_episodes, holds_episodes
+from mocaptk.formats.errors import errors_naming
 from mocaptk.formats.motion.conventions import ReadOptions
 from mocaptk.formats.motion.conventions import Take as FileTake
+from mocaptk.formats.motion.joint_angles import OtherTableError, read_joint_angles
 from mocaptk.retarget import retarget
+from mocaptk.retarget.joint_angles import mirror_image, reference_from, repeated
 from mocaptk.store.episodes import write_demonstration
 from mocaptk.store.segments import Origin, Source, Take, write_segment
 from mocaptk.store.store import Store
@@ -67,6 +71,10 @@ class Batch:
     skipped: list[dict[str, str]]
 
 
+_REPEATED = (
+    "The clip is marked as looping, so its {:.2f} s were repeated to {:g} s. To change that, set "
+    "loop_seconds in the robot's TOML file."
+)
 _character = lru_cache(maxsize=8)(Character)
 """So that a model with meshes is compiled once, and not for each batch."""
 
@@ -87,21 +95,28 @@ def convert(
 
     def refuse(job: Job, error: InputError, note: str = "") -> None:
         is_stray = isinstance(error, NotMotionError) and not job.is_named
+        if is_stray and isinstance(error, OtherTableError):
+            return
         message = str(error).removeprefix(str(job.absolute).removesuffix(str(job.path))) + note
         (skipped if is_stray else refused).append({"path": str(job.path), "message": message})
 
     for job in jobs:
+        targets = [characters[name] for name in job.characters]
         try:
             content = read_bytes(path := job.absolute)
             source = Source(job.source, content_hash(path, content))
             if holds_episodes(path, content):
                 groups[write_demonstration(store, source, decode_episodes(path, content))] = job
                 continue
+            if clips := _robot_clips(job, content, source, options, targets):
+                takes += clips
+                owners += [job] * len(clips)
+                continue
             chosen = _choose_takes(job, list_takes(path, content, options))
         except InputError as error:
             refuse(job, error)
             continue
-        made, targets = [], [characters[name] for name in job.characters]
+        made = []
         for name, take in chosen.items():
             try:
                 made += list(_clips(job, name, take, source, options, targets))
@@ -147,6 +162,35 @@ def _choose_takes(job: Job, takes: list[FileTake]) -> dict[str | None, FileTake 
     return chosen | dict(by_name.items())
 
 
+def _robot_clips(
+    job: Job, content: bytes, source: Source, options: ReadOptions, characters: Sequence[Character]
+) -> list[Take]:
+    """There are none unless the file is in joint angles, and the characters are robots."""
+    robots = {each: each.robot for each in characters if each.robot}
+    if len(robots) < len(characters):
+        return []
+    path, last = job.absolute, characters[-1]
+    if not (angles := read_joint_angles(path, content, options.fps, len(last.hinge_names))):
+        return []
+    settings = asdict(options) | {"joint_angles": True}
+    origin = Origin(source.source, source.sha256, settings, options.unit or 1.0, "z")
+    clips = []
+    for is_mirrored in sorted({variant.mirrored for variant in job.names}):
+        references = {}
+        for character, robot in robots.items():
+            with errors_naming(path):
+                qpos = poses_of(angles, character, options)
+                qpos = repeated(qpos, angles.fps, robot.loop_seconds * angles.loops)
+                qpos = mirror_image(character, qpos) if is_mirrored else qpos
+            references[character.name] = reference_from(character, qpos, angles.fps)
+        motion = last.motion(qpos, angles.fps)
+        if motion.frames > len(angles.qpos):
+            seconds = ((frames - 1) / angles.fps for frames in (len(angles.qpos), motion.frames))
+            motion = motion.warn(_REPEATED.format(*seconds))
+        clips.append(Take(replace(origin, mirrored=is_mirrored), motion, references))
+    return clips
+
+
 def _clips(
     job: Job,
     name: str | None,
@@ -170,6 +214,12 @@ def _clips(
             )
         else:
             anatomy = found.anatomy.mirrored() if mirrored else found.anatomy
+            if other := next((each for each in characters if not each.is_humanoid), None):
+                raise InputError.at(
+                    job.absolute,
+                    f"this is a humanoid's motion, and {other.name} is not a humanoid. Give a "
+                    "clip in its own joint angles, as CSV or .pkl.",
+                )
             references = {each.name: retarget(motion, anatomy, each) for each in characters}
         layout = found.layout.mirrored() if mirrored else found.layout
         yield Take(replace(origin, mirrored=mirrored), motion, references, layout)

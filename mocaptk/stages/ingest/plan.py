@@ -1,7 +1,7 @@
 """Decides which files an ingest must read: finds them, and compares them with the store."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
@@ -43,24 +43,28 @@ class Report:
         self.warnings.append({"path": str(path), "message": message})
 
 
-def find_files(paths: Iterable[StrPath], report: Report) -> dict[Path, bool]:
+def find_files(
+    paths: Iterable[StrPath], report: Report, for_robot: bool = False
+) -> dict[Path, bool]:
     """Each file once, with whether it was named itself. Hidden files in folders are passed over."""
+    suffixes = (*SUFFIXES, ".csv") if for_robot else SUFFIXES
     found: dict[str, tuple[Path, bool]] = {}
     for path in (as_saved(Path(each)) for each in paths):
         if not os.path.lexists(path):
             report.refuse(path, "no such file or folder. Check the path.")
         elif not path.is_dir():
             found[identity(path)] = path, True
-        elif members := sorted(_members(path, report)):
+        elif members := sorted(_members(path, suffixes, report)):
             for member in members:
                 found.setdefault(identity(member), (member, False))
         else:
-            cause = f"no motion files or demonstrations ({', '.join(SUFFIXES)}) here."
-            report.refuse(path, f"{cause} Check the path.")
+            cause = f"no motion files or demonstrations ({', '.join(suffixes)}) here."
+            cure = "Check the path" + ", or give --robot for a robot's .csv" * (not for_robot)
+            report.refuse(path, f"{cause} {cure}.")
     return dict(found.values())
 
 
-def _members(folder: Path, report: Report) -> Iterable[Path]:
+def _members(folder: Path, suffixes: Collection[str], report: Report) -> Iterable[Path]:
     def complain(error: OSError) -> None:
         report.refuse(Path(error.filename), f"{error.strerror}. Check the folder's rights.")
 
@@ -70,7 +74,7 @@ def _members(folder: Path, report: Report) -> Iterable[Path]:
         folders[:] = [] if real in seen else sorted(n for n in folders if not n.startswith("."))
         for name in () if real in seen else names:
             suffix = "" if name.startswith(".") else Path(name).suffix.lower()
-            if suffix in SUFFIXES:
+            if suffix in suffixes:
                 yield Path(parent, name)
             elif suffix in UNREAD:
                 report.warn(Path(parent, name), UNREAD[suffix])
