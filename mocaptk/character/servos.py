@@ -105,7 +105,8 @@ def passive_attributes(
     model: mujoco.MjModel, joint: int, drive: Drive
 ) -> dict[str, float | Floats]:
     """The joint's MJCF attributes that are not zero."""
-    passive = {"damping": drive.damping, "armature": drive.armature, "stiffness": drive.spring}
+    passive: dict[str, float | Floats] = {"damping": drive.damping, "armature": drive.armature}
+    passive["stiffness"] = drive.spring
     passive["frictionloss"] = model.dof_frictionloss[model.jnt_dofadr[joint]]
     if not _is_ball(model, joint):
         passive["springref"] = model.qpos_spring[model.jnt_qposadr[joint]]
