@@ -23,7 +23,7 @@ from mocaptk.learn.runners.model_based import ModelBasedRunner, ModelBasedSettin
 from mocaptk.learn.schedule import Schedule
 from mocaptk.pretrained.tracker import HIDDEN, tracker_task, weights_bytes
 
-SAMPLES = 22_000_000
+SAMPLES = 20_000_000
 _SETTINGS = ModelBasedSettings(simulations=256, hidden=HIDDEN, horizon=0.67)
 _PUSH, _EPISODE_SECONDS, _RATE = 35, 5, 1.3
 _SAVE_SECONDS = 120

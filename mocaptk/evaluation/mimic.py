@@ -29,16 +29,6 @@ _LISTED = 10
 """How many failed clips get a warning of their own."""
 
 
-def like_lengths(clips: Ints, lengths: Ints) -> Iterator[Ints]:
-    """Batches of these clips. Those of like length are played together, since all must wait."""
-    clips = clips[np.argsort(-lengths[clips], kind="stable")]
-    while len(clips):
-        longest = lengths[clips[0]]
-        count = min((3 * lengths[clips] > longest).sum(), max(_BATCH_FRAMES // longest, 1))
-        yield clips[:count]
-        clips = clips[count:]
-
-
 def root_errors(qpos: Floats, wanted: Floats) -> Floats:
     """In millimetres, after each step."""
     return 1000 * length(qpos[1:, :3] - wanted[1 : len(qpos), :3])
@@ -94,9 +84,14 @@ class MimicEvaluator(ImitationEvaluator):
         return replace(result, warnings=warnings)
 
     def _batches(self, episodes: int) -> Iterator[Ints]:
-        """The clips take turns."""
+        """The clips take turns. Those of like length are played together, since all must wait."""
         clips = np.arange(episodes) * max(self.cases, episodes) // episodes % self.cases
-        return like_lengths(clips, self._lengths)
+        clips = clips[np.argsort(-self._lengths[clips], kind="stable")]
+        while len(clips):
+            lengths = self._lengths[clips]
+            count = min((3 * lengths > lengths[0]).sum(), max(_BATCH_FRAMES // lengths[0], 1))
+            yield clips[:count]
+            clips = clips[count:]
 
     def _judge(self, rollouts: Rollouts, episode: int) -> tuple[motion.Samples, Failure | None]:
         reference = self.task.motions.clips[rollouts.clips[episode]].reference

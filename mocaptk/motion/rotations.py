@@ -1,24 +1,60 @@
 """Rotations of whole arrays. Quaternions are w, x, y, z; a matrix's columns are its body's axes."""
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
-from mocaptk.arrays import Floats
+from mocaptk.arrays import Floats, compiled
 
 _NEXT, _LAST = np.array([1, 2, 0]), np.array([2, 0, 1])
 
 
 def to_matrix(quaternion: Floats) -> Floats:
-    """(..., 4) to (..., 3, 3)."""
-    flat = Rotation.from_quat(quaternion.reshape(-1, 4), scalar_first=True).as_matrix()
-    return np.reshape(flat, (*quaternion.shape[:-1], 3, 3))
+    """(..., 4) to (..., 3, 3). They need not have unit length."""
+    flat = _matrices(np.array(quaternion.reshape(-1, 4), float, order="C"))
+    return flat.reshape(*quaternion.shape[:-1], 3, 3)
 
 
 def to_quaternions(matrices: Floats) -> Floats:
     """(frames, 3, 3) to (frames, 4), with no change of sign from one frame to the next."""
-    quaternions: Floats = Rotation.from_matrix(matrices).as_quat(scalar_first=True)
-    flips = np.sum(quaternions[1:] * quaternions[:-1], axis=-1) < 0
-    quaternions[1:][np.cumsum(flips) % 2 == 1] *= -1
+    return _quaternions(np.array(matrices, float, order="C"))
+
+
+@compiled
+def _matrices(quaternions: Floats) -> Floats:
+    """These two are several times as quick as scipy's, which the tests hold them to."""
+    matrices = np.empty((len(quaternions), 3, 3))
+    for n in range(len(quaternions)):
+        q, m = quaternions[n], matrices[n]
+        scale = 2 / (q[0] * q[0] + q[1] * q[1] + q[2] * q[2] + q[3] * q[3])
+        for i in range(3):
+            j, k = (i + 1) % 3, (i + 2) % 3
+            m[i, i] = 1 - scale * (q[1 + j] * q[1 + j] + q[1 + k] * q[1 + k])
+            m[j, k] = scale * (q[1 + j] * q[1 + k] - q[0] * q[1 + i])
+            m[k, j] = scale * (q[1 + j] * q[1 + k] + q[0] * q[1 + i])
+    return matrices
+
+
+@compiled
+def _quaternions(matrices: Floats) -> Floats:
+    """Each is worked out from its largest component, which is the stable way."""
+    quaternions = np.empty((len(matrices), 4))
+    for n in range(len(matrices)):
+        m, q = matrices[n], quaternions[n]
+        trace, i = m[0, 0] + m[1, 1] + m[2, 2], 0
+        for axis in range(1, 3):
+            i = axis if m[axis, axis] > m[i, i] else i
+        j, k = (i + 1) % 3, (i + 2) % 3
+        if m[i, i] < trace:
+            q[0], q[1 + i] = 1 + trace, m[k, j] - m[j, k]
+            q[1 + j], q[1 + k] = m[i, k] - m[k, i], m[j, i] - m[i, j]
+        else:
+            q[0], q[1 + i] = m[k, j] - m[j, k], 1 - trace + 2 * m[i, i]
+            q[1 + j], q[1 + k] = m[j, i] + m[i, j], m[k, i] + m[i, k]
+        square = agreement = 0.0
+        for c in range(4):
+            square += q[c] * q[c]
+            agreement += q[c] * quaternions[n - 1, c] if n else 0.0
+        for c in range(4):
+            q[c] /= -np.sqrt(square) if agreement < 0 else np.sqrt(square)
     return quaternions
 
 

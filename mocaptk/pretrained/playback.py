@@ -1,5 +1,7 @@
 """Plays whole references, many at a time, and keeps what it takes to replay them."""
 
+import math
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,7 +16,7 @@ from mocaptk.envs.base import EnvConfig
 from mocaptk.envs.character import CharacterEnv
 from mocaptk.envs.tasks.mimic import ServoReference
 from mocaptk.evaluation.failures import Failure, failure_of
-from mocaptk.evaluation.mimic import ROOT_ERROR, like_lengths, root_errors
+from mocaptk.evaluation.mimic import ROOT_ERROR, root_errors
 from mocaptk.evaluation.motion_metrics import POSE_ERROR, tracking_errors
 from mocaptk.evaluation.recorder import replayable
 from mocaptk.evaluation.rollouts import Act
@@ -66,37 +68,43 @@ class Trajectory:
 
 
 def play(references: Sequence[Reference], seed: int = 0, strict: bool = False) -> list[Trajectory]:
-    """Each reference, as the pretrained tracker plays it."""
+    """Each reference, as the pretrained tracker plays it.
+
+    There are just enough simulations to play the others while one plays the longest.
+    """
     task = tracker_task(references)
-    played: dict[int, Trajectory] = {}
-    lengths = task.motions.lengths.numpy()
-    for clips in like_lengths(np.arange(len(references)), lengths):
-        env = task.make(EnvConfig(len(clips), seed, strict=strict))
-        env.start_at(torch.arange(len(clips)), task.motions.first[clips])
-        played |= dict(zip(clips.tolist(), play_on(env, tracker_policy().act), strict=True))
-    return [played[number] for number in range(len(references))]
+    lengths, clips = task.motions.lengths.sort(descending=True, stable=True)
+    count, rows = math.ceil(lengths.sum() / lengths[0]), task.motions.first[clips]
+    env = task.make(EnvConfig(count, seed, strict=strict))
+    env.start_at(torch.arange(count), rows[:count])
+    played = play_on(env, tracker_policy().act, rows[count:].tolist())
+    return [played[place] for place in clips.argsort()]
 
 
 @one_thread()
-def play_on(env: CharacterEnv, act: Act) -> list[Trajectory]:
-    """Each episode from where it is now, until it falls or its clip ends."""
-    servos, steps = env.part(ServoReference), torch.zeros_like(env.row)
-    running, fell = ~env.motions.is_end[env.row], torch.zeros_like(env.fallen)
-    frames = [(env.sim.snapshot(), servos.pd_targets)]
-    while running.any():
+def play_on(env: CharacterEnv, act: Act, waiting: Sequence[int] = ()) -> list[Trajectory]:
+    """Each episode from where it is now, until it falls or its clip ends.
+
+    Then one from each `waiting` row of the library, in whichever simulation is free first.
+    """
+    servos, queue, played = env.part(ServoReference), deque(waiting), {}
+
+    def frames() -> list[tuple[Floats, Floats]]:
+        return list(zip(env.sim.snapshot().numpy(), servos.pd_targets.numpy(), strict=True))
+
+    running = {lane: (lane, [frame]) for lane, frame in enumerate(frames())}
+    while running:
         result = env.step_once(act(env.observe()))
-        steps += running & ~result.diverged
-        fell |= running & result.terminated | running & result.diverged
-        running &= ~(fell | env.motions.is_end[env.row])
-        frames.append((env.sim.snapshot(), servos.pd_targets))
-    states, targets = (torch.stack(column, dim=1).numpy() for column in zip(*frames, strict=True))
-    return [
-        Trajectory(
-            env.sim.scene,
-            env.motions.clips[env.motions.clip[env.row[episode]]].reference,
-            states[episode, : count + 1].copy(),
-            targets[episode, : count + 1].copy(),
-            bool(fell[episode]),
-        )
-        for episode, count in enumerate(steps.tolist())
-    ]
+        now, diverged = frames(), result.diverged.tolist()
+        for lane, (_, own) in running.items():
+            own.append(own[-1] if diverged[lane] else now[lane])  # it was put back to rest
+        fell = result.terminated | result.diverged
+        for lane in running.keys() & (fell | env.motions.is_end[env.row]).nonzero()[:, 0].tolist():
+            number, own = running.pop(lane)
+            reference = env.motions.clips[env.motions.clip[env.row[lane]]].reference
+            states, targets = map(np.array, zip(*own, strict=True))
+            played[number] = Trajectory(env.sim.scene, reference, states, targets, bool(fell[lane]))
+            if queue:
+                env.start_at(torch.tensor([lane]), torch.tensor([queue.popleft()]))
+                running[lane] = len(played) + len(running), [frames()[lane]]
+    return [played[number] for number in range(len(played))]

@@ -65,3 +65,12 @@ def test_the_phase_of_a_sine_is_its_angle_and_frequency(hertz):
 
 def test_mirroring_reflects_every_joint(walk):
     np.testing.assert_allclose(walk.mirrored().positions, walk.positions * (1, -1, 1), atol=1e-9)
+
+
+def test_conversions_between_matrices_and_quaternions_agree_with_scipy():
+    half_turns = Rotation.from_rotvec(np.pi * np.vstack([np.eye(3), [[0.6, 0, -0.8]]]))
+    rotations = Rotation.concatenate([Rotation.random(500, rng=0), half_turns])
+    quaternions = rotations.as_quat(scalar_first=True)
+    np.testing.assert_allclose(to_matrix(3 * quaternions), rotations.as_matrix(), atol=1e-14)
+    agreement = np.vecdot(to_quaternions(rotations.as_matrix()), quaternions)
+    np.testing.assert_allclose(np.abs(agreement), 1, atol=1e-14)
