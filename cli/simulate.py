@@ -11,8 +11,6 @@ from .options import Fps, Json, Rig, Seed, Unit, Up
 from .output import Result, complain, emit, reporting, warn_of
 from .output import table as table_of
 
-_COLUMNS = "clip", "completed", "pose_error_mm", "root_error_mm", "samples", "out"
-
 
 def simulate(
     paths: Annotated[list[Path], Argument(metavar="FILE...", help="Recordings, or folders.")],
@@ -59,22 +57,28 @@ def simulate(
     warn_of(result["warnings"])
     for refusal in result["refused"]:
         complain("refused", refusal["message"])
-    failed = [row for row in result["clips"] if not row["completed"]]
+    failed = [row for row in result["clips"] if row["cause"]]
     for row in failed:
         complain("failed", f"{row['clip']} at {row['failed_at']:.2f} s. {row['cause']}")
     emit(
         result,
         as_json,
-        lambda r: table_of(r["clips"], _COLUMNS),
+        _listing,
         _ending(result, paths, out, minutes),
     )
     if failed or result["refused"]:
         raise typer.Exit(1)
 
 
+def _listing(result: Result) -> str:
+    if not (rows := result["clips"]):
+        return "Nothing was written."
+    return table_of(rows, [key for key in rows[0] if key not in ("failed_at", "cause")])
+
+
 def _ending(result: Result, paths: list[Path], out: Path, minutes: float) -> Ending:
     rows, refused = result["clips"], len(result["refused"])
-    done = sum(row["completed"] for row in rows)
+    done = sum(not row["cause"] for row in rows)
     verdict = f"It completed {done} of {counted(len(rows), 'clip')}"
     verdict += f", and refused {counted(refused, 'file')}" * bool(refused) + "."
     if done < len(rows):

@@ -104,7 +104,7 @@ def test_a_folder_gets_a_file_for_each_recording_and_a_bad_one_stops_nothing(
         ("out.fbx", {}, "cannot write this format"),
         ("out.npz", {"skeleton": "source"}, "is for .bvh and .glb"),
         ("out.bvh", {"table": "forces"}, "--table is for a .csv"),
-        ("out.csv", {"table": "activations"}, "Only a run of `muscle`"),
+        ("out.csv", {"table": "activations"}, "has no muscles"),
         ("out.bvh", {"minutes": float("nan")}, "--minutes must be"),
     ],
 )

@@ -64,7 +64,7 @@ def simulate(
             output = outputs[recording.path]
             trajectory, samples = _mended(trajectory, output, minutes, seed, strict)
             try:
-                rows.append(_write(recording, trajectory, output) | {"samples": samples})
+                rows.append(_write(recording, trajectory, samples, output))
             except InputError as error:
                 report.refused.append({"path": str(recording.path), "message": str(error)})
     if not (rows or report.refused):
@@ -90,7 +90,9 @@ def _mended(
         return fine_tune(played, 60 * minutes, EnvConfig(1, seed, strict=strict), show)
 
 
-def _write(recording: Recording, played: "Trajectory", output: Output) -> dict[str, Any]:
+def _write(
+    recording: Recording, played: "Trajectory", samples: int, output: Output
+) -> dict[str, Any]:
     animation = played.animation()
     output.write(recording, animation)
-    return {"clip": output.clip, **animation.metrics, "out": str(output.path)}
+    return {"clip": output.clip, **animation.metrics, "samples": samples, "out": str(output.path)}

@@ -64,7 +64,7 @@ def plan_outputs(
 ) -> dict[Path, Output]:
     """Refuses them all, before any work is done, if one cannot or must not be written."""
     if table == "activations":
-        raise UsageError("Only a run of `muscle` has activations. Give --table angles or forces.")
+        raise UsageError("The humanoid has no muscles. Give --table angles or forces.")
     outputs: dict[Path, Output] = {}
     taken: set[str] = set()
     by_inode = {path.stat().st_ino: path for path in inputs if path.exists()}
