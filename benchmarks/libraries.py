@@ -1,6 +1,6 @@
 """Skills, and the methods that learn from a whole library, at default settings.
 
-    python benchmarks/libraries.py [skills] [library] [uniform] [matching] [steer] [--keep FOLDER]
+    python benchmarks/libraries.py [skills] [library] [uniform] [matching] [--keep FOLDER]
 
 Nothing here is timed. With `--keep`, a repeated command resumes.
 """
@@ -78,18 +78,5 @@ def matching(store: Path, folder: Path) -> None:
     show("plain query", results, *(f"plain_{key}" for key in keys))
 
 
-def steer(store: Path, folder: Path) -> None:
-    one_person = [name for name in MIRRORED if name.startswith("16_")]
-    keys = "survival", "velocity_error", "commanded_speed", "speed", "foot_slide", "pose_error_mm"
-    first, run = folder / "steer", folder / "polished"
-    mocaptk.train("steer", first, store=store, clips=one_person)
-    show("steer", [mocaptk.evaluate(first, episodes=512)], *keys)
-    mocaptk.train("steer", run, init=first)
-    show("polished", [mocaptk.evaluate(run, episodes=512)], *keys)
-    show("polished, strict", [mocaptk.evaluate(run, strict=True)], *keys)
-    show("polished, on all clips", [mocaptk.evaluate(run, clips=MIRRORED)], *keys)
-    print("  eight:", mocaptk.export(run, folder / "eight.npz", path="eight"))
-
-
 if __name__ == "__main__":
-    run_groups(__doc__, prepare, skills, library, uniform, matching, steer)
+    run_groups(__doc__, prepare, skills, library, uniform, matching)

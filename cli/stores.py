@@ -156,22 +156,43 @@ def match(
     speed: Speed = None,
     changes: Changes = None,
     character: Character = None,
+    physics: Annotated[
+        bool, Option("--physics", help="Simulate it, with the pretrained tracker.")
+    ] = False,
+    strict: Annotated[bool, Option("--strict", help="Use the strict physics.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Follow waypoints or timed commands by motion matching, with no physics."""
+    """Follow waypoints or timed commands by motion matching, with or without physics."""
     settings = parsed(changes)
     with reporting(as_json):
         from mocaptk.exports.animation import is_video
         from mocaptk.stages.match import match
 
         result = match(
-            store, path, out, clips=clips or (), speed=speed, settings=settings, character=character
+            store,
+            path,
+            out,
+            clips=clips or (),
+            speed=speed,
+            settings=settings,
+            character=character,
+            physics=physics,
+            strict=strict,
         )
     other = unused(out.with_suffix(".bvh" if is_video(out) else ".mp4"))
     given = {"clips": clips, "set": changes, "character": character}
-    again = command("match", store, path=path, speed=speed, out=other, **given)
-    ending = Ending(f"{out} has {result['seconds']:.1f} s of matched motion.", again)
-    emit(result, as_json, lambda r: facts({k: v for k, v in r.items() if k != "out"}), ending)
+    flags = ["--physics"] * physics + ["--strict"] * strict
+    again = command("match", store, *flags, path=path, speed=speed, out=other, **given)
+    kind = "simulated" if physics else "matched"
+    verdict = f"{out} has {result['seconds']:.1f} s of {kind} motion"
+    ending = Ending(f"{verdict}.", again)
+    if fell := result.get("fell"):
+        complain("failed", f"it fell at {result['failed_at']:.2f} s. {result['cause']}")
+        ending = Ending(f"{verdict}, up to the fall.")
+    shown = {k: v for k, v in result.items() if k not in ("out", "failed_at", "cause")}
+    emit(result, as_json, lambda _: facts(shown), ending)
+    if fell:
+        raise typer.Exit(1)
 
 
 def verify(path: Source, as_json: Json = False) -> None:

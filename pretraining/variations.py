@@ -1,6 +1,6 @@
 """Widens the recordings, so that the tracker copes with other actors, poor capture and falls."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 import torch
@@ -9,14 +9,13 @@ from scipy.spatial.transform import Rotation
 
 from mocaptk.arrays import Floats
 from mocaptk.character.character import Character
-from mocaptk.character.clip import Clip
 from mocaptk.character.flight import slowed
 from mocaptk.character.reference import Reference
-from mocaptk.envs.commands import HeadingCommand
 from mocaptk.envs.dataset import MotionDataset
-from mocaptk.matching.controller import Matcher, MatcherSettings
+from mocaptk.matching.controller import MatcherSettings
 from mocaptk.matching.database import STANDING, Database
 from mocaptk.motion.rotations import length
+from mocaptk.pretrained.steering import randomly_steered
 from mocaptk.retarget import regrounded
 from mocaptk.retarget.edit.get_up import get_up, lying_angles, rejoin, standing
 from mocaptk.retarget.edit.splice import spliced, transition_costs
@@ -114,24 +113,9 @@ class Variations:
         walks = [clip for clip in self._dataset.clips if STANDING < clip.speed < _RUNNING]
         for _ in range(databases):
             chosen = self._random.choice(len(walks), 40, replace=False)
-            yield from self._match([*runs, *(walks[number] for number in chosen)], each)
-
-    def _match(self, clips: Sequence[Clip], count: int) -> Iterator[Reference]:
-        character, settings, ids = self._character, MatcherSettings(), np.arange(count)
-        database = Database(character, clips, self._dataset.weights, settings.features)
-        matcher = Matcher(database, count, settings.assist)
-        matcher.start(ids, rows := self._random.choice(database.entries, count), 0j, 0.0)
-        command = HeadingCommand(count, character.fps, database.entry_speeds)
-        generator = torch.Generator().manual_seed(int(self._random.integers(2**31)))
-        zeros, speeds = torch.zeros(count), torch.as_tensor(database.speeds[rows]).float()
-        command.begin(torch.as_tensor(ids), zeros, zeros, speeds, generator)
-        frames = [matcher.qpos()]
-        for _ in range(10 * character.fps):
-            matcher.step(command.velocity.numpy())
-            command.update(zeros, generator)
-            frames.append(matcher.qpos())
-        for poses in np.stack(frames, axis=1):
-            yield regrounded(character, poses)
+            clips, settings = [*runs, *(walks[number] for number in chosen)], MatcherSettings()
+            database = Database(self._character, clips, self._dataset.weights, settings.features)
+            yield from randomly_steered(database, each, settings.assist, self._random)[0]
 
     def floor_starts(self, count: int) -> Iterator[Reference]:
         """From where a shove has left the body, it gets up, stands, and goes into a window."""

@@ -1,18 +1,29 @@
 """Steering motion matching: by its query, or as a simulated character that tracks it (DReCon)."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import torch
+
+from mocaptk import progress
+from mocaptk.envs.base import EnvConfig
+from mocaptk.envs.character import CharacterEnv
 from mocaptk.envs.dataset import MotionDataset
 from mocaptk.envs.tasks.matching import MatchingTask
 from mocaptk.envs.tasks.steering import SteeringSettings, SteeringTask, steering_task
+from mocaptk.errors import InputError
 from mocaptk.evaluation.commands import CommandEvaluator
 from mocaptk.evaluation.matching import MatchingEvaluator
 from mocaptk.learn.algorithms.actor_critic import OnPolicySettings
+from mocaptk.learn.algorithms.dagger import dagger
+from mocaptk.learn.runners.on_policy import OnPolicyRunner
+from mocaptk.learn.threads import one_thread
 from mocaptk.matching.controller import MatcherSettings
 from mocaptk.methods.base import Architecture, Method, Preset
-from mocaptk.methods.character import ppo_learner, ppo_policy, with_servos
+from mocaptk.methods.character import ppo_agent, ppo_learner, ppo_policy, with_servos
 from mocaptk.methods.track import BROAD, TRACKER
+from mocaptk.pretrained import tracker
+from mocaptk.pretrained.teacher import SteeringTeacher
 
 
 @dataclass(frozen=True)
@@ -22,7 +33,21 @@ class MatchingSettings(MatcherSettings, OnPolicySettings):
 
 @dataclass(frozen=True)
 class SteerSettings(SteeringSettings, MatchingSettings):
-    pass
+    pretrained: bool = False
+    """Whether a run with no --init first clones the pretrained tracker. A new run on the default
+    humanoid does, unless it is told not to."""
+
+
+class _Taught(OnPolicyRunner):
+    env: CharacterEnv
+
+    @one_thread()
+    def warm_up(self) -> None:
+        progress.say(
+            "Cloning the pretrained tracker before PPO. --set pretrained=false starts from scratch."
+        )
+        self.env.prepare(self.env_networks(), self.samples)
+        dagger(self.env, self.agent, SteeringTeacher(self.env))
 
 
 _MATCHING = Preset(MatchingSettings(noise=1.5, discount=0.9, gae_lambda=0.7), 1_000_000)
@@ -55,6 +80,25 @@ def _steering_task(dataset: MotionDataset, settings: SteerSettings) -> SteeringT
     return steering_task(motions, dataset.database(settings.features), settings.assist, settings)
 
 
+def _steer_preset(dataset: MotionDataset, asked: SteerSettings) -> Preset[SteerSettings]:
+    settings = replace(_STEER.settings, pretrained=tracker.fits(dataset.character))
+    return replace(_STEER, settings=settings)
+
+
+def _check_steering(task: SteeringTask, settings: SteerSettings) -> None:
+    if settings.pretrained and not tracker.fits(task.motions.character):
+        raise InputError(
+            "The pretrained tracker is for the default humanoid. Leave out --set pretrained=true."
+        )
+
+
+def _steering_learner(
+    task: SteeringTask, settings: SteerSettings, config: EnvConfig, generator: torch.Generator
+) -> OnPolicyRunner:
+    env, runner = task.make(config), _Taught if settings.pretrained else OnPolicyRunner
+    return runner(env, ppo_agent(env, settings, config, generator))
+
+
 MATCHING = Method(
     preset=_MATCHING,
     task=_matching_task,
@@ -65,8 +109,10 @@ MATCHING = Method(
 )
 STEER = Method(
     preset=_STEER,
+    choose_preset=_steer_preset,
     task=_steering_task,
-    learner=ppo_learner,
+    check=_check_steering,
+    learner=_steering_learner,
     policy=ppo_policy,
     evaluator=lambda task: CommandEvaluator(task, task.database),
     architecture=TRACKER,

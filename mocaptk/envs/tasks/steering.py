@@ -58,15 +58,15 @@ class MatchedReference(TrackingReference):
 
     def __init__(self, env: CharacterEnv, database: Database, assist: float) -> None:
         super().__init__(env)
-        self._matcher = Matcher(database, env.num_envs, assist)
+        self.matcher = Matcher(database, env.num_envs, assist)
 
     def reset(self, env: CharacterEnv, start: Start) -> None:
         super().reset(env, start)
         ids, rows, place = start.ids.numpy(), start.rows.numpy(), on_floor(start.qpos).numpy()
-        self._matcher.start(ids, rows, place, self.heading[ids].numpy(), played=True)
+        self.matcher.start(ids, rows, place, self.heading[ids].numpy(), played=True)
 
     def advance(self, env: CharacterEnv) -> None:
-        matcher, motions = self._matcher, env.motions
+        matcher, motions = self.matcher, env.motions
         matcher.step(env.part(Command).velocity.numpy())
         state = State.of(env.character, matcher.qpos(), matcher.qvel())
         heading = torch.from_numpy(matcher.heading).float()
@@ -75,15 +75,15 @@ class MatchedReference(TrackingReference):
         self.turn = heading - self.heading
 
     def record(self, env: CharacterEnv) -> dict[str, Tensor]:
-        return {"next_reference": torch.from_numpy(self._matcher.qpos())}
+        return {"next_reference": torch.from_numpy(self.matcher.qpos())}
 
     def state_dict(self) -> StateDict:
-        matcher = {key: torch.from_numpy(each) for key, each in self._matcher.state_dict().items()}
+        matcher = {key: torch.from_numpy(each) for key, each in self.matcher.state_dict().items()}
         return super().state_dict() | {"matcher": matcher}
 
     def load_state_dict(self, state: StateDict) -> None:
         super().load_state_dict(state)
-        self._matcher.load_state_dict(state["matcher"])
+        self.matcher.load_state_dict(state["matcher"])
 
 
 def _with_command(ahead: Observation) -> Observation:

@@ -114,7 +114,7 @@ class ActorCritic(nn.Module, ABC):
         kl = self.settings.kl * self._annealed(samples)
         actor_logs, critic_logs = side_by_side(
             lambda: self._update_actor(batch, for_actor, kl),
-            lambda: self._update_critic(batch, for_critic),
+            lambda: self.update_critic(batch, for_critic),
             self.group,
         )
         soft_update(self.policy, self.actor, _AVERAGING)
@@ -135,7 +135,7 @@ class ActorCritic(nn.Module, ABC):
         logs = self.distribution.log_ratio(means, batch.means, batch.noise)
         return logs.clamp(max=10).exp(), means
 
-    def _update_critic(self, batch: Batch, minibatches: list[Tensor]) -> dict[str, float]:
+    def update_critic(self, batch: Batch, minibatches: list[Tensor]) -> dict[str, float]:
         for rows in minibatches:
             values = self.critic(batch.inputs.index_select(0, rows))[:, 0]
             loss = nn.functional.mse_loss(values, batch.returns[rows])
