@@ -1,31 +1,37 @@
 """Gets a trajectory past its failure, by fine-tuning the tracker on that part of its reference.
 
-Between rounds of training, the simulation is wound back to before the failure and played on by the
-newer policy. So the result is still one unbroken simulation, but no one policy need play all of it.
+Between rounds of training, the simulation is wound back to before the failure, and a search around
+the newer policy plays on. So the result is one unbroken simulation, which no one policy plays.
 """
 
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import cycle
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from mocaptk.arrays import Ints
 from mocaptk.character.flight import has_somersault
 from mocaptk.envs.base import EnvConfig
 from mocaptk.envs.character import CharacterEnv
 from mocaptk.envs.resets import FailureReplay
+from mocaptk.evaluation.rollouts import Act
 from mocaptk.learn.runners.model_based import ModelBasedRunner, ModelBasedSettings, for_somersaults
+from mocaptk.learn.threads import one_thread
 from mocaptk.pretrained.playback import Trajectory, play_on
+from mocaptk.pretrained.search import search, wind_back
 from mocaptk.pretrained.tracker import HIDDEN, RATE, tracker_task, tracker_weights
 
-_REWINDS = np.array([0.4, 0.6, 0.8, 1.0, 1.25, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0, 7.0])
-"""The seconds before a failure from which it is tried again."""
 _FOCUS_SHARE, _FOCUS_SECONDS, _EPISODE_SECONDS = 0.6, (0.2, 2.5), 3
-_TRAINING_A_STEP = 60
-"""The samples of training between tries, for each step that the last try played."""
+_SEARCHERS = 64
+_REWINDS, _BEYOND = (1.0, 1.6, 0.6, 2.5, 1.2, 0.8, 4.0), 0.7
+"""The seconds before a failure at which searches start in turn, and after it at which they end."""
+_LEAST_NOISE, _NOISE_GROWTH, _MOST_NOISE = 0.1, 1.15, 0.6
+"""Radians. Noise shows in the motion, so it grows only while the searches stay stuck."""
+_TRAINING_A_STEP = 0.5
+"""The samples of training for each one of searching."""
 
 
 class _FocusedInit(FailureReplay):
@@ -43,6 +49,7 @@ class _FocusedInit(FailureReplay):
         return torch.where(kind < _FOCUS_SHARE, before.clamp(min=0), super().draw(env, ids))
 
 
+@one_thread()
 def fine_tune(
     failed: Trajectory,
     seconds: float,
@@ -62,42 +69,33 @@ def fine_tune(
     generator = torch.Generator().manual_seed(config.seed)
     learner = ModelBasedRunner(env, task.states.table, settings, generator, config.group)
     learner.warm_start(tracker_weights(), RATE)
-    tries = task.make(replace(config, num_envs=len(_REWINDS)))
-    best, due, frame = failed, 0, -1
+    searchers, player = (task.make(replace(config, num_envs=count)) for count in (_SEARCHERS, 1))
+    policy, best, focused = learner.networks["policy"], failed, env.part(_FocusedInit)
+    rewinds, noise, searched = cycle(_REWINDS), _LEAST_NOISE, 0
     while best.failure and (share := (time.monotonic() - start) / seconds) < 1:
         show(share, f"fails at {best.failure.seconds:.2f} s")
-        focus = round(best.failure.seconds * fps)
-        if abs(focus - frame) > fps:
-            env.part(_FocusedInit).frame = frame = focus
+        frame = round(best.failure.seconds * fps)
+        if abs(frame - focused.frame) > fps:
+            focused.frame, noise = frame, max(noise / 2, _LEAST_NOISE)
             env.reset(torch.arange(env.num_envs))
-        learner.iterate()
-        if learner.samples >= due:
-            starts = (focus - _REWINDS * fps).astype(int).clip(0)
-            played = _retry(best, starts, tries, learner.networks["policy"])
-            steps = max(
-                len(each.states) - first for each, first in zip(played, starts, strict=True)
-            )
-            best, due = (
-                max(best, *played, key=_progress),
-                learner.samples + _TRAINING_A_STEP * steps,
-            )
-    return best, learner.samples
+        if learner.samples < _TRAINING_A_STEP * searched:
+            learner.iterate()
+            continue
+        first, last = frame - round(next(rewinds) * fps), frame + round(_BEYOND * fps)
+        frames = range(max(first, 0), min(last, reference.frames))
+        found = search(best, frames, noise, searchers, task, policy)
+        searched += _SEARCHERS * (len(found.states) - frames.start)
+        best = max(best, _played_out(found, player, policy), key=_progress)
+        noise = min(noise * _NOISE_GROWTH, _MOST_NOISE)
+    return best, learner.samples + searched
 
 
-@torch.no_grad()
-def _retry(
-    old: Trajectory, starts: Ints, env: CharacterEnv, policy: torch.nn.Module
-) -> list[Trajectory]:
-    env.start_at(torch.arange(env.num_envs), torch.as_tensor(starts))
-    env.sim.restore(torch.as_tensor(old.states[starts]))
-    return [
-        replace(
-            new,
-            states=np.vstack([old.states[:frame], new.states]),
-            pd_targets=np.vstack([old.pd_targets[: frame + 1], new.pd_targets[1:]]),
-        )
-        for frame, new in zip(starts, play_on(env, policy), strict=True)
-    ]
+def _played_out(start: Trajectory, env: CharacterEnv, act: Act) -> Trajectory:
+    if start.fell or len(start.states) == start.reference.frames:
+        return start
+    wind_back(env, start, len(start.states) - 1)
+    (rest,) = play_on(env, act)
+    return start.then(rest.states[1:], rest.pd_targets[1:], rest.fell)
 
 
 def _progress(trajectory: Trajectory) -> tuple[bool, int, float]:

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -49,6 +49,11 @@ class Trajectory:
     def until(self, frame: int) -> "Trajectory":
         kept = slice(frame + 1)
         return Trajectory(self.scene, self.reference, self.states[kept], self.pd_targets[kept])
+
+    def then(self, states: Iterable[Floats], targets: Iterable[Floats], fell: bool) -> "Trajectory":
+        """With more frames after its last."""
+        states, targets = np.vstack([self.states, *states]), np.vstack([self.pd_targets, *targets])
+        return Trajectory(self.scene, self.reference, states, targets, fell)
 
     def animation(self) -> Animation:
         """Its metrics are those of a clip's row in `mimic`'s evaluation."""
