@@ -25,12 +25,13 @@ from mocaptk.pretrained.search import search, wind_back
 from mocaptk.pretrained.tracker import HIDDEN, RATE, tracker_task, tracker_weights
 
 _FOCUS_SHARE, _FOCUS_SECONDS, _EPISODE_SECONDS = 0.6, (0.2, 2.5), 3
-_SEARCHERS = 64
+_SIMULATIONS = 64
+"""Those of training, and those of a search."""
 _REWINDS, _BEYOND = (1.0, 1.6, 0.6, 2.5, 1.2, 0.8, 4.0), 0.7
 """The seconds before a failure at which searches start in turn, and after it at which they end."""
 _LEAST_NOISE, _NOISE_GROWTH, _MOST_NOISE = 0.1, 1.15, 0.6
 """Radians. Noise shows in the motion, so it grows only while the searches stay stuck."""
-_TRAINING_A_STEP = 0.5
+_TRAINING_A_STEP = 0.4
 """The samples of training for each one of searching."""
 
 
@@ -63,13 +64,13 @@ def fine_tune(
     start, reference, fps = time.monotonic(), failed.reference, failed.reference.fps
     is_bold = not failed.fell or has_somersault(failed.scene.character, reference)
     task = replace(tracker_task([reference], is_bold), resets=_FocusedInit)
-    settings = ModelBasedSettings(hidden=HIDDEN)
+    settings = ModelBasedSettings(simulations=_SIMULATIONS, hidden=HIDDEN)
     settings = for_somersaults(settings) if is_bold else settings
     env = task.make(EnvConfig(settings.simulations, config.seed))
     generator = torch.Generator().manual_seed(config.seed)
     learner = ModelBasedRunner(env, task.states.table, settings, generator, config.group)
     learner.warm_start(tracker_weights(), RATE)
-    searchers, player = (task.make(replace(config, num_envs=count)) for count in (_SEARCHERS, 1))
+    searchers, player = (task.make(replace(config, num_envs=count)) for count in (_SIMULATIONS, 1))
     policy, best, focused = learner.networks["policy"], failed, env.part(_FocusedInit)
     rewinds, noise, searched = cycle(_REWINDS), _LEAST_NOISE, 0
     while best.failure and (share := (time.monotonic() - start) / seconds) < 1:
@@ -84,7 +85,7 @@ def fine_tune(
         first, last = frame - round(next(rewinds) * fps), frame + round(_BEYOND * fps)
         frames = range(max(first, 0), min(last, reference.frames))
         found = search(best, frames, noise, searchers, task, policy)
-        searched += _SEARCHERS * (len(found.states) - frames.start)
+        searched += _SIMULATIONS * (len(found.states) - frames.start)
         best = max(best, _played_out(found, player, policy), key=_progress)
         noise = min(noise * _NOISE_GROWTH, _MOST_NOISE)
     return best, learner.samples + searched

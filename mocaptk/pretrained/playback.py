@@ -80,7 +80,7 @@ def play(references: Sequence[Reference], seed: int = 0, strict: bool = False) -
     task = tracker_task(references)
     lengths, clips = task.motions.lengths.sort(descending=True, stable=True)
     count, rows = math.ceil(lengths.sum() / lengths[0]), task.motions.first[clips]
-    env = task.make(EnvConfig(count, seed, strict=strict))
+    env = replace(task, rewards={}).make(EnvConfig(count, seed, strict=strict))
     env.start_at(torch.arange(count), rows[:count])
     played = play_on(env, tracker_policy().act, rows[count:].tolist())
     return [played[place] for place in clips.argsort()]

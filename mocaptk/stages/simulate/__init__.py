@@ -52,26 +52,28 @@ def simulate(
     options, report = ReadOptions.parse(unit, up, fps, None if rig is None else Path(rig)), Report()
     paths, out = [paths] if isinstance(paths, str | os.PathLike) else paths, Path(out)
     inputs, in_folder = find_inputs(paths, out, report), is_folder(paths, out)
-    outputs, rows = plan_outputs(list(inputs), out, in_folder, skeleton, table), []
+    outputs, rows = plan_outputs(list(inputs), out, in_folder, skeleton, table), {}
     recordings = read_all(inputs, options, report)
     for group in grouped(
         recordings, lambda each: each.reference.frames, _GROUP_FRAMES, _GROUP_CLIPS
     ):
         from mocaptk.pretrained.playback import play  # torch is slow to import
 
-        played = play([each.reference for each in group], seed, strict)
-        for recording, trajectory in zip(group, played, strict=True):
+        played = dict(zip(group, play([r.reference for r in group], seed, strict), strict=True))
+        # Those that need no fine-tuning come first, so that an interruption loses none of them.
+        for recording in sorted(group, key=lambda each: bool(played[each].failure)):
             output = outputs[recording.path]
-            trajectory, samples = _mended(trajectory, output, minutes, seed, strict)
+            trajectory, samples = _mended(played[recording], output, minutes, seed, strict)
             try:
-                rows.append(_write(recording, trajectory, samples, output))
+                rows[recording.path] = _write(recording, trajectory, samples, output)
             except InputError as error:
                 report.refused.append({"path": str(recording.path), "message": str(error)})
     if not (rows or report.refused):
         report.refuse(Path(paths[0]), "none of the files here holds a humanoid's motion.")
     if report.refused and not in_folder:
         raise InputError(report.refused[0]["message"])
-    return {"clips": rows, "refused": report.refused, "warnings": report.warnings}
+    clips = [rows[path] for path in inputs if path in rows]
+    return {"clips": clips, "refused": report.refused, "warnings": report.warnings}
 
 
 def _mended(
