@@ -38,7 +38,7 @@ def reporting(as_json: bool) -> Iterator[None]:
     except MemoryError:
         message = "Out of memory. Use shorter clips, or fewer simulations or episodes."
     except KeyboardInterrupt:
-        message = "Interrupted. What was finished is saved: run the same command to resume."
+        message = "Interrupted. What was finished is saved. Run the same command to do the rest."
     else:
         return
     complain("error", message)

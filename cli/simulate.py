@@ -1,5 +1,7 @@
 """The command that turns recordings into physical motion with the pretrained tracker."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -60,12 +62,10 @@ def simulate(
     failed = [row for row in result["clips"] if row["cause"]]
     for row in failed:
         complain("failed", f"{row['clip']} at {row['failed_at']:.2f} s. {row['cause']}")
-    emit(
-        result,
-        as_json,
-        _listing,
-        _ending(result, paths, out, minutes),
-    )
+    given = {"seed": seed or None, "unit": unit, "up": up, "fps": fps, "rig": rig}
+    again = partial(command, "simulate", *paths, *["--strict"] * strict, **given)
+    is_one = len(paths) == 1 and not out.is_dir()
+    emit(result, as_json, _listing, _ending(result, out, minutes, again if is_one else None))
     if failed or result["refused"]:
         raise typer.Exit(1)
 
@@ -76,16 +76,19 @@ def _listing(result: Result) -> str:
     return table_of(rows, [key for key in rows[0] if key not in ("failed_at", "cause")])
 
 
-def _ending(result: Result, paths: list[Path], out: Path, minutes: float) -> Ending:
+def _ending(result: Result, out: Path, minutes: float, again: Callable[..., str] | None) -> Ending:
     rows, refused = result["clips"], len(result["refused"])
     done = sum(not row["cause"] for row in rows)
     verdict = f"It completed {done} of {counted(len(rows), 'clip')}"
     verdict += f", and refused {counted(refused, 'file')}" * bool(refused) + "."
     if done < len(rows):
         more = f"--minutes {max(3 * minutes, 1):g}"
-        return Ending(f"{verdict} Mend what is named above, or run this again with {more}.")
-    if len(paths) > 1 or out.is_dir() or not rows:
+        return Ending(
+            f"{verdict} Mend what is named above, or run this again with {more}. To learn only a "
+            "time range, use `ingest` and `train mimic --clips NAME@START:STOP`."
+        )
+    if not (again and rows):
         return Ending(verdict)
     is_video = out.suffix.lower() in (".mp4", ".gif", ".png")
     other = unused(out.with_suffix(".bvh" if is_video else ".mp4"))
-    return Ending(verdict, command("simulate", *paths, out=other))
+    return Ending(verdict, again(minutes=None if minutes == 1 else f"{minutes:g}", out=other))

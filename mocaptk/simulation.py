@@ -41,7 +41,7 @@ class Simulation:
 
     @property
     def qpos(self) -> Floats:
-        """(7 + hinges,): the root's position and quaternion, then the angles."""
+        """(7 + hinges,): the root's position and w, x, y, z quaternion, then the angles."""
         return self._env.sim.state().qpos[0].numpy()
 
     @property
@@ -54,7 +54,10 @@ class Simulation:
         return list(self._episode.falls)
 
     def push(self, impulse: ArrayLike) -> None:
-        """Push the chest with (x, y) N s, spread over 0.2 s that begin after the next step."""
+        """Push the chest with (x, y) N s, spread over 0.2 s that begin after the next step.
+
+        It replaces any push that is under way.
+        """
         vector = np.asarray(impulse)
         is_pair = vector.shape == (2,) and vector.dtype.kind in "iuf"
         if not (is_pair and np.hypot(*vector) <= MAX_PUSH):
@@ -62,7 +65,7 @@ class Simulation:
         self._env.part(Pushes).begin(complex(*vector))
 
     def step(self) -> bool:
-        """Simulate one control step. Returns False, and does nothing, once the recording ends."""
+        """Simulate one control step. Returns False once the recording ends, or it gives up."""
         with one_thread():
             return next(self._frames, False) is None
 

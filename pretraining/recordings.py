@@ -16,10 +16,9 @@ _NOT_FLAT = "01_01", "03_01"
 
 def recordings(data: Path, work: Path) -> MotionDataset:
     """Each one retargeted, with its mirror image. The store is kept in `work`."""
-    if not (large := work / "cmu_large").exists():
-        with tarfile.open(data / "cmu_large.tar.xz") as archive:
-            archive.extractall(work, filter="data")
-    mocaptk.ingest(_files(data, large), path := work / "recordings.zarr", mirror=True)
+    with tarfile.open(data / "cmu_large.tar.xz") as archive:
+        archive.extractall(work, filter="data")
+    mocaptk.ingest(_files(data, work / "cmu_large"), path := work / "recordings.zarr", mirror=True)
     mocaptk.build_index(path)
     store = Store(path)
     return gather(store, choose(store, ()), loop=False)

@@ -16,6 +16,7 @@ from mocaptk.matching.controller import MatcherSettings
 from mocaptk.matching.database import STANDING, Database
 from mocaptk.motion.rotations import length
 from mocaptk.pretrained.steering import randomly_steered
+from mocaptk.pretrained.tracker import as_reference
 from mocaptk.retarget import regrounded
 from mocaptk.retarget.edit.get_up import get_up, lying_angles, rejoin, standing
 from mocaptk.retarget.edit.splice import spliced, transition_costs
@@ -123,8 +124,7 @@ class Variations:
             up, window = get_up(self._character, pose), self._window()
             pause = standing(self._character, up[-1], self._random.uniform(0.1, 1))
             lead, _ = rejoin(self._character, pause[-1], window, 0)
-            qpos = np.vstack([up, pause, lead[1:]])
-            yield Reference.from_poses(window.fps, qpos, np.zeros((len(qpos), 2), bool))
+            yield as_reference(np.vstack([up, pause, lead[1:]]))
 
     def _fallen(self, count: int) -> Floats:
         character, fps = self._character, self._character.fps

@@ -1,5 +1,6 @@
 """An episode that goes on after a fall: another controller gets the character up again."""
 
+import math
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
 
@@ -16,13 +17,14 @@ from mocaptk.motion.rotations import heading
 from mocaptk.retarget.edit.splice import aligned
 from mocaptk.sim.base import Simulator
 
-Steps = Generator[tuple[Tensor, Floats], None, int]
+RecoverySteps = Generator[tuple[Tensor, Floats], None, int]
 """The servos' targets and the pose that they aim for, step by step. The caller steps the simulator.
 It returns the frame of the motion that the character has rejoined."""
-Recovery = Callable[[Simulator, Reference, int], Steps]
+Recovery = Callable[[Simulator, Reference, int], RecoverySteps]
 """Takes a simulator with one fallen character, its motion, and the frame at which it fell."""
 
 _MOST_SECONDS = 20
+_PROGRESS_SECONDS = 1
 _CYCLE_SECONDS = 5
 """How much of a loop a recovery is given to rejoin."""
 
@@ -38,7 +40,7 @@ class RecoveringEpisode:
         self._env = env = recorder.env
         number = int(env.motions.clip[env.row])
         self._clip, self._first_row = env.motions.clips[number], int(env.motions.first[number])
-        self._first_leg: Animation | None = None
+        self._until_fall: Animation | None = None
         self._wanted: list[Floats] = []
         """The reference at each frame, up to the last recovery's end."""
         self._rejoined: int | None = None
@@ -47,23 +49,35 @@ class RecoveringEpisode:
         self.is_recovering = False
 
     def play(self, act: Act, steps: float, most_steps: float) -> Iterator[None]:
-        """It ends with the clip, after `steps` of the policy's own, or at `most_steps` in all."""
-        recorder, env = self._recorder, self._env
+        """It ends with the clip, after `steps` of the policy's own, or at `most_steps` in all.
+
+        It also ends with a second fall at a part of the clip that it cannot play even unpushed.
+        """
+        recorder, env, stuck = self._recorder, self._env, -math.inf
 
         def is_over() -> bool:
             return recorder.steps >= min(steps, most_steps) or bool(env.motions.is_end[env.row])
 
         while True:
+            start = recorder.steps
             yield from recorder.play(act, is_over)
             if not (recorder.fell and env.fallen):
                 return
             self.falls.append((before := recorder.steps) / env.character.fps)
-            self._first_leg = self._first_leg or self._describe()
+            self._until_fall = self._until_fall or self._describe()
+            if not (self._clip.loop or self._was_pushed(start)):
+                if int(env.row) < stuck:
+                    return
+                stuck = int(env.row) + _PROGRESS_SECONDS * env.character.fps
             self._wanted, self._rejoined, self.is_recovering = self._reference(), None, True
             yield from self._recover(min(most_steps, before + _MOST_SECONDS * env.character.fps))
             if recorder.fell:
                 return
             steps += recorder.steps - before
+
+    def _was_pushed(self, since: int) -> bool:
+        forces = self._recorder.frames.arrays().get("push")
+        return forces is not None and bool(forces[since:].any())
 
     def _recover(self, most_steps: float) -> Iterator[None]:
         recorder, env, clip = self._recorder, self._env, self._clip
@@ -93,18 +107,19 @@ class RecoveringEpisode:
     def _reference(self) -> list[Floats]:
         """A pose for each frame so far."""
         if self._rejoined is None:
-            first_leg = (self._first_leg or self._describe()).reference
-            return self._wanted or list(() if first_leg is None else first_leg)
+            until_fall = (self._until_fall or self._describe()).reference
+            return self._wanted or list(() if until_fall is None else until_fall)
         pose, count = self._wanted[-1], self._recorder.steps + 2 - len(self._wanted)
         rest = self._clip.play(self._rejoined, count).qpos
         return [*self._wanted, *aligned(rest, 0, pose[:2], float(heading(pose[3:7])))[1:]]
 
     def animation(self) -> Animation:
         """Its metrics are those of the episode up to its first fall, with the times of all."""
-        if not self._first_leg:
-            return self._describe()
+        if not self._until_fall:
+            whole = self._describe()
+            return replace(whole, metrics=whole.metrics | {"falls": []})
         return replace(
             self._recorder.animation(),
             reference=np.array(self._reference()),
-            metrics=self._first_leg.metrics | {"falls": self.falls},
+            metrics=self._until_fall.metrics | {"falls": self.falls},
         )

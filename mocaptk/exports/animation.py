@@ -8,13 +8,15 @@ from mocaptk.exports.motion import MOTION_SUFFIXES, write_motion
 from mocaptk.exports.video import video_of, write_video
 from mocaptk.render.video.writers import WRITERS
 
+SUFFIXES = (*MOTION_SUFFIXES, *WRITERS)
+
 
 def is_video(out: Path) -> bool:
     return out.suffix.lower() in WRITERS
 
 
 def check_suffix(out: Path, *others: str) -> None:
-    if out.suffix.lower() not in (known := [*MOTION_SUFFIXES, *WRITERS, *others]):
+    if out.suffix.lower() not in (known := [*SUFFIXES, *others]):
         raise InputError.at(out, f"cannot write this format. Use one of: {', '.join(known)}.")
 
 

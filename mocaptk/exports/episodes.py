@@ -122,7 +122,7 @@ def play(
     steps, fps = len(animation.qpos) - 1, animation.character.fps
     if falls := animation.metrics.get("falls"):
         times = abridged([f"{seconds:.1f}" for seconds in falls])
-        progress.say(f"The character falls after {times} s. The pretrained tracker gets it up.")
+        progress.say(f"The character falls after {times} s, and the pretrained tracker takes over.")
     elif animation.metrics.get("fell"):
         progress.say(f"The character falls after {steps / fps:.1f} s, which ends the episode.")
     if cause := animation.metrics.get("cause"):

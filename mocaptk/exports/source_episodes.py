@@ -48,6 +48,11 @@ def write_episode_on_source(
         timing = Timing(in_reference(loop.start + animation.first_frame), excerpt.slowdown, cycle)
     else:
         timing = Timing(in_reference(animation.first_frame), excerpt.slowdown)
+    if timing.slowdown != 1:
+        progress.say(
+            f"The clip had to be slowed to 1/{timing.slowdown:.1f} of its speed, and the export "
+            "keeps that timing. If its frame rate is wrong, give the right one to `ingest --fps`."
+        )
     return write_on_source(excerpt.take, run.character, animation.qpos, out, timing)
 
 

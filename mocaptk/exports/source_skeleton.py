@@ -41,12 +41,6 @@ def write_on_source(
 
     The take need not come from a store, and the poses may stop early. Returns the files written.
     """
-    if timing.slowdown != 1:
-        progress.say(
-            f"The clip had to be slowed to 1/{timing.slowdown:.1f} of its speed, and the export "
-            "keeps that timing. If its frame rate is wrong, give the right one with --fps when "
-            "it is read."
-        )
     if take.origin.in_joint_angles:
         motion = character.motion(qpos, character.fps)
         return write_files({out: WRITERS[out.suffix.lower()](motion)})

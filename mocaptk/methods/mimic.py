@@ -43,7 +43,7 @@ class _FromPretrained(ModelBasedRunner):
         progress.say(
             "Starting from the pretrained tracker. --set pretrained=false starts from scratch."
         )
-        self.warm_start(tracker.tracker_weights(), tracker.RATE)
+        self.warm_start(tracker.tracker_weights(), tracker.FINE_TUNING_RATE)
 
 
 def _fits(character: Character, settings: MimicSettings) -> bool:

@@ -22,7 +22,7 @@ from mocaptk.learn.runners.model_based import ModelBasedRunner, ModelBasedSettin
 from mocaptk.learn.threads import one_thread
 from mocaptk.pretrained.playback import Trajectory, play_on
 from mocaptk.pretrained.search import search, wind_back
-from mocaptk.pretrained.tracker import HIDDEN, RATE, tracker_task, tracker_weights
+from mocaptk.pretrained.tracker import FINE_TUNING_RATE, HIDDEN, tracker_task, tracker_weights
 
 _FOCUS_SHARE, _FOCUS_SECONDS, _EPISODE_SECONDS = 0.6, (0.2, 2.5), 3
 _SIMULATIONS = 64
@@ -31,7 +31,7 @@ _REWINDS, _BEYOND = (1.0, 1.6, 0.6, 2.5, 1.2, 0.8, 4.0), 0.7
 """The seconds before a failure at which searches start in turn, and after it at which they end."""
 _LEAST_NOISE, _NOISE_GROWTH, _MOST_NOISE = 0.1, 1.15, 0.6
 """Radians. Noise shows in the motion, so it grows only while the searches stay stuck."""
-_TRAINING_A_STEP = 0.4
+_TRAIN_TO_SEARCH_RATIO = 0.4
 """The samples of training for each one of searching."""
 
 
@@ -69,7 +69,7 @@ def fine_tune(
     env = task.make(EnvConfig(settings.simulations, config.seed))
     generator = torch.Generator().manual_seed(config.seed)
     learner = ModelBasedRunner(env, task.states.table, settings, generator, config.group)
-    learner.warm_start(tracker_weights(), RATE)
+    learner.warm_start(tracker_weights(), FINE_TUNING_RATE)
     searchers, player = (task.make(replace(config, num_envs=count)) for count in (_SIMULATIONS, 1))
     policy, best, focused = learner.networks["policy"], failed, env.part(_FocusedInit)
     rewinds, noise, searched = cycle(_REWINDS), _LEAST_NOISE, 0
@@ -79,7 +79,7 @@ def fine_tune(
         if abs(frame - focused.frame) > fps:
             focused.frame, noise = frame, max(noise / 2, _LEAST_NOISE)
             env.reset(torch.arange(env.num_envs))
-        if learner.samples < _TRAINING_A_STEP * searched:
+        if learner.samples < _TRAIN_TO_SEARCH_RATIO * searched:
             learner.iterate()
             continue
         first, last = frame - round(next(rewinds) * fps), frame + round(_BEYOND * fps)
@@ -103,4 +103,4 @@ def _progress(trajectory: Trajectory) -> tuple[bool, int, float]:
     """Of those that get equally far, the one nearest to the reference is the best."""
     qpos, wanted = trajectory.qpos, trajectory.reference.qpos
     error = np.abs(qpos - wanted[: len(qpos)])[:, :3].mean()
-    return not (trajectory.fell or trajectory.failure), len(qpos), -error
+    return not trajectory.failure, len(qpos), -error

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from mocaptk.arrays import Floats
 from mocaptk.character.reference import Reference
-from mocaptk.evaluation.recovery import Steps
+from mocaptk.evaluation.recovery import RecoverySteps
 from mocaptk.motion.rotations import length, to_matrix
 from mocaptk.pretrained.tracker import as_reference, tracker_policy, tracker_task
 from mocaptk.retarget.edit.get_up import get_up, lying_angles, rejoin, standing
@@ -25,7 +25,7 @@ _STRAYED_HEIGHT, _STRAYED_DISTANCE, _STRAYED_TILT = 0.3, 0.6, np.radians(70)
 _STEADYING_SECONDS = 1.0
 
 
-def get_up_and_rejoin(sim: Simulator, motion: Reference, near: int) -> Steps:
+def get_up_and_rejoin(sim: Simulator, motion: Reference, near: int) -> RecoverySteps:
     """A `Recovery`."""
     character = sim.scene.character
     while True:

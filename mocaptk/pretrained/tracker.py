@@ -20,7 +20,7 @@ from mocaptk.learn.policy import ActorPolicy
 
 HIDDEN = (512, 512, 256)
 """The policy's layers."""
-RATE = 0.35
+FINE_TUNING_RATE = 0.35
 """The share of `mimic`'s learning rates at which it is fine-tuned."""
 _INSISTENCE = 2.5
 """It gives up a little of `mimic`'s precision of pose, to keep its place and jump high enough."""

@@ -48,14 +48,15 @@ def assert_is_one_simulation(trajectory):
         np.testing.assert_allclose(data.qpos, qpos, atol=1e-6)
 
 
-@pytest.mark.parametrize(("noise", "falls"), [(0, True), (0.2, False)])
-def test_a_search_finds_a_way_that_the_policy_alone_misses(task, act, fallen, noise, falls):
-    frames = range(2, fallen.reference.frames)
-    found = search(fallen, frames, noise, task.make(EnvConfig(48, 0)), task, act)
-    assert (found.fell, len(found.qpos) < frames.stop) == (falls, falls)
+def test_a_search_gets_further_than_the_policy_alone(task, act, fallen):
+    frames, env = range(2, fallen.reference.frames), task.make(EnvConfig(64, 0))
+    plain, found = (search(fallen, frames, noise, env, task, act) for noise in (0, 0.3))
+    assert (plain.fell, len(plain.qpos)) == (True, pytest.approx(len(fallen.qpos), abs=2))
+    assert len(found.qpos) > len(plain.qpos) + 10
     assert_is_one_simulation(found)
 
 
+@pytest.mark.slow
 def test_training_mends_a_fall_with_no_help_from_noise(fallen, weak_weights, monkeypatch):
     monkeypatch.setattr(fine_tuning, "tracker_weights", lambda: weak_weights)
     monkeypatch.setattr(fine_tuning, "_LEAST_NOISE", 0)

@@ -89,11 +89,28 @@ def test_a_folder_gets_a_file_for_each_recording_and_a_bad_one_stops_nothing(
     (tmp_path / "short.bvh").write_bytes(write_bvh(walk.take(slice(2))))
     for _ in range(2):  # the second time, it must not take its own results for recordings
         result = mocaptk.simulate(tmp_path, tmp_path / "out")
-        written = sorted(path.name for path in (tmp_path / "out").iterdir())
+        written = sorted(path.name for path in (tmp_path / "out").glob("[!.]*"))
         assert written == ["b_walk.bvh", "mesh.glb", "walk.bvh"]
         (refusal,) = result["refused"]
         assert "short.bvh: it lasts 0.02 s" in refusal["message"]
         assert any("passed over" in warning["message"] for warning in result["warnings"])
+
+
+def test_a_folder_of_recordings_is_never_taken_for_earlier_results(walk_file, tmp_path):
+    for day in ("monday", "tuesday"):
+        (tmp_path / day).mkdir()
+        shutil.copy(walk_file, tmp_path / day / "walk.bvh")
+    with pytest.raises(mocaptk.InputError, match="an input of the command"):
+        mocaptk.simulate(tmp_path, tmp_path / "tuesday")
+    assert (tmp_path / "tuesday" / "walk.bvh").read_bytes() == walk_file.read_bytes()
+    mocaptk.simulate([tmp_path / "monday"], tmp_path / "results.v2")
+    assert [path.name for path in (tmp_path / "results.v2").iterdir()] == ["walk.bvh"]
+
+
+def test_a_simulation_gives_up_on_what_it_cannot_play(floating_file):
+    simulation = mocaptk.load_simulation(floating_file)
+    assert not all(simulation.step() for _ in range(900))
+    assert len(simulation.falls) >= 2
 
 
 @pytest.mark.parametrize(

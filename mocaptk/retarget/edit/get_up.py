@@ -26,12 +26,12 @@ _SEARCH_SECONDS = 1.0
 
 def lying_angles(character: Character) -> Floats:
     """The hinges of a body that lies straight, as a get-up starts."""
-    return _recipe(character, "back")[0, 7:]
+    return _keyframes(character, "back")[0, 7:]
 
 
 def standing(character: Character, pose: Floats, seconds: float = _PAUSE_SECONDS) -> Floats:
     """(frames, 7 + hinges) of standing still, where this pose is and facing its way."""
-    poses = _recipe(character, "front")[[-1] * round(seconds * character.fps)]
+    poses = _keyframes(character, "front")[[-1] * round(seconds * character.fps)]
     return aligned(poses, 0, pose[:2], float(heading(pose[3:7])))
 
 
@@ -39,14 +39,14 @@ def get_up(character: Character, pose: Floats) -> Floats:
     """(frames, 7 + hinges) from a pose on the floor to standing still."""
     forward, _, up = to_matrix(pose[3:7]).T
     side, sign = ("front", 1) if forward[2] < 0 else ("back", -1)
-    poses = _recipe(character, side)
+    poses = _keyframes(character, side)
     # Whether it lies flat or is half way up, one of these two axes says where it will face.
     facing = np.angle((sign * up + up[2] * forward)[:2] @ (1, 1j))
     poses = aligned(poses, -1, np.zeros(2), float(facing))
     poses[:, :2] += pose[:2] - poses[0, :2]
     roll = round(_turn(poses[0], pose).magnitude() / _ROLL_SPEED * character.fps)
     poses = np.vstack([poses[[0] * roll], poses, standing(character, poses[-1])])
-    poses = _from(pose, poses, roll + _BLEND_SECONDS * character.fps)
+    poses = _blended_from(pose, poses, roll + _BLEND_SECONDS * character.fps)
     poses[:, 2] -= character.place(poses).clearance.min(axis=1)
     return poses
 
@@ -69,10 +69,12 @@ def rejoin(character: Character, pose: Floats, motion: Reference, near: int) -> 
     poses = CubicSpline(np.arange(motion.frames), motion.qpos)(times)
     poses[:, 3:7] = unit(poses[:, 3:7])
     poses = aligned(poses, 0, pose[:2], float(heading(pose[3:7])))
-    return regrounded(character, _from(pose, poses, _BLEND_SECONDS * fps)).qpos, int(times[-1])
+    return regrounded(character, _blended_from(pose, poses, _BLEND_SECONDS * fps)).qpos, int(
+        times[-1]
+    )
 
 
-def _from(pose: Floats, poses: Floats, frames: float) -> Floats:
+def _blended_from(pose: Floats, poses: Floats, frames: float) -> Floats:
     """The same motion, but it starts from `pose`. The difference fades over so many frames."""
     share = (1 + np.cos(np.pi * (np.arange(len(poses)) / frames).clip(max=1)))[:, None] / 2
     blended = poses + share * (pose - poses[0])
@@ -89,7 +91,7 @@ def _turn(start: Floats, end: Floats) -> Rotation:
 
 
 @cache
-def _recipe(character: Character, side: str) -> Floats:
+def _keyframes(character: Character, side: str) -> Floats:
     """Poses at the control rate, which end facing +X."""
     recipes = tomllib.loads((resources.files("mocaptk.data") / "get_up.toml").read_text("utf-8"))
     keys = np.arange(len(recipes[side]["height"])) * recipes["step"] * character.fps

@@ -12,7 +12,13 @@ from mocaptk.parallel.workers import grouped
 from mocaptk.runs.folder.names import StrPath
 from mocaptk.settings import check_seed
 from mocaptk.stages.ingest.plan import Report
-from mocaptk.stages.simulate.outputs import Output, find_inputs, is_folder, plan_outputs
+from mocaptk.stages.simulate.outputs import (
+    Output,
+    find_inputs,
+    is_folder,
+    make_folder,
+    plan_outputs,
+)
 from mocaptk.stages.simulate.recordings import Recording, read_all
 
 if TYPE_CHECKING:
@@ -53,6 +59,8 @@ def simulate(
     paths, out = [paths] if isinstance(paths, str | os.PathLike) else paths, Path(out)
     inputs, in_folder = find_inputs(paths, out, report), is_folder(paths, out)
     outputs, rows = plan_outputs(list(inputs), out, in_folder, skeleton, table), {}
+    if inputs and in_folder:
+        make_folder(out, paths, inputs)
     recordings = read_all(inputs, options, report)
     for group in grouped(
         recordings, lambda each: each.reference.frames, _GROUP_FRAMES, _GROUP_CLIPS

@@ -1,13 +1,14 @@
 """Decides which file `simulate` writes for each recording, and writes it."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from mocaptk import files
 from mocaptk.character.animation import Animation
 from mocaptk.errors import UsageError
-from mocaptk.exports.animation import check_suffix, write_animation
+from mocaptk.exports.animation import SUFFIXES, check_suffix, write_animation
 from mocaptk.exports.overwrite import check_output
 from mocaptk.exports.source_skeleton import SOURCE_SUFFIXES, check_skeleton, write_on_source
 from mocaptk.exports.tables import check_table, write_table
@@ -18,6 +19,8 @@ from mocaptk.retarget.restore import Timing
 from mocaptk.runs.folder.names import StrPath
 from mocaptk.stages.ingest.plan import Report, find_files
 from mocaptk.stages.simulate.recordings import Recording
+
+_MARK = ".simulated"
 
 
 @dataclass(frozen=True)
@@ -41,22 +44,34 @@ def find_inputs(paths: Sequence[StrPath], out: Path, report: Report) -> dict[Pat
     """As `find_files`, less what an earlier command wrote into a folder among the recordings."""
     if not paths:
         raise UsageError("Give at least one recording, or a folder of them.")
-    inside = out.resolve()
-    is_an_input = any(Path(os.path.realpath(path)).is_relative_to(inside) for path in paths)
-    return {
-        path: is_named
-        for path, is_named in find_files(paths, report).items()
-        if is_an_input or not path.parent.resolve().is_relative_to(inside)
-    }
+    found = find_files(paths, report)
+    if not (out / _MARK).exists() or any(_real(path).is_relative_to(_real(out)) for path in paths):
+        return found
+    return {path: is_named for path, is_named in found.items() if _real(path.parent) != _real(out)}
+
+
+def make_folder(out: Path, paths: Sequence[StrPath], inputs: Iterable[Path]) -> None:
+    """One that lies among the recordings, and holds none of them, is marked for `find_inputs`."""
+    with files.explained(out):
+        out.mkdir(parents=True, exist_ok=True)
+    is_among = any(_real(out).is_relative_to(_real(path)) for path in paths)
+    if is_among and not any(_real(path.parent) == _real(out) for path in inputs):
+        files.write(out / _MARK, "`mocaptk simulate` writes here, and reads nothing from here.\n")
+
+
+def _real(path: StrPath) -> Path:
+    return Path(os.path.realpath(path))
 
 
 def is_folder(paths: Sequence[StrPath], out: Path) -> bool:
     """Whether `out` is a folder with a file for each recording."""
     if out.is_dir() or not (out.suffix or out.exists()):
         return True
-    if len(paths) > 1 or any(Path(path).is_dir() for path in paths):
+    if len(paths) == 1 and not Path(paths[0]).is_dir():
+        return False
+    if out.exists() or out.suffix.lower() in (*SUFFIXES, ".csv"):
         raise UsageError(f"With several recordings, --out is a folder. Name one in place of {out}.")
-    return False
+    return True
 
 
 def plan_outputs(

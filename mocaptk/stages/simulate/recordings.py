@@ -36,7 +36,8 @@ class Recording:
         if self.slowdown > 1:
             notes.append(
                 f"Its jumps fall at {self.slowdown**2:.1f} g, so it is played at "
-                f"1/{self.slowdown:.1f} of its speed. If its frame rate is wrong, give --fps."
+                f"1/{self.slowdown:.1f} of its speed, and the result keeps that timing. If its "
+                "frame rate is wrong, give --fps."
             )
         return notes
 
