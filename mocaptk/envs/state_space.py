@@ -17,8 +17,9 @@ from mocaptk.envs.base import Layout
 
 
 class _Part(NamedTuple):
-    kind: Literal["vector", "axes", "points", "joints"]
-    """One vector, two, one for each key point, or a number for each joint."""
+    kind: Literal["vector", "axes", "frame", "points", "joints", "reading", "conditions"]
+    """One vector, two, three, or one for each key point. The others are numbers, which no change of
+    frame turns: one for each joint, three from a sensor, or those that describe a robot."""
     spread: float
     """How widely it varies, which scales a network's input."""
     rate: float
@@ -31,7 +32,8 @@ class _Part(NamedTuple):
     is_velocity: bool = False
 
 
-_PARTS = {
+_NUMBERS = ("joints", "reading", "conditions")
+_BODY = {
     "root": _Part("vector", 0.2, 0.3, 0.2, importance=3),
     "points": _Part("points", 0.25, 0.45, 1.8),
     "centre_of_mass": _Part("vector", 0.1, 0.15, 0, importance=2),
@@ -40,9 +42,17 @@ _PARTS = {
     "point_velocities": _Part("points", 1.5, 9, 0.06, is_velocity=True),
     "centre_of_mass_velocity": _Part("vector", 1, 2.1, 0, importance=8, is_velocity=True),
     "root_spin": _Part("vector", 2, 12, 0, is_velocity=True),
+}
+_ROBOT = {
+    "anchor_axes": _Part("frame", 0.4, 0.6, 0.2),
+    "conditions": _Part("conditions", 1, 1, 0, importance=0),
+    "gyroscope": _Part("reading", 2, 12, 0, is_velocity=True),
+}
+_JOINTS = {
     "joint_angles": _Part("joints", 0.5, 0.9, 1),
     "joint_velocities": _Part("joints", 3, 21, 0.02, is_velocity=True),
 }
+_PARTS = _BODY | _ROBOT | _JOINTS
 _HEIGHT_WEIGHT, _CAPTURE_WEIGHT, _SLIP_WEIGHT = 2.0, 0.4, 0.4
 _RISE_WEIGHT, _JUMPING = 4.0, 0.5
 """A capture point that is too low has a cost of its own, while the reference rises at over so many
@@ -64,6 +74,9 @@ class StateSpace:
 
     The key points and the centre of mass are measured from the root, except that a key point's z is
     its height above the floor. The root's axes are its forward and its up.
+
+    A robot's also has its anchor body's axes and, before the angles, the conditions in which its
+    simulation differs from the others, and its gyroscope's reading.
     """
 
     def __init__(
@@ -74,19 +87,23 @@ class StateSpace:
         fps: int,
         boldness: float = 1,
         insistence: float = 1,
+        conditions: int = 0,
     ) -> None:
         """The first `on_feet` of the key `points` are those of the soles. Each servo is at its
         torque limit when its target is `saturation` radians from its joint's angle.
 
         Two factors shift the cost from how the body moves to where it gets. `boldness` divides the
         costs of velocities and actions. `insistence` multiplies those of a weak take-off and of the
-        root's x and y.
+        root's x and y. Only a robot has `conditions`.
         """
         joints, self._reach = len(saturation), saturation.clamp(max=torch.pi) + _TRAVEL
         self.points, self.joints, self.boldness = points, joints, boldness
         sizes = {"vector": 1, "axes": 2, "points": points, "joints": joints}
-        counts = {name: sizes[part.kind] for name, part in _PARTS.items()}
-        vectors = {name: n for name, n in counts.items() if _PARTS[name].kind != "joints"}
+        sizes |= {"frame": 3, "reading": 3, "conditions": conditions}
+        counts = {
+            name: sizes[_PARTS[name].kind] for name in (_PARTS if conditions else _BODY | _JOINTS)
+        }
+        vectors = {name: n for name, n in counts.items() if _PARTS[name].kind not in _NUMBERS}
         scalars = {name: n for name, n in counts.items() if name not in vectors}
         self._vectors, self._count = spans(vectors), sum(vectors.values())
         self.layout: Layout = {f"{k}_{axis}": n for axis in "xyz" for k, n in vectors.items()}
@@ -157,19 +174,19 @@ class StateSpace:
         errors = states - references
         cost = (errors.square() + (_SMOOTHING * self.spread).square()).sqrt() @ self._weights
         root, centre, velocity = (
-            self._vectors_of(errors, name)
+            self.vectors_of(errors, name)
             for name in ("root", "centre_of_mass", "centre_of_mass_velocity")
         )
         capture = root + centre + _FALL_SECONDS * velocity
         cost = cost + _CAPTURE_WEIGHT * _length(capture[..., :2, :], 0.01)[..., 0]
-        rising = self._vectors_of(references, "centre_of_mass_velocity")[..., 2, 0] - _JUMPING
+        rising = self.vectors_of(references, "centre_of_mass_velocity")[..., 2, 0] - _JUMPING
         shortfall = softplus(-capture[..., 2, 0], beta=50)
         cost = cost + self._rise_weight * rising.clamp(0, 1) * shortfall
-        speeds = _length(self._vectors_of(states, "point_velocities")[..., :2, self._soles], 0.02)
+        speeds = _length(self.vectors_of(states, "point_velocities")[..., :2, self._soles], 0.02)
         planted = torch.sigmoid(1 - states[..., self.heights][..., self._soles] / _PLANTED)
         return cost + self._slip_weight * (planted * speeds).sum(-1)
 
-    def _vectors_of(self, states: Tensor, name: str) -> Tensor:
+    def vectors_of(self, states: Tensor, name: str) -> Tensor:
         """(..., 3, vectors)."""
         vectors = torch.unflatten(states[..., : 3 * self._count], -1, (3, -1))
         return vectors[..., self._vectors[name]]

@@ -73,7 +73,10 @@ class ImitationEvaluator(CharacterEvaluator[CharacterTask]):
     def play(
         self, task: CharacterTask, policy: Policy, request: EpisodeRequest
     ) -> Playback[Animation]:
-        number, (steps, most_steps) = self._number(request.clip), request.steps(self.character.fps)
+        number, (steps, most_steps) = (
+            self.clip_number(request.clip),
+            request.steps(self.character.fps),
+        )
         env = env_for(task, policy, EnvConfig(1, request.seed))
         steps = min(int(start_clips(env, torch.tensor([number]), steps)), most_steps)
         recorder = Recorder(env, reward=request.reward)
@@ -94,7 +97,7 @@ class ImitationEvaluator(CharacterEvaluator[CharacterTask]):
             first_frame=first if follows else None,
         )
 
-    def _number(self, name: str | None) -> int:
+    def clip_number(self, name: str | None) -> int:
         """A clip's index. One that was varied stands for its nearest gait, which comes first."""
         names = [clip.name for clip in self.task.motions.clips]
         if (name := name and spelled(name, [*names, unvaried(names[0])])) in names:

@@ -15,6 +15,7 @@ from mocaptk.evaluation.base import Evaluation, Metrics, merits
 from mocaptk.evaluation.failures import Failure, failure_of
 from mocaptk.evaluation.imitation import COMPLETED, ImitationEvaluator, clip_samples, tabulate
 from mocaptk.evaluation.metric import Metric
+from mocaptk.evaluation.motors import MOTOR_METRICS, motor_loads
 from mocaptk.evaluation.recorder import Recorder
 from mocaptk.evaluation.rollouts import Rollouts, env_for, roll_out, start_clips
 from mocaptk.motion.rotations import length
@@ -45,6 +46,8 @@ class MimicEvaluator(ImitationEvaluator):
 
     def __init__(self, task: CharacterTask) -> None:
         super().__init__(task)
+        if self.character.robot:
+            self.metrics = [*self.metrics, *MOTOR_METRICS]
         self._lengths = lengths = task.motions.lengths.numpy(force=True)
         self.check_episodes = int(np.clip(self.cases, *_CHECK_EPISODES))
         overhead = _STEP_OVERHEAD * lengths.max() / self.check_episodes
@@ -53,12 +56,16 @@ class MimicEvaluator(ImitationEvaluator):
     def measure(self, task: CharacterTask, policy: Policy, config: EnvConfig) -> Evaluation:
         samples: dict[int, list[motion.Samples]] = {}
         failures: dict[int, list[Failure]] = {}
+        peaks: list[Floats] = []
         for batch, clips in enumerate(self._batches(config.num_envs)):
             env = env_for(
                 task, policy, replace(config, num_envs=len(clips), seed=config.seed + batch)
             )
             steps = start_clips(env, torch.as_tensor(clips), 0)
             rollouts = roll_out(env, policy.act, steps.le)
+            if self.character.robot:
+                each = zip(rollouts.records["peaks"], rollouts.steps, strict=True)
+                peaks += [frames[1 : last + 1] for frames, last in each]
             for clip in np.unique(clips).tolist():
                 episodes = np.flatnonzero(clips == clip).tolist()
                 for episode, own in zip(episodes, clip_samples(env, rollouts, clip), strict=True):
@@ -81,7 +88,8 @@ class MimicEvaluator(ImitationEvaluator):
         if len(warnings) > _LISTED:
             more = len(warnings) - _LISTED
             warnings[_LISTED:] = [f"{more} more clips fail. `evaluate --json` has their causes."]
-        return replace(result, warnings=warnings)
+        result = replace(result, warnings=warnings)
+        return result | motor_loads(self.character, np.concatenate(peaks)) if peaks else result
 
     def _batches(self, episodes: int) -> Iterator[Ints]:
         """The clips take turns. Those of like length are played together, since all must wait."""
@@ -99,6 +107,10 @@ class MimicEvaluator(ImitationEvaluator):
         targets, survived = rollouts.records["pd_targets"][episode], rollouts.survived[episode]
         failure = failure_of(self.character, reference, qpos, targets[: len(qpos)], bool(survived))
         return {ROOT_ERROR.name: root_errors(qpos, reference.qpos)}, failure
+
+    def rank(self, metrics: Metrics) -> Sequence[float]:
+        """Which of a few random robots survive is mostly luck, so that does not choose a policy."""
+        return self.ranking(metrics) if self.character.robot else super().rank(metrics)
 
     def ranking(self, metrics: Metrics) -> Sequence[float]:
         """A millimetre of pose error weighs as much as four of the root's."""

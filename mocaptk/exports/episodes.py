@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from mocaptk.runs.run import Run
 
 MAX_PUSH, MAX_SECONDS = 1000, 600
+WHOLE_POLICY = "An .onnx holds the whole policy. Leave out the options that choose an episode."
 
 
 @dataclass(frozen=True)

@@ -38,21 +38,36 @@ class Network:
 
 def to_onnx(network: Network) -> bytes:
     """The content of an .onnx file. Raises MocaptkError for a layer that cannot be exported."""
+    inputs, outputs = (
+        {name: ("batch", *shape) for name, shape in each}
+        for each in (network.inputs.items(), [network.output])
+    )
+    texts = {key: json.dumps(value) for key, value in network.metadata.items()}
+    return graph_to_onnx(lambda *given: [network.forward(*given)], inputs, outputs, texts)
+
+
+def graph_to_onnx(
+    forward: Callable[..., Sequence[Tensor]],
+    inputs: Mapping[str, Shape],
+    outputs: Mapping[str, Shape],
+    metadata: Mapping[str, str],
+) -> bytes:
+    """As `to_onnx`, for any number of outputs. These shapes are whole, and the metadata is text."""
     require_extra("onnx")
     from onnx import TensorProto, helper
 
-    def declared(name: str, shape: Shape) -> Any:
-        return helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", *shape])
+    def declared(shapes: Mapping[str, Shape]) -> list[Any]:
+        return [helper.make_tensor_value_info(k, TensorProto.FLOAT, v) for k, v in shapes.items()]
 
-    inputs = [declared(*each) for each in network.inputs.items()]
-    graph = helper.make_graph([], "policy", inputs, [declared(*network.output)])
-    result: Any = network.forward(*(_Symbol(graph, name) for name in network.inputs))
-    graph.node.append(helper.make_node("Identity", [result.name], [network.output[0]]))
+    graph = helper.make_graph([], "policy", declared(inputs), declared(outputs))
+    results: Any = forward(*(_Symbol(graph, name) for name in inputs))
+    for result, name in zip(results, outputs, strict=True):
+        graph.node.append(helper.make_node("Identity", [result.name], [name]))
     opsets = [helper.make_opsetid("", _OPSET)]
     model = helper.make_model(
         graph, producer_name=_PRODUCER, opset_imports=opsets, ir_version=_IR_VERSION
     )
-    helper.set_model_props(model, {key: json.dumps(v) for key, v in network.metadata.items()})
+    helper.set_model_props(model, dict(metadata))
     return bytes(model.SerializeToString())
 
 
@@ -135,6 +150,17 @@ class _Symbol:
 
     def silu(self, inplace: bool = False) -> "_Symbol":
         return _refuse("silu_") if inplace else self * self.node("Sigmoid", self)
+
+    def long(self) -> "_Symbol":
+        from onnx import TensorProto
+
+        return self.node("Cast", self, to=TensorProto.INT64)
+
+    def squeeze(self, dim: int) -> "_Symbol":
+        return self.node("Squeeze", self, [dim])
+
+    def embedding(self, table: Tensor, max_norm: float | None, **for_training: Any) -> "_Symbol":
+        return _refuse("max_norm") if max_norm else self.node("Gather", table, self)
 
     def square(self) -> "_Symbol":
         return self * self

@@ -1,25 +1,30 @@
 """Tracking through a learned world model (SuperTrack, Fussell, Bergamin and Holden, 2021)."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import torch
 
 from mocaptk import progress
 from mocaptk.character.character import Character
 from mocaptk.character.flight import has_somersault
-from mocaptk.envs.base import EnvConfig
+from mocaptk.envs.base import EnvConfig, Policy
 from mocaptk.envs.dataset import MotionDataset
 from mocaptk.envs.tasks.mimic import REWARDS, MimicTask, MimicTaskSettings, mimic_task
+from mocaptk.envs.tasks.robot import RobotTask, robot_task
 from mocaptk.errors import InputError
 from mocaptk.evaluation.imitation import COMPLETED
 from mocaptk.evaluation.mimic import MimicEvaluator
 from mocaptk.evaluation.motion_metrics import POSE_ERROR
+from mocaptk.learn.algorithms.onboard_tracking import onboard_actor
 from mocaptk.learn.algorithms.supertrack import tracking_policy
-from mocaptk.learn.base import Weights
-from mocaptk.learn.policy import ActorPolicy
+from mocaptk.learn.base import Weights, load_weights
+from mocaptk.learn.policy import any_generator
 from mocaptk.learn.runners.model_based import ModelBasedRunner, ModelBasedSettings, for_somersaults
+from mocaptk.learn.runners.robot import RobotRunner
 from mocaptk.methods.base import Architecture, Logs, Method, Preset
 from mocaptk.methods.character import with_servos
+from mocaptk.methods.robot_policy import RobotPolicy
 from mocaptk.pretrained import tracker
 from mocaptk.settings import within
 
@@ -27,6 +32,11 @@ _LEAST_SAMPLES, _SAMPLES_A_FRAME, _MOST_SAMPLES = 200_000, 40, 8_000_000
 _LEAST_PRETRAINED_SAMPLES, _SOMERSAULT_SAMPLES = 40_000, 400_000
 _WIDE, _WIDE_FRAMES = (384, 192), 50_000
 """From scratch, a library of more frames gets wider networks."""
+_ROBOT_SAMPLES, _ROBOT_SAMPLES_A_FRAME = 300_000, 150
+_ROBOT_NOISE = 0.1
+"""Its sensors' noise does the rest of the exploring."""
+_ROBOT_PUSH = 0.5
+"""m/s. By default, a robot's strongest push changes its velocity by so much."""
 _PROGRESS = 0.95
 """An error that is above this share of the last evaluation's has stopped falling."""
 
@@ -63,12 +73,19 @@ def _preset(dataset: MotionDataset, asked: MimicSettings) -> Preset[MimicSetting
     if asked.somersault or 2 * somersaults >= len(references):
         settings = for_somersaults(replace(settings, somersault=True))
         samples = max(samples, _SOMERSAULT_SAMPLES)
+    if dataset.character.robot:
+        samples = min(max(samples, _ROBOT_SAMPLES + _ROBOT_SAMPLES_A_FRAME * frames), _MOST_SAMPLES)
+        mass = dataset.character.model.body_mass.sum()
+        settings = replace(
+            settings, noise=_ROBOT_NOISE, push=min(float(f"{_ROBOT_PUSH * mass:.2g}"), 1000)
+        )
     batches = max(asked.simulations // settings.simulations, 1)
     return Preset(settings, samples * batches * (2 if asked.push else 1))
 
 
 def _task(dataset: MotionDataset, settings: MimicSettings) -> MimicTask:
-    return mimic_task(with_servos(dataset).motion_lib(loop=False), settings)
+    make = robot_task if dataset.character.robot else mimic_task
+    return make(with_servos(dataset).motion_lib(loop=False), settings)
 
 
 def _check(task: MimicTask, settings: MimicSettings) -> None:
@@ -88,11 +105,20 @@ def _check(task: MimicTask, settings: MimicSettings) -> None:
 def _learner(
     task: MimicTask, settings: MimicSettings, config: EnvConfig, generator: torch.Generator
 ) -> ModelBasedRunner:
+    env = task.make(config)
+    if isinstance(task, RobotTask):
+        states = task.states
+        knowledge = states.onboard, partial(states.privileged, env), states.leg_gaps()
+        return RobotRunner(env, *knowledge, settings, generator, config.group)
     runner = _FromPretrained if settings.pretrained else ModelBasedRunner
-    return runner(task.make(config), task.states.table, settings, generator, config.group)
+    return runner(env, task.states.table, settings, generator, config.group)
 
 
-def _policy(task: MimicTask, settings: MimicSettings, weights: Weights) -> ActorPolicy:
+def _policy(task: MimicTask, settings: MimicSettings, weights: Weights) -> Policy:
+    if isinstance(task, RobotTask):
+        network = onboard_actor(task.states.onboard, settings.hidden, any_generator())
+        load_weights(network, weights, "policy")
+        return RobotPolicy(task, network)
     return tracking_policy(task, task.states.space, settings.hidden, weights)
 
 

@@ -12,6 +12,7 @@ from mocaptk.arrays import Bools, Floats
 from mocaptk.character.character import Character
 from mocaptk.character.importer import listed
 from mocaptk.character.reference import Reference, unroll
+from mocaptk.character.robot.clips import mirror_partners
 from mocaptk.character.soles import feet
 from mocaptk.formats.errors import FormatError
 from mocaptk.motion.loops import Loop
@@ -27,8 +28,6 @@ _NOTICEABLE = 0.01
 """Radians beyond a limit. A simulated joint goes about this far, since limits are soft."""
 _MOST_SINKING, _MOST_HOVERING = 0.003, 0.01
 """Metres. A clip that is within these of the floor is left as it is."""
-_ASYMMETRY = 0.02
-"""Metres between a joint and the mirror image of its partner."""
 
 
 def repeated(qpos: Floats, fps: float, seconds: float) -> Floats:
@@ -43,20 +42,16 @@ def repeated(qpos: Floats, fps: float, seconds: float) -> Floats:
 
 def mirror_image(character: Character, qpos: Floats) -> Floats:
     """The poses reflected in Y. Raises FormatError if the robot's two sides differ."""
-    tree, flip = character.tree, np.array([1, -1, 1])
-    at = character.rest.positions[character.model.jnt_bodyid[1:] - 1] + tree.anchors
-    alignments = (tree.axes * -flip) @ tree.axes.T  # an axis of rotation reflects the other way
-    depths = character.moved_by[character.model.jnt_bodyid[1:] - 1].cumsum(axis=1).diagonal()
-    gaps = length((at * flip)[:, None] - at) + 1 - np.abs(alignments) + (depths[:, None] != depths)
-    partners, hinges = gaps.argmin(axis=1), np.arange(len(at))
-    if (odd := gaps[hinges, partners] > _ASYMMETRY).any():
+    partners, signs, has_partner = mirror_partners(character)
+    if not has_partner.all():
         raise FormatError(
-            f"it cannot be mirrored, since {character.hinge_names[odd.argmax()]} of "
+            f"it cannot be mirrored, since {character.hinge_names[has_partner.argmin()]} of "
             f"{character.name} has no mirror image",
             "Leave out --mirror.",
         )
-    angles = (qpos[:, 7:] - tree.zeros)[:, partners] * np.sign(alignments[hinges, partners])
-    return np.hstack([qpos[:, :3] * flip, qpos[:, 3:7] * (1, -1, 1, -1), angles + tree.zeros])
+    zeros = character.tree.zeros
+    angles = (qpos[:, 7:] - zeros)[:, partners] * signs + zeros
+    return np.hstack([qpos[:, :3] * (1, -1, 1), qpos[:, 3:7] * (1, -1, 1, -1), angles])
 
 
 def reference_from(character: Character, qpos: Floats, fps: float) -> Reference:

@@ -35,6 +35,11 @@ def inherit(parent: Run, request: Request, plan: Plan, dataset: Any) -> tuple[Pl
         needed["actions"] = theirs.action_layout, own.action_layout
     else:
         needed["joints"] = parent.character.hinge_names, dataset.character.hinge_names
+        old, new = (
+            "a robot" if each.robot else "one that is no robot"
+            for each in (parent.character, dataset.character)
+        )
+        needed["kind of character"] = old, new
     for key, (old, new) in needed.items():
         if old != new:
             raise InputError.at(

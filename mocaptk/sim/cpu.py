@@ -43,9 +43,11 @@ class CpuSimulator:
             self.batch.step(nstep=substeps)
         except SimulationError as error:
             diverged[error.ids] = True
-        if self.batch.warning.any():  # MuJoCo has put some back to rest, which looks healthy
-            diverged |= self.batch.warning.reshape(self.num_envs, -1).any(axis=1)
-        return diverged
+        return diverged | self._warned()
+
+    def _warned(self) -> Bools:
+        """MuJoCo has put these back to rest, which looks healthy."""
+        return np.asarray(self.batch.warning.reshape(self.num_envs, -1).any(axis=1))
 
     def _restart(self, diverged: Bools) -> Tensor:
         diverged |= ~(np.abs(self.batch.qvel).max(axis=1) < TOP_SPEED)

@@ -1,24 +1,20 @@
 """The `export` command: writes a clip, an episode of a policy, or the policy itself to a file."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from mocaptk.character.animation import Animation
 from mocaptk.character.reference import Reference
 from mocaptk.errors import InputError, UsageError
 from mocaptk.exports import courses
-from mocaptk.exports.episodes import EpisodeOptions, check_seconds, open_run, play
+from mocaptk.exports.episodes import WHOLE_POLICY, EpisodeOptions, check_seconds, open_run, play
 from mocaptk.exports.motion import MOTION_SUFFIXES, WRITERS, write_files, write_motion
-from mocaptk.exports.overwrite import check_output
 from mocaptk.exports.source_episodes import write_episode_on_source
 from mocaptk.exports.source_skeleton import check_skeleton, write_as_source, write_on_source
 from mocaptk.exports.tables import check_table, write_table
 from mocaptk.motion.motion import Motion
 from mocaptk.runs.folder.names import StrPath
 from mocaptk.store.store import Store
-
-if TYPE_CHECKING:
-    from mocaptk.runs.run import Run
 
 _Clip = TypeVar("_Clip", Motion, Reference)
 _EPISODE_SECONDS = 10
@@ -43,7 +39,8 @@ def export(
     """Write a store's clip, or one evaluation episode of a run, in the format of `out`'s suffix.
 
     That is `.bvh`, `.glb`, `.npy` (poselib, with an `.xml` beside it), `.npz`, `.csv`, or `.onnx`
-    for a run's policy, with any further networks that it needs beside it.
+    for a run's policy, with any further networks that it needs beside it. That of a robot's
+    `mimic` run is in BeyondMimic's layout, holds one `clip`, and is played once as a check.
     A `.csv` is a `table` of "angles", "forces" or, by default for a muscle run, "activations".
     A robot's angles have the layout that robot trainers read, and so has its `.pkl`, GMR's.
     A run plays `clip`, which may be from another `store`, follows `path` at `speed`, or plays a
@@ -58,15 +55,15 @@ def export(
     check_seconds(seconds)
     check_table(table, out)
     check_skeleton(skeleton, out)
-    if suffix == ".onnx" and (options != EpisodeOptions(seed=seed) or seconds):
-        raise UsageError(
-            "An .onnx holds the whole policy. Leave out the options that choose an episode."
-        )
-    run, metrics = open_run(source, out, options, character), {}
+    if suffix == ".onnx" and (options != EpisodeOptions(clip, store, seed=seed) or seconds):
+        raise UsageError(WHOLE_POLICY)
+    run, metrics = open_run(source, out, options, character), dict[str, Any]()
     if suffix == ".onnx":
         if run is None:
             raise InputError.at(source, "a store has no policy. Export .onnx from a run.")
-        written = _write_policy(run, out)
+        from mocaptk.exports.policies import write_policy  # torch is slow to import
+
+        written, metrics = write_policy(run, out, options)
     elif run:
         frame = 0 if run.method.is_gym else 1 / run.character.fps
         lengths = seconds or _EPISODE_SECONDS + frame, seconds or 2 * courses.MAX_SECONDS
@@ -111,19 +108,3 @@ def _write_clip_on_source(
 
 def _first(clip: _Clip, seconds: float | None) -> _Clip:
     return clip.take(slice(max(round(seconds * clip.fps), 2))) if seconds else clip
-
-
-def _write_policy(run: "Run", out: Path) -> list[str]:
-    from mocaptk.learn.onnx import is_exported_model  # torch is slow to import
-
-    models = run.policy.export()
-    contents = {out: models.pop("")}
-    for name, model in models.items():
-        file = out.with_suffix(f".{name}{out.suffix}")
-        check_output(file)
-        if file.exists() and not is_exported_model(file.read_bytes()):
-            raise InputError.at(
-                file, "one of the policy's networks would replace this file. Choose another --out."
-            )
-        contents[file] = model
-    return write_files(contents)

@@ -5,10 +5,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mocaptk.built_in import ROBOT_KEY
 from mocaptk.errors import InputError
 from mocaptk.files import read_bytes
 from mocaptk.names import as_saved
-from mocaptk.runs.folder.names import is_run, run_folder, runs_in
+from mocaptk.runs.folder.checksums import read_checked
+from mocaptk.runs.folder.names import CHARACTER, is_run, run_folder, runs_in
+from mocaptk.runs.folder.plan import read_plan
 from mocaptk.runs.summary import compare, summarise
 
 if TYPE_CHECKING:
@@ -31,12 +34,25 @@ def inspect(
         return {"kind": "comparison", **compare([path, *others], character)}
     if path.is_dir() or run_folder(path):
         if is_run(path, character):
-            return {"kind": "run", **summarise(path)}
+            return {"kind": "run", **summarise(path), **_robot_of(run_folder(path) or path)}
         return _store(path, character)
     from mocaptk.formats.motion.conventions import ReadOptions
 
     describe = {".xml": _model, ".toml": _robot}.get(path.suffix.lower(), _file)
     return describe(path, options or ReadOptions())
+
+
+def _robot_of(run: Path) -> dict[str, Any]:
+    """MuJoCo is imported only if the run has a robot."""
+    if not (run / CHARACTER).is_file() or ROBOT_KEY.encode() not in read_bytes(run / CHARACTER):
+        return {}
+    from mocaptk.character.character import Character
+    from mocaptk.character.robot.importer import describe_robot
+
+    plan, checksums = read_plan(run)
+    mjcf = read_checked(run / CHARACTER, checksums.get(CHARACTER)).decode()
+    character = Character(plan.character, mjcf)
+    return {"robot": describe_robot(character)} if character.robot else {}
 
 
 def _file(path: Path, options: "ReadOptions") -> dict[str, Any]:

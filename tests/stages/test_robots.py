@@ -126,6 +126,13 @@ def test_a_misread_clip_is_refused_with_the_cause(ingest, tmp_path, name, rows, 
     assert cause in messages(result, "refused")
 
 
+def test_swapped_legs_are_refused_where_the_feet_show_it(ingest, data, tmp_path):
+    rows = np.loadtxt(data / "robots/motions/g1_dance1_subject2.csv", delimiter=",")[600:900]
+    rows[:, 7:19] = np.roll(rows[:, 7:19], 6, axis=1)
+    result = ingest(write(tmp_path / "a.csv", rows), data / "robots/g1/g1_capsules.xml")
+    assert "left and right legs must be swapped" in messages(result, "refused")
+
+
 def test_a_robot_on_its_back_or_its_side_is_no_misreading(ingest, tmp_path):
     for name, roll, height in ("back", np.pi, 0.05), ("side", np.pi / 2, 0.175):
         rows = np.tile(gait()[0], (9, 1))

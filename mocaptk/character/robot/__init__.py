@@ -1,6 +1,6 @@
 """Robots: characters that keep their maker's model as it is. docs/robots.md describes them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,10 @@ class Robot:
     """The body whose orientation a deployed policy compares with the reference's."""
     loop_seconds: float
     """How long a clip that is marked as looping is made to last."""
+    speed_limits: dict[str, float] = field(default_factory=dict)
+    """Rad/s, of the hinges that have one. They are reported against, and not simulated."""
+    meshes: dict[str, list[str]] = field(default_factory=dict)
+    """What videos draw in place of the character's convex hulls. See `pack_meshes`."""
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Robot":

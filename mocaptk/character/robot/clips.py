@@ -2,19 +2,22 @@
 
 import numpy as np
 
-from mocaptk.arrays import Floats
+from mocaptk.arrays import Bools, Floats, Ints
 from mocaptk.character.character import Character
 from mocaptk.character.reference import Reference
 from mocaptk.character.soles import feet
 from mocaptk.formats.errors import FormatError
 from mocaptk.formats.motion.conventions import UNITS, ReadOptions
 from mocaptk.formats.motion.joint_angles import JointAngles
+from mocaptk.motion.rotations import length
 
 _FAR_BEYOND = 0.5
 """Radians beyond a limit. Retargeters overshoot by less, and not for most of a clip."""
 _SLIP_SECONDS = 0.1
 """A planted foot's speed counts as the distance that it slides in this time."""
 _UPRIGHT = 0.7
+_ASYMMETRY = 0.02
+"""Metres between a joint and the mirror image of its partner."""
 
 
 def poses_of(angles: JointAngles, character: Character, options: ReadOptions) -> Floats:
@@ -41,7 +44,33 @@ def poses_of(angles: JointAngles, character: Character, options: ReadOptions) ->
             f"if they are read so, but this format has {angles.order}",
             "Reorder those four columns.",
         )
+    _check_sides(character, poses, angles.fps)
     return poses
+
+
+def mirror_partners(character: Character) -> tuple[Ints, Floats, Bools]:
+    """(hinges,) each: the nearest to its mirror image in Y, its sign, and if it is that image."""
+    tree, flip = character.tree, np.array([1, -1, 1])
+    at = character.rest.positions[character.model.jnt_bodyid[1:] - 1] + tree.anchors
+    alignments = (tree.axes * -flip) @ tree.axes.T  # an axis of rotation reflects the other way
+    depths = character.moved_by[character.model.jnt_bodyid[1:] - 1].cumsum(axis=1).diagonal()
+    gaps = length((at * flip)[:, None] - at) + 1 - np.abs(alignments) + (depths[:, None] != depths)
+    partners, hinges = gaps.argmin(axis=1), np.arange(len(at))
+    return partners, np.sign(alignments[hinges, partners]), gaps[hinges, partners] <= _ASYMMETRY
+
+
+def _check_sides(character: Character, poses: Floats, fps: float) -> None:
+    """A robot's motors are often listed with the right leg first, and its joints with the left."""
+    partners, _, has_partner = mirror_partners(character)
+    on_legs = character.moved_by[character.feet].any(axis=0) & has_partner
+    swapped = poses.copy()
+    swapped[:, 7 + np.flatnonzero(on_legs)] = poses[:, 7 + partners[on_legs]]
+    if _misfit(character, swapped, fps) < 0.6 * _misfit(character, poses, fps) - 0.003:
+        raise FormatError(
+            "its left and right legs must be swapped, since its feet stay on the floor only if "
+            "they are read the other way round",
+            "Put the joints in the model's order, which `mocaptk inspect` shows for its file.",
+        )
 
 
 def _in_order(angles: JointAngles, character: Character) -> Floats:
@@ -105,14 +134,17 @@ def _is_better(character: Character, other: Floats, given: Floats, fps: float) -
 
     Being upright is not enough, since some lying poses are so when their quaternion is misread.
     """
-    ups, misfits = [], []
-    for qpos in (other, given):
-        qvel = Reference.from_poses(fps, qpos, np.zeros((len(qpos), 0), bool)).qvel
-        heights, speeds = feet(character, qpos, qvel)
-        slip = np.median(speeds[np.arange(len(qpos)), heights.argmin(axis=1)])
-        gap = np.median(np.abs(character.place(qpos).clearance.min(axis=1)))
-        misfits.append(gap + _SLIP_SECONDS * slip)
-        ups.append(np.mean(1 - 2 * (qpos[:, 4] ** 2 + qpos[:, 5] ** 2)))
+    ups = [np.mean(1 - 2 * (qpos[:, 4] ** 2 + qpos[:, 5] ** 2)) for qpos in (other, given)]
     if ups[0] < _UPRIGHT:
         return False
-    return bool(misfits[0] < (misfits[1] if ups[1] < _UPRIGHT else misfits[1] / 2 - 0.01))
+    misfit = _misfit(character, given, fps)
+    return _misfit(character, other, fps) < (misfit if ups[1] < _UPRIGHT else misfit / 2 - 0.01)
+
+
+def _misfit(character: Character, qpos: Floats, fps: float) -> float:
+    """Metres: the usual gap to the floor, plus how far the lowest foot usually slides."""
+    qvel = Reference.from_poses(fps, qpos, np.zeros((len(qpos), 0), bool)).qvel
+    heights, speeds = feet(character, qpos, qvel)
+    slip = np.median(speeds[np.arange(len(qpos)), heights.argmin(axis=1)])
+    gap = np.median(np.abs(character.place(qpos).clearance.min(axis=1)))
+    return float(gap + _SLIP_SECONDS * slip)

@@ -18,6 +18,7 @@ from mocaptk.character.importer import build_humanoid, listed, name_after
 from mocaptk.character.mjcf import left_out, load_spec
 from mocaptk.character.rebuild import CharacterBuilder, UnsupportedError
 from mocaptk.character.robot import Robot, original
+from mocaptk.character.robot.appearance import pack_meshes
 from mocaptk.character.robot.gains import choose_servos
 from mocaptk.character.robot.settings import (
     RobotSettings,
@@ -105,10 +106,18 @@ def _build(
         default_pose=pose,
         anchor=settings.anchor or published.anchor or draft.body_names[draft.trunk],
         loop_seconds=settings.loop_seconds,
+        meshes=pack_meshes(model, max(np.ptp(draft.rest.positions, axis=0).max(), 0.1)),
+        speed_limits={
+            hinge: limit
+            for hinge in hinges
+            if (
+                limit := lookup(settings.speed_limit, hinge) or lookup(published.speed_limit, hinge)
+            )
+        },
     )
     builder = replace(builder) if feet else builder
     builder.texts = {CONTROL_KEY: {"fps": fps, "contact_bodies": feet}, ROBOT_KEY: robot.to_json()}
-    in_training = " in training. Only --strict simulates the file itself"
+    in_training = " in training, except by `mimic`. That and --strict simulate the file itself"
     lost = [each + in_training * ("actuators" not in each) for each in left_out(model, 1)]
     return Character(name, builder.mjcf()), notes + lost + doubts + unlike
 
@@ -189,6 +198,7 @@ def describe_robot(character: Character) -> dict[str, Any]:
         "kp": kp,
         "kd": kd,
         "torque_limit": np.abs(character.torque_limits).max(axis=1).round(6),
+        "speed_limit": [robot.speed_limits.get(name, np.inf) for name in character.hinge_names],
         "armature": model.dof_armature[6:],
         "damping": model.dof_damping[6:],
         "friction": model.dof_frictionloss[6:],

@@ -12,7 +12,7 @@ from mocaptk.errors import InputError
 from mocaptk.formats.text import read_text
 from mocaptk.settings import parse_toml, refuse_unknown, table, updated, within
 
-_BY_JOINT = ("kp", "kd", "torque_limit", "armature", "default_pose")
+_BY_JOINT = ("kp", "kd", "torque_limit", "speed_limit", "armature", "default_pose")
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class RobotSettings:
     kp: dict[str, float] = table(1.0, 1e-3, 1e6)
     kd: dict[str, float] = table(1.0, 0, 1e5)
     torque_limit: dict[str, float] = table(1.0, 1e-3, 1e6)
+    speed_limit: dict[str, float] = table(1.0, 1e-3, 1e4)
     armature: dict[str, float] = table(1.0, 0, 1e3)
     default_pose: dict[str, float] = table(1.0, -100, 100)
 

@@ -39,17 +39,23 @@ class MimicTaskSettings(PushSettings):
     somersault: bool = False
     """Whether the policy may depart from the recorded movement, to gain height and spin."""
 
+    @property
+    def boldness(self) -> float:
+        return _SOMERSAULT_BOLDNESS if self.somersault else 1
+
 
 class States:
     """Measures a library's poses, and the simulated ones that aim for them, in a `StateSpace`."""
 
-    def __init__(self, motions: MotionLib, boldness: float, insistence: float) -> None:
+    def __init__(
+        self, motions: MotionLib, boldness: float, insistence: float, conditions: int = 0
+    ) -> None:
         self._motions, character = motions, motions.character
         self._points = points = KeyPoints(character)
         limits, gains = character.model.actuator_forcerange, character.model.actuator_gainprm
         saturation = torch.as_tensor(np.abs(limits).max(axis=1) / gains[:, 0]).float()
         self.space = StateSpace(
-            len(points), points.on_feet, saturation, character.fps, boldness, insistence
+            len(points), points.on_feet, saturation, character.fps, boldness, insistence, conditions
         )
         own = motions.qpos[:, :2], motions.proprioception.heading[:, None]
         self._frames = torch.cat(own, dim=1).numpy(force=True)
@@ -65,11 +71,20 @@ class States:
             "reference_ahead": len(_AHEAD_SECONDS) * len(space.pose),
         }
 
+    @cached_property
+    def rest(self) -> Floats:
+        """The pose from which the policy's view of the reference is measured."""
+        return np.asarray(self._motions.character.model.qpos0)
+
     def observe(self, env: CharacterEnv) -> Tensor:
+        return self.table.observe(self.simulated(env), self._motions.next[env.row])
+
+    def simulated(self, env: CharacterEnv) -> Tensor:
+        """The simulations' states, in the frames of the rows that they aim for."""
         state, rows = env.sim.state(), self._motions.next[env.row]
         frames = env.part(ServoReference).placed(self._frames[rows.numpy(force=True)])
         poses, velocities = state.qpos.numpy(force=True), state.qvel.numpy(force=True)
-        return self.table.observe(self._measure(poses, velocities, frames), rows)
+        return self._measure(poses, velocities, frames)
 
     def of(self, qpos: Tensor, qvel: Tensor, rows: Tensor) -> Tensor:
         """The states of these poses, in the frames of these rows."""
@@ -81,9 +96,15 @@ class States:
         moving[:, 0, :-1, 2] += qpos[:, 2:3] - self._points.radii
         root = qpos[:, None, :3] - frames[:, None] * (1, 1, 0)
         parts = root, moving[:, 0], axes[:, ::2], qvel[:, None, :3], moving[:, 1]
-        vectors = np.concatenate([*parts, qvel[:, None, 3:6] @ axes], 1) @ about_z(frames[:, 2])
-        columns = vectors.swapaxes(1, 2).reshape(len(qpos), -1), qpos[:, 7:], qvel[:, 6:]
+        more, numbers = self._more(qpos, qvel)
+        vectors = np.concatenate([*parts, qvel[:, None, 3:6] @ axes, *more], 1)
+        turned = (vectors @ about_z(frames[:, 2])).swapaxes(1, 2).reshape(len(qpos), -1)
+        columns = turned, *numbers, qpos[:, 7:], qvel[:, 6:]
         return torch.as_tensor(np.concatenate(columns, axis=1, dtype="f4"))
+
+    def _more(self, qpos: Floats, qvel: Floats) -> tuple[list[Floats], list[Floats]]:
+        """The further vectors along the world's axes, and numbers, that a robot's state has."""
+        return [], []
 
     @cached_property
     def table(self) -> ReferenceTable:
@@ -99,7 +120,7 @@ class States:
                 later = (rows + round(seconds * character.fps)).minimum(last[rows])
                 seen = space.move_(states[later], self._moves(later, rows))
                 ahead[rows, number] = (seen - states[rows])[:, space.pose]
-        rest = character.model.qpos0[None]
+        rest = self.rest[None]
         return ReferenceTable(
             space=space,
             fps=character.fps,
@@ -158,9 +179,12 @@ class MimicTask(CharacterTask):
 
 
 def mimic_task(motions: MotionLib, settings: MimicTaskSettings, insistence: float = 1) -> MimicTask:
+    states = States(motions, settings.boldness, max(insistence, settings.boldness))
+    return task_of(motions, states, settings)
+
+
+def task_of(motions: MotionLib, states: States, settings: MimicTaskSettings) -> MimicTask:
     """A step's extras are the `row` that it aimed for, and whether it was `pushed`."""
-    boldness = _SOMERSAULT_BOLDNESS if settings.somersault else 1
-    states = States(motions, boldness, max(insistence, boldness))
     return MimicTask(
         states=states,
         motions=motions,

@@ -28,7 +28,7 @@ _LAST_WEIGHT = 4.0
 """A rollout's last step counts this many times, in place of a critic."""
 _LOST = 8.0
 """A rollout is cut where a step costs this much, since the model has seen nothing like it."""
-_LARGEST_STATE = 50.0
+LARGEST_STATE = 50.0
 _HUBER = 0.05
 """The share of a typical step below which the model's error counts quadratically."""
 
@@ -38,19 +38,23 @@ def world_model(space: StateSpace, hidden: Sequence[int], generator: torch.Gener
     scale = 1 / space.spread
     scale[space.ground_position] = 0  # the floor is the same everywhere
     scales = scale, torch.ones(space.points), torch.full((space.joints,), 1 / _PD_ERROR)
-    return SkipMlp(torch.cat(scales), hidden, space.typical_step, generator)
+    changes = space.typical_step * (space.importance > 0)  # a robot's conditions never change
+    return SkipMlp(torch.cat(scales), hidden, changes, generator)
 
 
 def actor(
     space: StateSpace, observations: int, hidden: Sequence[int], generator: torch.Generator
 ) -> SkipMlp:
     """From `ReferenceTable.observe` to offsets of the servos' targets."""
+    own = torch.cat([_ERROR_GAIN * (1 / space.spread), torch.ones(space.points)])
+    scale = torch.cat([own, preview_scale(space, observations - len(own))])
+    return SkipMlp(scale, hidden, torch.full((space.joints,), _ACTION), generator)
+
+
+def preview_scale(space: StateSpace, size: int) -> Tensor:
+    """That of a `ReferenceTable.preview` of this size, as a network's input."""
     scale = 1 / space.spread
-    near = torch.cat([_ERROR_GAIN * scale, torch.ones(space.points), scale])
-    ahead = scale[space.pose].repeat((observations - len(near)) // len(space.pose))
-    return SkipMlp(
-        torch.cat([near, ahead]), hidden, torch.full((space.joints,), _ACTION), generator
-    )
+    return torch.cat([scale, scale[space.pose].repeat((size - space.size) // len(space.pose))])
 
 
 def tracking_policy(
@@ -61,7 +65,7 @@ def tracking_policy(
     return ActorPolicy(network, task.observation_layout, task.action_layout)
 
 
-class _Dynamics:
+class Dynamics:
     """Steps of the world model, forwards and backwards."""
 
     def __init__(
@@ -96,7 +100,7 @@ class ModelLoss:
     def __init__(
         self, table: ReferenceTable, model: SkipMlp, steps: int, batch: int, dtype: torch.dtype
     ) -> None:
-        self._table, self._dynamics = table, _Dynamics(table.space, model, steps, batch, dtype)
+        self._table, self._dynamics = table, Dynamics(table.space, model, steps, batch, dtype)
 
     @torch.no_grad()
     def __call__(self, real: Steps) -> tuple[Tensor, list[Tensor]]:
@@ -136,7 +140,7 @@ class PolicyLoss:
         """Each state's gradient is limited to `clip`, so that no chaotic rollout rules a batch."""
         self._table, self._steps, self._clip = table, steps, clip
         self._sizes = [table.space.size, table.space.points]
-        self._dynamics = _Dynamics(table.space, model, steps, batch, dtype)
+        self._dynamics = Dynamics(table.space, model, steps, batch, dtype)
         self._policy = Unrolled(policy, steps, batch, sum(self._sizes), dtype)
         self._inputs = [
             x[:, : sum(self._sizes)].split_with_sizes(self._sizes, 1) for x in self._policy.inputs
@@ -164,7 +168,7 @@ class PolicyLoss:
             touches.copy_(contacts[-1])
             actions.append(policy.forward(step))
             after = dynamics.forward(step, states, contacts[-1], targets[step] + actions[-1])
-            reached.append(after.clamp_(-_LARGEST_STATE, _LARGEST_STATE))
+            reached.append(after.clamp_(-LARGEST_STATE, LARGEST_STATE))
             states = space.move_(after.clone(), moves[step])
 
         with torch.enable_grad():
@@ -189,9 +193,15 @@ class PolicyLoss:
 def rollout_cost(
     space: StateSpace, states: Tensor, actions: Tensor, references: Tensor, in_clip: Tensor
 ) -> Tensor:
+    effort = _ACTION_WEIGHT / space.boldness * (actions / _ACTION).square().mean(-1)
+    return weighted_cost(space, states, effort, references, in_clip)
+
+
+def weighted_cost(
+    space: StateSpace, states: Tensor, effort: Tensor, references: Tensor, in_clip: Tensor
+) -> Tensor:
     """From (steps, batch, ...) to (batch,). The square gives weight to the few that go wrong."""
     costs = space.cost(states, references)
     weights = (in_clip & (costs < _LOST * space.boldness)).cumprod(0) / len(states)
     weights[-1] *= _LAST_WEIGHT
-    effort = _ACTION_WEIGHT / space.boldness * (actions / _ACTION).square().mean(-1)
     return (weights * (costs + costs.square() / 2 + effort)).sum(0)

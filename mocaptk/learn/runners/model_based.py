@@ -2,7 +2,7 @@
 
 import copy
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from typing import TypeVar
@@ -16,7 +16,7 @@ from mocaptk.envs.state_space import ReferenceTable
 from mocaptk.evaluation.metric import Metric
 from mocaptk.learn.algorithms.supertrack import ModelLoss, PolicyLoss, actor, world_model
 from mocaptk.learn.base import Weights
-from mocaptk.learn.modules.unrolled import fast_dtype
+from mocaptk.learn.modules.unrolled import SkipMlp, fast_dtype
 from mocaptk.learn.optim import Soap
 from mocaptk.learn.schedule import Schedule
 from mocaptk.learn.storage.trajectories import Steps, TrajectoryBuffer
@@ -30,8 +30,8 @@ _WEIGHT_DECAYS = {"model": 0.04, "policy": 0.2}
 _FINE_TUNING = 0.4
 """The share of the rates with which a warm start learns."""
 _AVERAGING = 0.1
-_STEPS, _UPDATES = 2, 8
-"""Each simulation's steps for an update of both networks, and the updates in an iteration."""
+_UPDATES = 8
+"""Those of both networks in an iteration."""
 _WINDOW = 3
 """Steps in a row that the model is trained to predict."""
 _WINDOWS, _ROLLOUTS = 3, 0.5
@@ -43,6 +43,9 @@ _TAKE_OFF_SECONDS, _TAKE_OFF_SPEED = 0.27, 0.8
 """So are jumps. A state counts as costly if the reference rises at over so many m/s soon after."""
 _REPLAY_STEPS, _RECENT = 512, 0.4
 """How many of each simulation's steps are kept, and the share of them that rollouts start from."""
+
+RolloutLoss = Callable[[Tensor, Tensor], tuple[Tensor, list[Tensor]]]
+"""From starts and the rows that they aim for, to the mean cost and the policy's gradients."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,7 @@ class ModelBasedRunner:
     beside the simulation and the model's update, with the same result as if they took turns.
     """
 
+    _steps_an_update = 2
     rank_local: Collection[str] = ("generator", "episodes", "replay")
     metrics: Sequence[Metric] = (
         Metric("model_error", "", "lower", "curves"),
@@ -86,13 +90,19 @@ class ModelBasedRunner:
         settings: ModelBasedSettings,
         generator: torch.Generator,
         group: ProcessGroup,
+        memory: int = 0,
     ) -> None:
-        """The `extras` of a step must give the `row` that it aimed for, and if it was `pushed`."""
+        """The `extras` of a step must give the `row` that it aimed for, and if it was `pushed`.
+
+        `memory` is how many numbers a subclass keeps after each state, for a rollout to start from.
+        """
         self.env, self.samples, self.schedule = env, 0, Schedule()
         self._table, self._group, space, dtype = table, group, table.space, fast_dtype()
-        size, width = sum(env.observation_layout.values()), max(settings.hidden[0] * 3 // 4, 1)
+        self._generator = generator
+        """The policy's. The model's update runs in the simulation's thread, and shares its own."""
+        width = max(settings.hidden[0] * 3 // 4, 1)
         model = world_model(space, [width] * len(settings.hidden), generator)
-        policy = actor(space, size, settings.hidden, generator)
+        policy = self._actor(settings.hidden)
         self._trained = nn.ModuleDict({"model": model, "policy": policy}).requires_grad_(False)
         averages = {"model": copy.deepcopy(model), "policy": copy.deepcopy(policy)}
         self.networks = nn.ModuleDict(averages)
@@ -100,17 +110,17 @@ class ModelBasedRunner:
             name: Soap(network.parameters(), _RATES[name], group, dtype=dtype)
             for name, network in self._trained.items()
         }
-        self._generator = generator
-        """The policy's. The model's update runs in the simulation's thread, and shares its own."""
-        self._replay = TrajectoryBuffer(_REPLAY_STEPS, env.num_envs, space.size, space.joints)
+        self._replay = TrajectoryBuffer(
+            _REPLAY_STEPS, env.num_envs, space.size + memory, space.joints
+        )
         self._windows, self._rollouts = (
             _WINDOWS * env.num_envs,
             max(int(_ROLLOUTS * env.num_envs), 1),
         )
         steps = max(round(settings.horizon * table.fps), 1)
         self._model_loss = ModelLoss(table, model, _WINDOW, self._windows, dtype)
-        self._policy_loss = PolicyLoss(
-            table, averages["model"], policy, steps, self._rollouts, dtype
+        self._policy_loss = self._rollout_loss(
+            averages["model"], policy, (steps, self._rollouts), dtype
         )
         self._candidates = self._rollouts * (_CANDIDATES if space.boldness <= 1 else 1)
         """In a somersault, the costly states are the hopeless ones, so none is preferred."""
@@ -120,6 +130,15 @@ class ModelBasedRunner:
         self._global_envs = group.sum_counts(env.num_envs)[0]
         self.seconds = dict.fromkeys(("simulation", "model", "policy"), 0.0)
         """The time that each has taken in this process. They overlap."""
+
+    def _actor(self, hidden: Sequence[int]) -> SkipMlp:
+        size = sum(self.env.observation_layout.values())
+        return actor(self._table.space, size, hidden, self._generator)
+
+    def _rollout_loss(
+        self, model: SkipMlp, policy: SkipMlp, shape: tuple[int, int], dtype: torch.dtype
+    ) -> RolloutLoss:
+        return PolicyLoss(self._table, model, policy, *shape, dtype)
 
     def warm_up(self) -> None:
         """There is nothing to do before the first sample."""
@@ -156,22 +175,29 @@ class ModelBasedRunner:
         return dict(zip(names, logs, strict=True))
 
     def _collect(self, results: list[StepResult]) -> list[Steps]:
-        env, table, steps = self.env, self._table, []
+        steps = []
         with self._timed("simulation"):
-            for _ in range(_STEPS):
-                observations = env.observe()
-                actions = self.networks["policy"](observations)
-                actions += self._noise * torch.randn(actions.shape, generator=env.generator)
-                results.append(result := env.step(actions))
+            for _ in range(self._steps_an_update):
+                result, states, targets = self._step()
+                results.append(result)
                 rows, ended = result.extras["row"], result.terminated | result.truncated
-                states, targets = (
-                    table.state_of(observations, rows),
-                    table.pd_targets[rows] + actions,
-                )
                 steps.append(Steps(states, targets, rows, ~(ended | result.extras["pushed"])))
                 if len(ids := ended.nonzero()[:, 0]):
-                    env.reset(ids)
+                    self.env.reset(ids)
         return steps
+
+    def _step(self) -> tuple[StepResult, Tensor, Tensor]:
+        """A step's result, the states before it, and the servos' targets."""
+        table, observations = self._table, self.env.observe()
+        actions = self.networks["policy"](observations)
+        actions += self._exploration(actions)
+        result = self.env.step(actions)
+        rows = result.extras["row"]
+        return result, table.state_of(observations, rows), table.pd_targets[rows] + actions
+
+    def _exploration(self, actions: Tensor) -> Tensor:
+        """Radians."""
+        return self._noise * torch.randn(actions.shape, generator=self.env.generator)
 
     def _store(self, steps: list[Steps]) -> None:
         for step in steps:
@@ -182,18 +208,24 @@ class ModelBasedRunner:
         with self._timed("model"):
             for _ in range(self._model_updates):
                 real = self._replay.draw(self._windows, _WINDOW + 1, self.env.generator)
+                real = real._replace(states=real.states[..., : self._table.space.size])
                 error = self._descend("model", *self._model_loss(real))
             return error
 
     def _update_policy(self) -> Tensor:
         with self._timed("policy"):
             real = self._replay.draw(self._candidates, 1, self._generator, _RECENT)
-            states, rows = real.states[0], real.rows[0]
-            costs = self._table.space.cost(states, self._table.states[rows])
+            space, rows = self._table.space, real.rows[0]
+            states = self._starts(real.states[0], rows)
+            costs = space.cost(states[:, : space.size], self._table.states[rows])
             jumps = self._table.rise_ahead(rows, _TAKE_OFF_SECONDS) - _TAKE_OFF_SPEED
             odds = (costs + 2 * jumps.clamp(min=0)).clamp(max=_MOST_PRIORITY).square()
             chosen = torch.multinomial(odds, self._rollouts, generator=self._generator)
             return self._descend("policy", *self._policy_loss(states[chosen], rows[chosen]))
+
+    def _starts(self, kept: Tensor, rows: Tensor) -> Tensor:
+        """What rollouts start from, given what was kept of real steps."""
+        return kept
 
     def _descend(self, name: str, loss: Tensor, gradients: list[Tensor]) -> Tensor:
         optimiser, rate = self._optimisers[name], _RATES[name] * self.schedule.rate(self.samples)

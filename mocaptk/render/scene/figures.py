@@ -8,11 +8,12 @@ import numpy as np
 from mocaptk.arrays import Complexes, Floats
 from mocaptk.character.animation import Animation
 from mocaptk.character.character import Character
+from mocaptk.character.robot.appearance import unpack_mesh
 from mocaptk.motion.motion import Motion
 from mocaptk.motion.resample import resampler
 from mocaptk.motion.rotations import frame, length, steady_heading, to_matrix
 from mocaptk.render.scene.mesh_renderer import Parts
-from mocaptk.render.scene.meshes import disc_mesh, geom_mesh, primitive_mesh
+from mocaptk.render.scene.meshes import Mesh, disc_mesh, geom_mesh, primitive_mesh, smooth_mesh
 from mocaptk.render.scene.model import visible_colours
 
 _BLUE, _GREEN = np.array([0.36, 0.6, 0.86]), np.array([0.17, 0.6, 0.37])
@@ -47,12 +48,24 @@ def character_figure(character: Character, qpos: Floats, label: str, blue: bool 
         mujoco.mj_kinematics(model, data)
         positions.append(data.geom_xpos[geoms])
         rotations.append(data.geom_xmat[geoms].reshape(-1, 3, 3))
-    meshes = [geom_mesh(model, geom, _BODY_SEGMENTS) for geom in geoms.tolist()]
+    meshes = [_body_mesh(character, geom) for geom in geoms.tolist()]
     body = Parts(meshes, np.array(positions), np.array(rotations), _opaque(colours[None, :, :3]))
     tree, rest = character.tree, character.rest
     tops = rest.positions[tree.hull_bodies, 2] + tree.hull_centres[:, 2] + tree.hull_radii
     size = float(tops.max() - rest.clearance.min())
     return Figure(label, [body], qpos[:, :3], steady_heading(qpos[:, 3:7]), size)
+
+
+def _body_mesh(character: Character, geom: int) -> Mesh:
+    """A robot keeps its maker's meshes. MuJoCo has moved each hull's frame to its centre."""
+    model, asset = character.model, character.model.geom_dataid[geom]
+    kept = character.robot.meshes if character.robot else {}
+    if asset < 0 or (name := model.mesh(asset).name) not in kept:
+        return geom_mesh(model, geom, _BODY_SEGMENTS)
+    vertices, faces = unpack_mesh(kept[name])
+    return smooth_mesh(
+        (vertices - model.mesh_pos[asset]) @ to_matrix(model.mesh_quat[asset]), faces
+    )
 
 
 def animation_figure(animation: Animation) -> Figure:

@@ -58,6 +58,14 @@ def primitive_mesh(kind: int, size: Floats, segments: int = _SEGMENTS) -> Mesh:
     return _grid(points, ball)
 
 
+def smooth_mesh(vertices: Floats, faces: Ints) -> Mesh:
+    """With normals that are the means of the faces' around each vertex, weighted by area."""
+    a, b, c = vertices[faces.T]
+    normals = np.zeros_like(vertices)
+    np.add.at(normals, faces, 1e6 * cross(b - a, c - a)[:, None])
+    return _creased(vertices, faces, unit(normals)[faces])
+
+
 def disc_mesh(radius: float) -> Mesh:
     return _grid(_revolve(np.array([radius, 0]), np.zeros(2), 12))
 
