@@ -15,10 +15,10 @@ install: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 ifdef GPU
-	$(PIP) --editable '.[fbx,gpu]'
+	$(PIP) --editable '.[fbx,gpu,viewer]'
 else
 	sh install-cpu-torch.sh $(BIN)/python
-	$(PIP) --editable '.[fbx]'
+	$(PIP) --editable '.[fbx,viewer]'
 endif
 	touch $@
 

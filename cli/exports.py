@@ -24,7 +24,7 @@ from .output import emit, reporting
 
 def export_video(
     source: Source,
-    out: Annotated[Path, Option(help="An .mp4, a .gif, or a .png strip of frames.")],
+    out: Annotated[Path, Option(help="An .mp4, a .gif, a .png strip, or an .html page.")],
     clip: Clip = None,
     store: ClipStore = None,
     path: Annotated[str | None, COURSE] = None,

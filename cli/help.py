@@ -11,6 +11,7 @@ from mocaptk.errors import InputError
 
 EXAMPLES = {
     "simulate": "my_walk.bvh --out simulated.bvh",
+    "view": "my_walk.bvh",
     "ingest": "my_recordings/ --store motions.zarr",
     "build-index": "motions.zarr",
     "train": f"{FOR_CLIPS} --store motions.zarr --run runs/walk",

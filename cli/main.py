@@ -9,7 +9,7 @@ from typer.core import TyperGroup
 
 from mocaptk.names import printable
 
-from . import exports, inspection, runs, simulate, stores
+from . import exports, inspection, runs, simulate, stores, view
 from .help import EXAMPLES, Command
 
 
@@ -31,6 +31,7 @@ app = typer.Typer(
 )
 for _command in (
     simulate.simulate,
+    view.view,
     stores.ingest,
     stores.build_index,
     runs.train,

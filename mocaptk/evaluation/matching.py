@@ -62,7 +62,8 @@ class MatchingEvaluator:
         recorder.record(env.command.marks()[0].numpy())
 
         def frames() -> Iterator[None]:
-            for _ in islice(_frames(env, policy.act), request.steps(env.matcher.fps)[bool(course)]):
+            steps = request.steps(env.matcher.fps)[bool(course)]
+            for _ in islice(play_frames(env, policy.act), steps):
                 recorder.record(env.command.marks()[0].numpy())
                 yield
 
@@ -76,7 +77,7 @@ def _reach(env: MatchingEnv, act: Act, seeds: list[int]) -> Metrics:
     for seed in seeds:
         env.generator.manual_seed(seed)
         env.reset(torch.arange(env.num_envs))
-        running, frames = np.ones(env.num_envs, bool), _frames(env, act)
+        running, frames = np.ones(env.num_envs, bool), play_frames(env, act)
         while running.any():
             place, row = matcher.place.copy(), matcher.row.copy()
             wanted = command.velocity.numpy().copy()
@@ -97,7 +98,7 @@ def _reach(env: MatchingEnv, act: Act, seeds: list[int]) -> Metrics:
     }
 
 
-def _frames(env: MatchingEnv, act: Act) -> Iterator[None]:
+def play_frames(env: MatchingEnv, act: Act) -> Iterator[None]:
     """Plays one frame at a time, to the end of a course or else for ever."""
     while True:
         actions = act(env.observe())

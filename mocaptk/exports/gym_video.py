@@ -34,7 +34,7 @@ def gym_video(run: Run, cameras: Sequence[str], seed: int, seconds: float) -> Vi
             f"{run.plan.env} draws its own pictures, and has no cameras. Leave out --camera."
         )
     with one_thread():
-        frames = [_frame(recorder) for _ in chain([None], playback.frames)]
+        frames = [frame_of(recorder) for _ in chain([None], playback.frames)]
     fps, episode = recorder.fps, recorder.episode()
     source = SceneVideo(physics[0], frames, cameras, fps) if physics else ImageVideo(frames, fps)
     assert episode.rewards is not None
@@ -42,7 +42,8 @@ def gym_video(run: Run, cameras: Sequence[str], seed: int, seconds: float) -> Vi
     return Video(source, signals, {"return": float(episode.rewards.sum())})
 
 
-def _frame(recorder: GymRecorder) -> Any:
+def frame_of(recorder: GymRecorder) -> Any:
+    """The `Pose` of its MuJoCo scene, with the goal in place, or else its own picture."""
     if recorder.physics:
         place_goal_marker = getattr(recorder.env.unwrapped, "_render_callback", lambda: None)
         place_goal_marker()

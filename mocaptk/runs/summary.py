@@ -40,7 +40,7 @@ def compare(paths: Sequence[Path], character: str | None) -> dict[str, Any]:
         if not (run_folder(path) and is_run(path, character)):
             raise InputError.at(path, "this is no run, and only runs are compared. Give it alone.")
     runs, folders = list(map(summarise, paths)), [run_folder(path) or path for path in paths]
-    logs = {str(path): _logs(folder) for path, folder in zip(paths, folders, strict=True)}
+    logs = {str(path): read_logs(folder) for path, folder in zip(paths, folders, strict=True)}
     measured = [name for run in runs for name in run.get("best", {})]
     shared = [name for name in dict.fromkeys(measured) if measured.count(name) > 1]
     plot = folders[0] / COMPARISON
@@ -51,7 +51,7 @@ def compare(paths: Sequence[Path], character: str | None) -> dict[str, Any]:
     return {"runs": runs, "plot": str(plot), "warnings": []}
 
 
-def _logs(folder: Path) -> list[dict[str, float]]:
+def read_logs(folder: Path) -> list[dict[str, float]]:
     if not (folder / BEST).exists():
         return []
     try:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from mocaptk.errors import InputError
+from mocaptk.errors import InputError, UsageError, require_extra
 from mocaptk.exports.episodes import MAX_SECONDS, EpisodeOptions, check_seconds, open_run, play
 from mocaptk.exports.video import Video, video_of, write_video
 from mocaptk.names import spelled
@@ -37,21 +37,36 @@ def export_video(
 ) -> dict[str, Any]:
     """Make a video of a policy beside its reference, or of a store's clip beside its recording.
 
-    The suffix of `out` chooses `.mp4`, `.gif` or a `.png` strip. A run plays `clip`, which may be
-    from another `store`, follows `path` at `speed`, or plays a `script`. `push` is the impulse in
-    N s of a push every 3 s. `cameras` go side by side and `plots` beside them. `reward` adds a
-    strip underneath, which a Gymnasium task has by default. Returns `out`, `seconds`, and
-    `unchanged`: whether the file already held this same video.
+    The suffix of `out` chooses `.mp4`, `.gif`, a `.png` strip, or an `.html` page in 3D. A run
+    plays `clip`, which may be from another `store`, follows `path` at `speed`, or plays a `script`.
+    `push` is the impulse in N s of a push every 3 s. `cameras` go side by side and `plots` beside
+    them. `reward` adds a strip underneath, which a Gymnasium task has by default. Returns `out`,
+    `seconds`, and `unchanged`: whether the file already held this same video.
     """
     source, out = Path(source), Path(out)
     options = EpisodeOptions(clip, store, path, speed, script, seed, push)
-    if out.suffix.lower() not in WRITERS:
+    if is_page := out.suffix.lower() == ".html":
+        if cameras or plots or reward:
+            raise UsageError(
+                "A page has a free camera, and no plots. Leave out --camera, --plot and --reward."
+            )
+        require_extra("viewer", "viser")
+    elif out.suffix.lower() not in WRITERS:
         raise InputError.at(
-            out, f"cannot write video in this format. Use one of: {', '.join(WRITERS)}."
+            out, f"cannot write video in this format. Use one of: {', '.join(WRITERS)}, .html."
         )
     check_seconds(seconds)
     cameras, plots = ([each] if isinstance(each, str) else each for each in (cameras, plots))
     run = open_run(source, out, options, character)
+    lengths = seconds or _LOOP_SECONDS, seconds or MAX_SECONDS
+    if is_page:
+        from mocaptk.viewer import standalone
+
+        if run is None:
+            return standalone.write_clip(Store(source, character), clip, lengths[1], out)
+        if run.method.is_gym:
+            return standalone.write_gym_episode(run, seed, lengths[1], out)
+        return standalone.write_animation(play(run, options, *lengths, gets_up=bool(push)), out)
     if run is None:
         video = Video(_of_clip(Store(source, character), clip, seconds, cameras))
     elif run.method.is_gym:
@@ -61,7 +76,6 @@ def export_video(
         reward = reward is not False
     else:
         check_cameras(cameras)
-        lengths = seconds or _LOOP_SECONDS, seconds or MAX_SECONDS
         played = play(run, options, *lengths, reward=bool(reward or plots), gets_up=bool(push))
         video = Video(video_of(played, cameras), played.signals, played.metrics)
     frames = video.overlaid(bool(reward), plots)

@@ -16,7 +16,7 @@ from mocaptk.render.scene.mesh_renderer import Parts
 from mocaptk.render.scene.meshes import Mesh, disc_mesh, geom_mesh, primitive_mesh, smooth_mesh
 from mocaptk.render.scene.model import visible_colours
 
-_BLUE, _GREEN = np.array([0.36, 0.6, 0.86]), np.array([0.17, 0.6, 0.37])
+BLUE, GREEN = np.array([0.36, 0.6, 0.86]), np.array([0.17, 0.6, 0.37])
 _SLACK, _TENSE = np.array([0.5, 0.56, 0.72]), np.array([1.0, 0.05, 0.03])
 _REDDEST = 0.5  # the activation that is drawn fully red: walking seldom needs more
 _ARROW = 0.8  # metres
@@ -42,7 +42,7 @@ def character_figure(character: Character, qpos: Floats, label: str, blue: bool 
     model, data = character.model, mujoco.MjData(character.model)
     geoms, colours = visible_colours(model, sites=False)
     if blue:
-        colours[:, :3] = _BLUE * (0.25 + 0.75 * colours[:, :3].max(axis=1, keepdims=True))
+        colours[:, :3] = BLUE * (0.25 + 0.75 * colours[:, :3].max(axis=1, keepdims=True))
     positions, rotations = [], []
     for data.qpos in qpos:
         mujoco.mj_kinematics(model, data)
@@ -50,10 +50,13 @@ def character_figure(character: Character, qpos: Floats, label: str, blue: bool 
         rotations.append(data.geom_xmat[geoms].reshape(-1, 3, 3))
     meshes = [_body_mesh(character, geom) for geom in geoms.tolist()]
     body = Parts(meshes, np.array(positions), np.array(rotations), _opaque(colours[None, :, :3]))
+    return Figure(label, [body], qpos[:, :3], steady_heading(qpos[:, 3:7]), height_of(character))
+
+
+def height_of(character: Character) -> float:
     tree, rest = character.tree, character.rest
     tops = rest.positions[tree.hull_bodies, 2] + tree.hull_centres[:, 2] + tree.hull_radii
-    size = float(tops.max() - rest.clearance.min())
-    return Figure(label, [body], qpos[:, :3], steady_heading(qpos[:, 3:7]), size)
+    return float(tops.max() - rest.clearance.min())
 
 
 def _body_mesh(character: Character, geom: int) -> Mesh:
@@ -85,8 +88,19 @@ def animation_figure(animation: Animation) -> Figure:
 
 
 def skeleton_figure(motion: Motion, fps: float, label: str, frames: slice) -> Figure:
-    """Draw a capsule for each bone, standing on the floor whatever height its file's floor has.
+    """Draw a capsule for each bone."""
+    ends, radii, size = bones_of(motion, fps)
+    rods = _rods(ends[0, frames], ends[1, frames], radii, np.tile(BLUE, (1, len(radii), 1)))
+    centres = ends.mean(axis=(0, 2))
+    travel = centres[-1] - centres[0]
+    headings = np.full(len(centres), np.arctan2(travel[1], travel[0]))
+    return Figure(label, [rods], centres[frames], headings[frames], size)
 
+
+def bones_of(motion: Motion, fps: float) -> tuple[Floats, Floats, float]:
+    """The (2, frames, bones, 3) ends of a skeleton's bones, their radii, and its height.
+
+    It stands on the floor, whatever height its file's floor has.
     Links from a fixed root to the body, and end bones far longer than any other, are left out.
     """
     motion = motion.with_tips()
@@ -109,13 +123,24 @@ def skeleton_figure(motion: Motion, fps: float, label: str, frames: slice) -> Fi
     size = max(float(np.median(np.ptp(ends, axis=(0, 2)).max(axis=1))), 0.2)
     if size > _GIANT:
         ends, lengths, size = ends / size, lengths / size, 1.0
+    return ends, np.clip(0.2 * lengths, 0.004 * size, 0.014 * size), size
 
-    radii = np.clip(0.2 * lengths, 0.004 * size, 0.014 * size)
-    rods = _rods(ends[0, frames], ends[1, frames], radii, np.tile(_BLUE, (1, len(radii), 1)))
-    centres = ends.mean(axis=(0, 2))
-    travel = centres[-1] - centres[0]
-    headings = np.full(len(centres), np.arctan2(travel[1], travel[0]))
-    return Figure(label, [rods], centres[frames], headings[frames], size)
+
+def muscle_rods(
+    model: mujoco.MjModel, data: mujoco.MjData, activations: Floats
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """Starts, ends, radii and colours of three rods along each tendon, after `mj_kinematics`.
+
+    A stronger muscle is thicker, and a more active one is redder.
+    """
+    mujoco.mj_comPos(model, data)
+    mujoco.mj_tendon(model, data)
+    picks = np.linspace(0, data.ten_wrapnum - 1, 4, axis=1).round().astype(int)
+    points = data.wrap_xpos.reshape(-1, 3)[data.ten_wrapadr[:, None] + picks]
+    radii = 2.4e-4 * np.sqrt(model.actuator_gainprm[:, 2]).repeat(3)
+    tension = np.sqrt((activations / _REDDEST).clip(0, 1)).repeat(3)[:, None]
+    colours = _SLACK + tension * (_TENSE - _SLACK)
+    return points[:, :-1].reshape(-1, 3), points[:, 1:].reshape(-1, 3), radii, colours
 
 
 def floor_marks(points: Complexes) -> Parts:
@@ -124,7 +149,7 @@ def floor_marks(points: Complexes) -> Parts:
         points = points[:1]
     count = points.shape[1]
     positions = np.stack([points.real, points.imag, np.full(points.shape, 1e-3)], axis=-1)
-    rotations, colours = np.tile(np.eye(3), (1, count, 1, 1)), np.tile(_GREEN, (1, count, 1))
+    rotations, colours = np.tile(np.eye(3), (1, count, 1, 1)), np.tile(GREEN, (1, count, 1))
     return Parts([disc_mesh(0.035)] * count, positions, rotations, _opaque(colours), is_plane=True)
 
 
@@ -145,19 +170,12 @@ def _rods(starts: Floats, ends: Floats, radii: Floats, colours: Floats) -> Parts
 
 
 def _muscles(character: Character, qpos: Floats, activations: Floats) -> Parts:
-    """Each muscle is three rods along its tendon, and a stronger one is thicker."""
-    model, data, paths = character.model, mujoco.MjData(character.model), []
-    for data.qpos in qpos:
+    model, data, frames = character.model, mujoco.MjData(character.model), []
+    for data.qpos, active in zip(qpos, activations, strict=True):
         mujoco.mj_kinematics(model, data)
-        mujoco.mj_comPos(model, data)
-        mujoco.mj_tendon(model, data)
-        picks = np.linspace(0, data.ten_wrapnum - 1, 4, axis=1).round().astype(int)
-        paths.append(data.wrap_xpos.reshape(-1, 3)[data.ten_wrapadr[:, None] + picks])
-    points, frames = np.array(paths), len(qpos)
-    starts, ends = (each.reshape(frames, -1, 3) for each in (points[:, :, :-1], points[:, :, 1:]))
-    radii = 2.4e-4 * np.sqrt(model.actuator_gainprm[:, 2]).repeat(3)
-    tension = np.sqrt((activations / _REDDEST).clip(0, 1)).repeat(3, axis=1)[..., None]
-    return _rods(starts, ends, radii, _SLACK + tension * (_TENSE - _SLACK))
+        frames.append(muscle_rods(model, data, active))
+    starts, ends, radii, colours = map(np.array, zip(*frames, strict=True))
+    return _rods(starts, ends, radii[0], colours)
 
 
 def _arrow(character: Character, qpos: Floats, pushes: Complexes) -> Parts:

@@ -1,0 +1,122 @@
+"""The `view` command and exported pages, as far as they can be tested without a browser."""
+
+import importlib.util
+import json
+import shutil
+import signal
+import socket
+import subprocess
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+from urllib.request import ProxyHandler, build_opener
+
+import pytest
+from typer.testing import CliRunner
+
+import mocaptk
+from helpers import MOCAPTK
+from mocaptk import progress
+from mocaptk.cli.main import app
+from mocaptk.stages.view import view
+from mocaptk.viewer.timeline import Note
+
+
+def refusal(*words):
+    result = CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
+    assert (result.exit_code, result.stdout) == (1, "")
+    return result.stderr
+
+
+@contextmanager
+def loaded(path):
+    with view(path, port=0) as page:
+        for _ in range(3):
+            page.work()
+            page.tick(0)
+        yield page
+
+
+def test_it_prints_its_address_listens_on_loopback_and_stops_at_ctrl_c(walk_file):
+    with subprocess.Popen(
+        [MOCAPTK, "view", walk_file, "--port", "0", "--json"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        try:
+            address = json.loads(process.stdout.readline())["address"]
+            assert urlsplit(address).hostname == "127.0.0.1"
+            assert b"<html" in build_opener(ProxyHandler({})).open(address).read()
+            process.send_signal(signal.SIGINT)
+            assert process.communicate(timeout=60) == ("", "")
+        finally:
+            process.kill()
+    assert process.returncode == 0
+
+
+def test_another_host_gets_a_warning(store, monkeypatch):
+    monkeypatch.setattr(progress, "say", (said := []).append)
+    for host, warnings in (("localhost", 0), ("0.0.0.0", 1)):
+        with view(store, host, port=0):
+            assert sum("no password" in each for each in said) == warnings
+
+
+def test_a_busy_port_is_refused(walk_file):
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        port = busy.getsockname()[1]
+        assert f"Port {port} is in use" in refusal("view", walk_file, "--port", port)
+
+
+def test_a_missing_extra_is_named(store, tmp_path, monkeypatch):
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
+    assert "pip install viser" in refusal("view", store)
+    assert "pip install viser" in refusal("export-video", store, "--out", tmp_path / "a.html")
+
+
+def test_bad_input_is_refused_before_any_address_is_printed(store, runs, tmp_path):
+    (tmp_path / "cut.bvh").write_text("HIERARCHY\nROOT hips\n{")
+    broken = shutil.copytree(runs / "track", tmp_path / "runs" / "broken")
+    (broken / "best.pt").write_bytes(b"no checkpoint")
+    for words, cause in (
+        ([tmp_path / "cut.bvh"], "cut.bvh"),
+        ([tmp_path / "none.bvh"], "none.bvh"),
+        ([runs / "files"], "neither a store nor a run"),
+        ([runs], "it holds several runs"),
+        ([broken.parent], "best.pt is missing or damaged"),
+        ([store, "--fps", 30], "are for a file"),
+        ([store, "--character", "nobody"], "it has no character 'nobody'"),
+    ):
+        assert cause in refusal("view", *words, "--port", 0)
+
+
+@pytest.mark.parametrize("name", ["amp", "amp-heading", "calm", "carry", "steer", "bc"])
+def test_a_run_plays_in_real_time(runs, name):
+    with loaded(runs / name) as page:
+        for _ in range(3):
+            page.tick(0.1)
+        assert ">0.3 s. " in page._status.content
+        assert not page._error.content
+
+
+@pytest.mark.parametrize(
+    ("warning", "times"),
+    [
+        ("Tracking drops out at 0.5 s (until 0.9 s), 2.0 s and 4 more times.", [0.5, 2.0]),
+        ("The body is off the floor from 0.1 to 1.3 s, as if on a slope.", [0.1]),
+        ("The root jerks at up to 250 m/s^2, most at 12.4 s, which no body can do.", [12.4]),
+        ("The jump at 1.5 s falls at 2.4 g. Feet slide at 0.30 m/s for 1.2 s.", [1.5]),
+    ],
+)
+def test_a_warning_s_times_are_found(warning, times):
+    assert Note.of(warning).times == times
+
+
+@pytest.mark.parametrize("name", ["carry", "her", "ppo"])
+def test_a_page_holds_the_episode_of_a_video(runs, name, tmp_path):
+    page = mocaptk.export_video(runs / name, tmp_path / "a.html", seconds=0.2)
+    video = mocaptk.export_video(runs / name, tmp_path / "a.png", seconds=0.2)
+    assert page | {"out": video["out"]} == video
+    assert mocaptk.export_video(runs / name, tmp_path / "a.html", seconds=0.2)["unchanged"]
+    with pytest.raises(mocaptk.InputError, match="Leave out --camera"):
+        mocaptk.export_video(runs / name, tmp_path / "a.html", cameras="side")
