@@ -1,5 +1,7 @@
 """The command line. Each command imports its stage when it runs, so `--help` needs none of them."""
 
+import atexit
+import gc
 import io
 import sys
 from typing import Annotated, Any
@@ -72,4 +74,7 @@ def _options(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name may not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Full collections of torch's and scipy's objects would take a sixth of a short command's time.
+    gc.set_threshold(700, 10, 1000)
+    atexit.register(gc.freeze)
     app(prog_name="mocaptk")

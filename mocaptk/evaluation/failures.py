@@ -11,7 +11,7 @@ from mocaptk.character.flight import AIRBORNE, stretches
 from mocaptk.character.kinematics import Bodies
 from mocaptk.character.reference import Reference
 from mocaptk.character.soles import feet
-from mocaptk.evaluation.motion_metrics import is_performed
+from mocaptk.evaluation.motion_metrics import shortfall
 from mocaptk.motion.rotations import length
 
 _BEFORE, _AFTER = 1.0, 0.2
@@ -47,12 +47,9 @@ def failure_of(
 ) -> Failure | None:
     """`pd_targets` led to each of the episode's poses, and `pushes` are the forces after each."""
     wanted, fps = reference.qpos[: len(qpos)], character.fps
-    if survived and is_performed(character, qpos, wanted):
+    frame = shortfall(character, qpos, wanted) if survived else len(qpos) - 1
+    if frame is None:
         return None
-    frame = len(qpos) - 1
-    if survived:
-        lacking = character.place(wanted).positions - character.place(qpos).positions
-        frame = int(lacking[..., 2].max(axis=1).argmax())
     around = slice(max(frame - round(_BEFORE * fps), 0), frame + 1 + round(_AFTER * fps))
     cause = (
         (pushes is not None and _push(pushes[:frame], fps))

@@ -163,7 +163,7 @@ def clip_samples(env: CharacterEnv, rollouts: Rollouts, number: int) -> list[mot
             wanted = clip.play(rollouts.first_frames[episode], len(qpos)).qpos
             samples |= motion.tracking_errors(character, qpos[1:], wanted[1:])
             survived = rollouts.survived[episode]
-            samples["completed"] = survived and motion.is_performed(character, qpos, wanted)
+            samples["completed"] = survived and motion.shortfall(character, qpos, wanted) is None
         else:
             samples["pose_error_mm"] = 1000 * _to_nearest(taken, poses)
         results.append(samples)

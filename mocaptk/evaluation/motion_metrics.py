@@ -73,17 +73,22 @@ def tracking_errors(character: Character, qpos: Floats, wanted: Floats) -> Sampl
     }
 
 
-def is_performed(character: Character, qpos: Floats, wanted: Floats) -> bool:
-    """It turns over if it should. Otherwise the root and each foot rise nearly as they should."""
+def shortfall(character: Character, qpos: Floats, wanted: Floats) -> int | None:
+    """The frame at the peak of the first feat that the episode leaves out, if there is one.
+
+    It must turn over if the reference does. If not, its root and feet must rise nearly as far.
+    """
     if turns_over(wanted[:, 3:7]):
-        return turns_over(qpos[:, 3:7])
+        return None if turns_over(qpos[:, 3:7]) else int(length(wanted[:, 4:6]).argmax())
 
     def rises(poses: Floats) -> Floats:
-        lifts = character.place(poses).clearance[:, character.feet].max(axis=0)
-        return np.append(poses[:, 2].max() - poses[0, 2], lifts)
+        lifts = character.place(poses).clearance[:, character.feet]
+        return np.column_stack([poses[:, 2] - poses[0, 2], lifts])
 
     due = rises(wanted)
-    return bool(((rises(qpos) >= _HEIGHT_SHARE * due) | (due < _FEAT)).all())
+    peaks = due.max(axis=0)
+    is_met = (rises(qpos).max(axis=0) >= _HEIGHT_SHARE * peaks) | (peaks < _FEAT)
+    return min(due.argmax(axis=0)[~is_met].tolist(), default=None)
 
 
 def gait(character: Character, qpos: Floats, qvel: Floats) -> Samples:

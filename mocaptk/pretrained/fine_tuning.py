@@ -86,7 +86,8 @@ def fine_tune(
         frames = range(max(first, 0), min(last, reference.frames))
         found = search(best, frames, noise, searchers, task, policy)
         searched += _SIMULATIONS * (len(found.states) - frames.start)
-        best = max(best, _played_out(found, player, policy), key=_progress)
+        if not (found.failure and found.failure.seconds == best.failure.seconds):
+            best = max(best, _played_out(found, player, policy), key=_progress)
         noise = min(noise * _NOISE_GROWTH, _MOST_NOISE)
     return best, learner.samples + searched
 
@@ -99,8 +100,9 @@ def _played_out(start: Trajectory, env: CharacterEnv, act: Act) -> Trajectory:
     return start.then(rest.states[1:], rest.pd_targets[1:], rest.fell)
 
 
-def _progress(trajectory: Trajectory) -> tuple[bool, int, float]:
+def _progress(trajectory: Trajectory) -> tuple[int, float, float]:
     """Of those that get equally far, the one nearest to the reference is the best."""
     qpos, wanted = trajectory.qpos, trajectory.reference.qpos
     error = np.abs(qpos - wanted[: len(qpos)])[:, :3].mean()
-    return not trajectory.failure, len(qpos), -error
+    failed_at = trajectory.failure.seconds if trajectory.failure else np.inf
+    return len(qpos), failed_at, -error

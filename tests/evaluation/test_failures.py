@@ -75,3 +75,11 @@ def test_a_somersault_that_is_left_out_fails_in_its_flight(character):
     seconds, cause = failure(character, wanted, standing(character, 60)[0], survived=True)
     assert 0.5 < seconds < 1.3
     assert "stays up" in cause
+
+
+def test_a_kick_that_is_too_low_fails_at_its_peak_whatever_the_arms_do(character):
+    played = standing(character, 90)[0]
+    wanted, joint = played.copy(), character.hinge_names.index
+    wanted[:, 7 + joint("left_hip_swing")] = -np.exp(-(((np.arange(90) - 70) / 4) ** 2))
+    wanted[:30, 7 + joint("left_shoulder_swing")] = -3 * np.sin(np.linspace(0, np.pi, 30))
+    assert failure(character, wanted, played, survived=True).seconds == pytest.approx(70 / 30)
