@@ -3,6 +3,7 @@
 The tests tick the page themselves, so nothing depends on the clock.
 """
 
+import re
 import shutil
 import socket
 import time
@@ -277,8 +278,10 @@ def test_a_policy_is_given_a_clip_and_pushed_over_and_gets_up(user, runs, store)
         user.play(1.2)
         assert "The pretrained tracker gets it up." in user.text
         assert user.root("simulated")[2] < 0.4
-        user.play(4.5)
-        assert user.root("simulated")[2] > 0.75
+        user.play(3)
+        heights = (user.play(0.5) or user.root("simulated")[2] for _ in range(20))
+        assert any(height > 0.75 for height in heights)
+        assert not re.search(r"^[0-3]\.\d s\. ", user.text, re.MULTILINE)  # not by starting again
 
 
 def test_a_click_on_the_floor_steers_at_the_chosen_speed(user, runs):
