@@ -7,6 +7,7 @@ import numpy as np
 import viser
 
 from mocaptk.arrays import Complexes, Floats, Ints
+from mocaptk.character.animation import Animation
 from mocaptk.character.character import Character
 from mocaptk.motion.rotations import length, unit
 from mocaptk.render.scene.figures import BLUE, GREEN, height_of, muscle_rods
@@ -152,6 +153,12 @@ class CharacterFigure(ModelFigure):
         self._data, self._trunk = mujoco.MjData(model), 1 + character.trunk
         self._muscles, self._marks = Rods(self, "muscles"), Rods(self, "marks")
         self._push = Arrows(self, "push")
+
+    @classmethod
+    def of(cls, scene: Scene, animation: Animation) -> "CharacterFigure":
+        """The model that was simulated is used only for objects, since a robot's lacks visuals."""
+        mjcf = animation.replay["mjcf"] if animation.props else ""
+        return cls(scene, animation.label, animation.character, mjcf)
 
     def pose(self, frame: Frame) -> None:
         model, data = self.model, self._data

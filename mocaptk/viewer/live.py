@@ -114,7 +114,7 @@ class _Simulated(ABC):
 
     def __init__(self, page: Page, run: Run) -> None:
         self.page, self.run, self.fps = page, run, run.character.fps
-        self.hint = ""
+        self.hint, self.gets_up = "", False
         self._actors: list[_Actor] = []
         mass = float(run.character.model.body_mass.sum())
         with page.gui.add_folder("Push"):
@@ -140,7 +140,7 @@ class _Simulated(ABC):
         first, scene, character = self._playback.result(), self.page.scene, self.run.character
         self._marks = first.marks[0]
         if not self._actors:
-            figures = [CharacterFigure(scene, "simulated", character, first.replay["mjcf"])]
+            figures = [CharacterFigure.of(scene, first)]
             if first.reference is not None:
                 figures.insert(0, CharacterFigure(scene, "reference", character, blue=True))
             self._actors = [_Actor(figure, self.fps) for figure in figures]
@@ -166,7 +166,7 @@ class _Simulated(ABC):
 
     def status(self, is_over: bool) -> tuple[str, str]:
         if not is_over:
-            is_down = self._watcher.env.fallen
+            is_down = self.gets_up and self._watcher.env.fallen
             return ("The pretrained tracker gets it up.", WARNING) if is_down else (self.hint, INFO)
         if self._watcher.env.fallen or not self._watcher.env.sim.snapshot()[0, 0]:
             return f"It fell. {self._playback.result().metrics.get('cause') or ''}", ERROR
@@ -195,6 +195,7 @@ class _Evaluated(_Simulated):
             )
         super().__init__(page, run)
         self.hint = Destination.HINT if self._joystick else "The policy is playing."
+        self.gets_up = bool(names) and fits(run.character)
 
     def open(self, policy: Policy, seed: int) -> Playback[Animation]:
         request = EpisodeRequest(
@@ -203,7 +204,7 @@ class _Evaluated(_Simulated):
             MAX_SECONDS,
             clip=self._clips.get(self._clip.value),
             course=self._joystick.course if self._joystick else None,
-            recovery=get_up_and_rejoin if fits(self.run.character) else None,
+            recovery=get_up_and_rejoin if self.gets_up else None,
         )
         task = replace(self._evaluator.task, events=self.events)
         return self._evaluator.play(task, policy, request)

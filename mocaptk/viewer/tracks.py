@@ -64,9 +64,10 @@ def character_track(figure: CharacterFigure, qpos: Floats, fps: float) -> Track:
 
 def animation_track(scene: Scene, animation: Animation) -> Track:
     """With its objects, muscles, pushes and marks."""
-    character, replay = animation.character, animation.replay
-    figure = CharacterFigure(scene, animation.label, character, replay.get("mjcf", ""))
-    qpos = replay.get("qpos", animation.qpos)[: animation.real_frames]
+    figure = CharacterFigure.of(scene, animation)
+    qpos = (animation.replay["qpos"] if animation.props else animation.qpos)[
+        : animation.real_frames
+    ]
     activations, pushes = animation.activations, animation.pushes
 
     def pose(frame: float) -> None:
@@ -74,7 +75,7 @@ def animation_track(scene: Scene, animation: Animation) -> Track:
         push = 0j if pushes is None else complex(_at(pushes, round(frame)))
         figure.pose(Frame(_at(qpos, frame), active, push, _at(animation.marks, round(frame))))
 
-    return replace(character_track(figure, qpos, character.fps), pose=pose)
+    return replace(character_track(figure, qpos, animation.character.fps), pose=pose)
 
 
 def _steady(points: Floats, fps: float) -> Complexes:
