@@ -25,7 +25,7 @@ from mocaptk.pretrained.tracker import tracker_policy, tracker_task
 from mocaptk.runs.sources.clips import choose
 from mocaptk.runs.sources.dataset import gather
 
-EPISODES, SMALL_BUDGET, LARGER_BUDGET = 256, 600_000, 2_500_000
+EPISODES, BUDGET = 256, 600_000
 ONE_PERSON = "16_*"
 KEYS = "survival", "velocity_error", "commanded_speed", "speed", "foot_slide", "pose_error_mm"
 
@@ -79,7 +79,7 @@ def cloning(store: Path, folder: Path) -> None:
     """A run does not count the samples of its cloning, so they are taken off its budget."""
     for pretrained in (True, False):
         run, start = folder / f"pretrained-{pretrained}", time.process_time()
-        samples, settings = SMALL_BUDGET - pretrained * MOST_SAMPLES, {"pretrained": pretrained}
+        samples, settings = BUDGET - pretrained * MOST_SAMPLES, {"pretrained": pretrained}
         mocaptk.train(
             "steer", run, store=store, clips=ONE_PERSON, samples=samples, settings=settings
         )
@@ -88,10 +88,6 @@ def cloning(store: Path, folder: Path) -> None:
     run = folder / "pretrained-True"
     show("cloned, strict", [mocaptk.evaluate(run, strict=True)], *KEYS)
     show("cloned, on all clips", [mocaptk.evaluate(run, clips="*")], *KEYS)
-    start = time.process_time()
-    mocaptk.train("steer", run, samples=LARGER_BUDGET)
-    label = f"cloned, after {time.process_time() - start:.0f} s more"
-    show(label, [mocaptk.evaluate(run, episodes=EPISODES)], *KEYS)
 
 
 def from_scratch(store: Path, folder: Path) -> None:

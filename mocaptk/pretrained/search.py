@@ -58,8 +58,9 @@ def search(
         if (fell := result.terminated | result.diverged).all():
             break
         costs[fell] = torch.inf
-    lane, path = costs.argmin(), []
-    for parents, snapshots, pd_targets in reversed(steps):
-        path.append((snapshots[lane].numpy(), pd_targets[lane].numpy()))
+    lane, snapshots, pd_targets = costs.argmin(), [], []
+    for parents, reached, targets in reversed(steps):
+        snapshots.append(reached[lane].numpy())
+        pd_targets.append(targets[lane].numpy())
         lane = parents[lane]
-    return old.until(frames.start).then(*zip(*reversed(path), strict=True), fell=bool(fell.all()))
+    return old.until(frames.start).then(snapshots[::-1], pd_targets[::-1], bool(fell.all()))
