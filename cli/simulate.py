@@ -85,7 +85,7 @@ def _ending(result: Result, out: Path, minutes: float, again: Callable[..., str]
         more = f"--minutes {max(3 * minutes, 1):g}"
         return Ending(
             f"{verdict} Mend what is named above, or run this again with {more}. To learn only a "
-            "time range, use `ingest` and `train mimic --clips NAME@START:STOP`."
+            "time range, use `ingest` and `train --clips NAME@START:STOP`."
         )
     if not (again and rows):
         return Ending(verdict)
