@@ -1,7 +1,6 @@
-"""HER, cloning and GAIL, at default settings.
+"""HER on FetchReach, and GAIL, at default settings.
 
-    python benchmarks/demonstrations.py [reach] [pick] [few] [push] [gail] [--keep FOLDER]
-                                        [--seeds N]
+    python benchmarks/demonstrations.py [reach] [gail] [--keep FOLDER] [--seeds N]
 
 Only `reach` is timed. With `--keep`, a repeated command resumes.
 """
@@ -14,7 +13,7 @@ from statistics import fmean, median
 
 import gymnasium
 import torch
-from common import DATA, SEEDS, run_groups, show
+from common import DATA, SEEDS, run_groups
 from stable_baselines3 import SAC, HerReplayBuffer
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
@@ -25,15 +24,14 @@ from mocaptk.envs.gym.registry import make
 from mocaptk.envs.gym.spec import GymSpec
 from mocaptk.methods import METHODS
 
-REACH, PICK, DEMOS = "FetchReach-v4", "FetchPickAndPlace-v4", "fetch_pick_and_place"
+REACH = "FetchReach-v4"
 STRIDE, LIMIT, SOLVED = 400, 8000, 0.95
-PICK_SAMPLES = 60_000
 Policies = Iterator[Callable[[dict], object]]
 """The policy after each further STRIDE steps."""
 
 
 def prepare(store: Path) -> None:
-    mocaptk.ingest([DATA / "demos" / name for name in ("her", "stable_baselines")], store)
+    mocaptk.ingest(DATA / "demos" / "stable_baselines", store)
 
 
 def ours(seed: int) -> Policies:
@@ -94,30 +92,6 @@ def trained(method: str, run: Path, episodes: int = 100, **options: object) -> l
     return results
 
 
-def with_demos(store: Path, folder: Path, count: int) -> None:
-    options = {"env": PICK, "store": store, "clips": f"{DEMOS}@:{count}"}
-    results = trained("her", folder / f"shown{count}", samples=PICK_SAMPLES, **options)
-    show(f"pick, her with {count} demonstrations", results, "success")
-    show(f"pick, cloning {count}", trained("bc", folder / f"bc{count}", **options), "success")
-
-
-def pick(store: Path, folder: Path) -> None:
-    with_demos(store, folder, 100)
-    show(
-        "pick, her alone",
-        trained("her", folder / "alone", env=PICK, samples=PICK_SAMPLES),
-        "success",
-    )
-
-
-def few(store: Path, folder: Path) -> None:
-    with_demos(store, folder, 10)
-
-
-def push(store: Path, folder: Path) -> None:
-    show("push", trained("her", folder / "push", env="FetchPush-v4", samples=220_000), "success")
-
-
 def gail(store: Path, folder: Path) -> None:
     for name, demos, algorithms, samples in (
         ("Pendulum-v1", "expert_pendulum", ("ppo", "trpo"), 100_000),
@@ -162,4 +136,4 @@ def constant_reward(name: str) -> str:
 
 
 if __name__ == "__main__":
-    run_groups(__doc__, prepare, reach, pick, few, push, gail)
+    run_groups(__doc__, prepare, reach, gail)

@@ -44,9 +44,13 @@ class Soap(Optimizer):
     def minimise(self, loss: Tensor) -> None:
         """`zero_grad`, `backward` and `step` in one. It leaves other networks' gradients alone."""
         weights = [weight for options in self.param_groups for weight in options["params"]]
-        gradients = iter(torch.autograd.grad(loss, weights))
+        self.descend(torch.autograd.grad(loss, weights))
+
+    def descend(self, gradients: Iterable[Tensor]) -> None:
+        """A step along gradients that are already known, one for each parameter in order."""
+        remaining = iter(gradients)
         for options in self.param_groups:
-            self._update(options, options["params"], [next(gradients) for _ in options["params"]])
+            self._update(options, options["params"], [next(remaining) for _ in options["params"]])
 
     def step(self, closure: Callable[[], float] | None = None) -> Any:
         with torch.enable_grad():

@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import linear
+from torch.nn.functional import linear, pad
 
 from mocaptk import progress
 from mocaptk.arrays import spans
 from mocaptk.envs.base import EnvConfig, Layout
 from mocaptk.envs.goal_env import ACHIEVED
+from mocaptk.envs.gym.augmentation import INPUTS, augmented_demos, projection
 from mocaptk.envs.gym.experts import expert_policy
+from mocaptk.envs.gym.fetch import fetch_task
 from mocaptk.envs.gym.forces import ForceLimits, check_at_rest
 from mocaptk.envs.gym.goals import GoalFunctions, GoalRunner, Waypoints
 from mocaptk.envs.gym.mirrors import mirrors_of
@@ -24,16 +26,17 @@ from mocaptk.envs.gym.spec import GymSpec
 from mocaptk.envs.gym.task import GymTask
 from mocaptk.errors import InputError
 from mocaptk.evaluation.gym import GymEvaluator
-from mocaptk.learn.algorithms.ddpg import Ddpg
-from mocaptk.learn.base import Weights
+from mocaptk.learn.algorithms.ddpg import Ddpg, bounded_actor
+from mocaptk.learn.base import Weights, load_weights
 from mocaptk.learn.her.curriculum import OWN, Curriculum
 from mocaptk.learn.her.exploration import ExpertMixing, Kaleidoscope, RareGoals, ThenExplore
+from mocaptk.learn.her.grip import FULL_GRIP, LEAST_GRIP, Grip, demonstrated_grip
 from mocaptk.learn.her.option import HerOption
 from mocaptk.learn.her.subgoals import Subgoals, SubgoalSettings, hierarchical
 from mocaptk.learn.policy import ActorPolicy, any_generator, load_actor
 from mocaptk.learn.runners.off_policy import OffPolicyRunner
 from mocaptk.methods.base import Architecture, Method, Preset
-from mocaptk.settings import refuse_unknown, table, within
+from mocaptk.settings import one_of, refuse_unknown, table, within
 
 _SUBSPACE = re.compile(r"(?P<field>.+)\[(?P<start>\d+):(?P<stop>\d+)\]")
 _NEED_A_THRESHOLD = ("curriculum", "explore_steps", "waypoints", "subgoal_steps")
@@ -41,6 +44,12 @@ _NEED_A_THRESHOLD = ("curriculum", "explore_steps", "waypoints", "subgoal_steps"
 
 @dataclass(frozen=True)
 class HerSettings(SubgoalSettings):
+    inputs: str = one_of(*INPUTS)
+    """What the networks see: the observation, that with a relative goal, or a Fetch task's few."""
+    augment_demos: bool = False
+    """Learn from copies of the demonstrations too: mirrored, and carried to other goals."""
+    grip: tuple[float, ...] = within(FULL_GRIP, LEAST_GRIP, 1)
+    """How hard the last action, a gripper's, may close and open, as shares of its range."""
     kaleidoscope: bool = False
     """Store each episode's mirror images too."""
     curriculum: dict[str, tuple[str, ...]] = table(("",))
@@ -63,6 +72,26 @@ _WITH_DEMOS = Preset(
     60_000,
 )
 """Demonstrations do most of the exploring."""
+_PICK_AND_PLACE = replace(
+    _WITH_DEMOS.settings,
+    hidden=(64, 64),
+    simulations=16,
+    updates=0.2,
+    inputs="pick_and_place",
+    kaleidoscope=True,
+    augment_demos=True,
+    warm_start=3000,
+    critic_samples=8000,
+    tether=2.0,
+    noise=0.15,
+)
+"""With less noise the critic cannot tell what an action does, and its errors undo the clone."""
+
+
+def _choose_preset(spec: GymSpec, asked: HerSettings) -> Preset[HerSettings]:
+    if spec.demos and fetch_task(spec.probe) == "pick_and_place":
+        return Preset(replace(_PICK_AND_PLACE, grip=demonstrated_grip(spec.demos)), 40_000)
+    return _WITH_DEMOS if spec.demos else _PRESET
 
 
 def _task(spec: GymSpec, settings: HerSettings) -> GymTask:
@@ -74,23 +103,36 @@ def _task(spec: GymSpec, settings: HerSettings) -> GymTask:
     return GymTask(spec, wrappers=wrappers)
 
 
+def _inputs(task: GymTask, settings: HerSettings) -> Tensor | None:
+    """The projection of an observation, which lets a curriculum's flags through."""
+    if (matrix := projection(task.observation_layout, settings.inputs)) is None:
+        return None
+    flags = torch.eye(len(settings.curriculum))
+    return torch.cat([pad(matrix, (0, len(flags))), pad(flags, (matrix.shape[1], 0))])
+
+
 def _learner(
     task: GymTask, settings: HerSettings, config: EnvConfig, generator: torch.Generator
 ) -> OffPolicyRunner:
     spec, group = task.spec, config.group
-    env = GoalRunner(spec, config, task.copy, len(settings.curriculum))
+    grip = Grip(settings.grip, spec.spaces.action_size)
+    demos = augmented_demos(spec) if settings.augment_demos else spec.demos
+    demos = [grip.augment(demo)[0] for demo in demos]
+    env = GoalRunner(spec.with_demos(demos), config, task.copy, len(settings.curriculum))
     size, layout = sum(env.observation_layout.values()), task.observation_layout
-    agent = Ddpg(settings, size, spec.spaces.action_size, generator, group)
+    agent = Ddpg(settings, size, spec.spaces.action_size, generator, group, _inputs(task, settings))
     # By the setting that switches each on, in order from the environment to the agent.
     makers: dict[str, Callable[[Any], HerOption]] = {
         "count_cell": lambda cell: RareGoals(env, cell, generator, group),
         "expert_samples": lambda samples: ExpertMixing(expert_policy(spec), samples, generator),
         "curriculum": lambda tasks: Curriculum(env, _subspaces(layout, tasks), generator, group),
-        "kaleidoscope": lambda _: Kaleidoscope(env, mirrors_of(spec)),
+        "kaleidoscope": lambda _: Kaleidoscope(env, mirrors_of(spec, "kaleidoscope")),
         "explore_steps": lambda steps: ThenExplore(env, steps, generator),
         "subgoal_steps": lambda _: Subgoals(env, settings, generator, group),
     }
     options = {key: make(on) for key, make in makers.items() if (on := getattr(settings, key))}
+    if settings.grip != FULL_GRIP:
+        options = {"grip": grip} | options
     return OffPolicyRunner(env, settings, agent, generator, options)
 
 
@@ -98,13 +140,17 @@ def _policy(task: GymTask, settings: HerSettings, weights: Weights) -> ActorPoli
     layout, hidden, flags = task.observation_layout, settings.hidden, len(settings.curriculum)
     spaces, size = task.spec.spaces, sum(layout.values())
     sizes = [size + flags, *hidden, spaces.action_size]
-    actor = load_actor(weights, "ddpg.policy", sizes, bounded=True)
+    actor = bounded_actor(sizes, any_generator(), _inputs(task, settings))
+    load_weights(actor, weights, "ddpg.policy")
     act: Callable[[Tensor], Tensor] = actor
     if flags:  # they are all zero in the environment's own task, and ONNX can pad by a product
         act = lambda seen: actor(linear(seen, torch.eye(size + flags, size), None))  # noqa: E731
     if settings.subgoal_steps:
         upper = load_actor(weights, "upper.policy", [size, *hidden, layout[ACHIEVED]], bounded=True)
         act = hierarchical(upper, actor, layout, settings.subgoal_reach)
+    if settings.grip != FULL_GRIP:
+        grip, agent = Grip(settings.grip, spaces.action_size), act
+        act = lambda seen: grip.outward(agent(seen))  # noqa: E731
     policy = ActorPolicy(act, layout, task.action_layout, ranges=spaces.ranges)
 
     def note_waypoints() -> dict[str, bytes]:
@@ -131,6 +177,8 @@ def _check(task: GymTask, settings: HerSettings) -> None:
         raise InputError(
             f"An episode of {name} has only {spec.horizon} steps. Give fewer subgoal_steps."
         )
+    if len(settings.grip) != len(FULL_GRIP):
+        raise InputError("Give grip two numbers, for closing and for opening, such as 0.005,0.05.")
     for label, point in settings.waypoints.items():
         if len(point) != size:
             raise InputError(f"Give waypoints.{label} {size} numbers, as a goal of {name} has.")
@@ -165,12 +213,14 @@ def _subspaces(layout: Layout, tasks: dict[str, tuple[str, ...]]) -> dict[str, r
 
 HER = Method(
     preset=_PRESET,
-    choose_preset=lambda spec, asked: _WITH_DEMOS if spec.demos else _PRESET,
+    choose_preset=_choose_preset,
     task=_task,
     check=_check,
     learner=_learner,
     policy=_policy,
     evaluator=GymEvaluator,
-    architecture=Architecture("her", ("hidden", "curriculum", "subgoal_steps", "subgoal_reach")),
+    architecture=Architecture(
+        "her", ("hidden", "inputs", "grip", "curriculum", "subgoal_steps", "subgoal_reach")
+    ),
     demonstrations="optional",
 )

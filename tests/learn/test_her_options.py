@@ -28,7 +28,8 @@ POINT, TAUGHT, MAZE = "toys:Point-v0", "toys:Taught-v0", "PointMaze_UMaze-v3"
 SMALL = {"hidden": [32, 32], "minibatch": 64, "learning_rate": 3e-3, "replay": 20_000}
 EXPLORING = {"count_cell": 0.2, "expert_samples": 200, "kaleidoscope": True, "explore_steps": 3}
 RUNS = {
-    "tasks": EXPLORING | {"curriculum.across": "observation[0:1]"},
+    "tasks": EXPLORING
+    | {"inputs": "relative", "grip": "0.5,0.8", "curriculum.across": "observation[0:1]"},
     "levels": EXPLORING | {"subgoal_steps": 4, "waypoints.first": "0.5,0"},
 }
 
@@ -325,6 +326,9 @@ def test_init_needs_the_same_tasks(run, tmp_path):
         ("toys:Clumsy-v0", {"kaleidoscope": True}, "A mirror of .* fails"),
         ("toys:Clumsy-v0", {"expert_samples": 9}, "The expert of .* fails"),
         (POINT, {"expert_samples": 9}, "no scripted expert"),
+        (POINT, {"augment_demos": True}, "augment_demos knows no symmetry"),
+        (POINT, {"inputs": "push"}, "Use inputs=relative"),
+        (POINT, {"grip": "0.5"}, "Give grip two numbers"),
         (POINT, {"curriculum.a": "observation"}, "such as achieved_goal"),
         (POINT, {"curriculum.a": "observation[1:3]"}, "has 2 values"),
         (POINT, {"curriculum.a": "observaton[0:1]"}, "Did you mean observation"),

@@ -57,7 +57,7 @@ class GymAdapter(VectorEnv):
 
     def reset(self, ids: Tensor) -> None:
         for number in ids.tolist():
-            self._count_end(self._running[number].episode)
+            self._count_end(self._running[number].episode.fault)
             self._restart(self._running[number])
 
     def prepare(self, networks: Networks, samples: int | None = None) -> None:
@@ -84,7 +84,7 @@ class GymAdapter(VectorEnv):
     def _restart(self, copy: EnvCopy) -> EnvCopy:
         copy.reset(self._seed())
         while copy.episode.fault:
-            self._count_end(copy.episode)
+            self._count_end(copy.episode.fault)
             copy.reset(self._seed())
         return copy
 

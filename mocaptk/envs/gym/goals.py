@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import gymnasium
@@ -13,7 +13,8 @@ from torch.nn.functional import pad
 
 from mocaptk.arrays import Floats, spans
 from mocaptk.envs.base import EnvConfig
-from mocaptk.envs.goal_env import ACHIEVED, DESIRED, BehaviourPolicy, Trajectory
+from mocaptk.envs.goal_env import ACHIEVED, DESIRED, BehaviourPolicy, Timestep, Trajectory
+from mocaptk.envs.gym.fetch import FetchBatch, fetch_task
 from mocaptk.envs.gym.registry import Gym, users_code
 from mocaptk.envs.gym.spec import GymSpec
 from mocaptk.envs.gym.vector import GymEpisode, VectorEnv, stacked
@@ -94,6 +95,8 @@ class GoalRunner(VectorEnv, GoalFunctions):
         self.demos = [replace(d, observations=self._padded(d.observations)) for d in spec.demos]
 
     def play(self, policy: BehaviourPolicy) -> tuple[list[Trajectory], int]:
+        if self._fetch:
+            return self._play_together(self._fetch, policy)
         episodes = self.run(lambda t: policy(replace(t, observations=self._padded(t.observations))))
         sound = [self._trajectory(each, n) for n, each in enumerate(episodes) if not each.fault]
         return sound, sum(len(episode.actions) for episode in episodes)
@@ -101,6 +104,33 @@ class GoalRunner(VectorEnv, GoalFunctions):
     def expert_batch(self, count: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
         observations, actions = self.spec.expert_batch(count, generator)
         return self._padded(observations), actions
+
+    @cached_property
+    def _fetch(self) -> FetchBatch | None:
+        """A quicker stand-in for the copies, if they are of a Fetch task with no wrapper."""
+        if fetch_task(self.spec.probe) and fetch_task(env := self._make()):
+            return FetchBatch(env, self.num_envs)
+        return None
+
+    @torch.inference_mode()
+    def _play_together(
+        self, fetch: FetchBatch, policy: BehaviourPolicy
+    ) -> tuple[list[Trajectory], int]:
+        """Fetch's episodes all last until the time limit."""
+        spaces, numbers = self.spec.spaces, torch.arange(self.num_envs)
+
+        def seen(fields: dict[str, Floats]) -> Tensor:
+            return self._padded(torch.from_numpy(spaces.vector(fields)))
+
+        observations, actions = [seen(fetch.reset([self._seed() for _ in numbers]))], []
+        for step in range(self.horizon):
+            actions.append(policy(Timestep(observations[-1], numbers, step)))
+            observations.append(seen(fetch.step(spaces.outward(actions[-1].numpy()))))
+        for diverged in fetch.diverged:
+            self._count_end("an unstable simulation." if diverged else None)
+        episodes = zip(torch.stack(observations, 1), torch.stack(actions, 1), strict=True)
+        sound = [Trajectory(*e, number=n) for n, e in enumerate(episodes) if not fetch.diverged[n]]
+        return sound, self.num_envs * self.horizon
 
     def _trajectory(self, episode: GymEpisode, number: int) -> Trajectory:
         failed = torch.tensor(episode.unsafe) if episode.unsafe else None

@@ -26,12 +26,12 @@ _FETCH = {
 """By the size of the observation: where each of its vectors starts, and each pair of fingers."""
 
 
-def mirrors_of(spec: GymSpec) -> list[Callable[[Trajectory], Trajectory]]:
-    """Raises InputError if it has none, or one that does not work."""
+def mirrors_of(spec: GymSpec, setting: str) -> list[Callable[[Trajectory], Trajectory]]:
+    """Raises InputError for the `setting` if it has none, or one that does not work."""
     mirrors = [partial(_reflect, spec, mirror) for mirror in _known(spec)]
     if not mirrors:
         raise InputError(
-            f"kaleidoscope knows no symmetry of {spec.name}. It knows those of Fetch and of "
+            f"{setting} knows no symmetry of {spec.name}. It knows those of Fetch and of "
             "a PointMaze with symmetric walls. Give the environment `mirrors`, or leave it out."
         )
     sizes = spec.spaces

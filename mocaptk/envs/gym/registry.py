@@ -23,9 +23,10 @@ ABSORBED = "absorbed"
 UNSAFE = "over_force_limit"
 """In the info of every step under a force limit: whether it was over."""
 SUCCESS_FLAGS = ("is_success", "success")
+UNSTABLE = slice(int(mujoco.mjtWarning.mjWARN_BADQPOS), int(mujoco.mjtWarning.mjWARN_BADQACC) + 1)
+"""Those of MuJoCo's warnings that mean divergence."""
 
 _ROBOTICS = re.compile(r"Fetch|Hand(Reach|Manipulate)|(Point|Ant)Maze|AdroitHand|FrankaKitchen")
-_UNSTABLE = slice(int(mujoco.mjtWarning.mjWARN_BADQPOS), int(mujoco.mjtWarning.mjWARN_BADQACC) + 1)
 
 Gym = gymnasium.Env[Any, Any]
 
@@ -76,7 +77,7 @@ def physics_of(env: Gym) -> tuple[mujoco.MjModel, mujoco.MjData] | None:
 
 def check_stable(data: mujoco.MjData) -> None:
     """MuJoCo puts an unstable simulation back to its start, which looks healthy."""
-    counts = data.warning.number[_UNSTABLE]
+    counts = data.warning.number[UNSTABLE]
     if counts.any():
         counts[:] = 0  # an environment's reset may not clear them
         raise FloatingPointError("the simulation became unstable")

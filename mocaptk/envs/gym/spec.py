@@ -50,6 +50,12 @@ class GymSpec:
             terminated = episode.terminated and rows > episode.steps
             self.demos.append(Trajectory(torch.from_numpy(observations), actions, terminated))
 
+    def with_demos(self, demos: list[Trajectory]) -> "GymSpec":
+        """The same environment, with other demonstrations."""
+        other = GymSpec(self.name, demos)
+        other.probe = self.probe
+        return other
+
     def expert_batch(self, count: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
         """Demonstrated observations, and the action that was taken at each."""
         observations, actions = self.demonstrated

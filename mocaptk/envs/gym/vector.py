@@ -124,7 +124,7 @@ class VectorEnv:
                 self._step(running, policy(Timestep(observations, ids, step)).numpy())
             for copy in batch:
                 episodes.append(copy.episode)
-                self._count_end(copy.episode)
+                self._count_end(copy.episode.fault)
         return episodes
 
     def _seed(self) -> int:
@@ -142,13 +142,13 @@ class VectorEnv:
         step_share(0)
         list(others)
 
-    def _count_end(self, episode: GymEpisode) -> None:
+    def _count_end(self, fault: str | None) -> None:
         """Raises MocaptkError when too many episodes in a row have broken down."""
-        self._faults = self._faults + 1 if episode.fault else 0
+        self._faults = self._faults + 1 if fault else 0
         if self._faults >= PATIENCE:
             raise MocaptkError(
                 f"{self.spec.name} broke down in {PATIENCE} episodes in a row, the last with "
-                f"{episode.fault} Correct the environment, then run the same command to go on."
+                f"{fault} Correct the environment, then run the same command to go on."
             )
 
 

@@ -58,8 +58,12 @@ class BehaviourCloning(Learner):
         self.actor.normaliser.update(observations, self._group, STD_FLOOR)
 
     @one_thread()
-    def iterate(self, steps: int = _STEPS) -> dict[str, float]:
-        for _ in range(steps):
+    def iterate(self, steps: int = _STEPS, anneal: bool = False) -> dict[str, float]:
+        """With `anneal`, the learning rate falls to nothing over these steps."""
+        for step in range(steps):
+            if anneal:
+                rate = self.settings.learning_rate * min(2 * (1 - step / steps), 1)
+                self._optimiser.param_groups[0]["lr"] = rate
             observations, actions = self.expert_batch(self.settings.minibatch, self.generator)
             loss = self.distribution.cloning_loss(self.actor(observations), actions)
             self._optimiser.minimise(loss)
@@ -88,10 +92,11 @@ def clone(
     steps: int,
     generator: torch.Generator,
     group: ProcessGroup,
+    anneal: bool = False,
 ) -> None:
     """Clone an expert for `steps` gradient steps, as another method's warm start."""
     cloning = BehaviourCloning(
         actor, expert_batch, distribution, CloningSettings(), generator, group
     )
     cloning.warm_up()
-    cloning.iterate(steps)
+    cloning.iterate(steps, anneal)

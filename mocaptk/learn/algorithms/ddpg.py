@@ -1,12 +1,15 @@
 """DDPG, with the behaviour cloning loss and Q-filter of Nair et al. (2018)."""
 
 import copy
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import linear
 
-from mocaptk.learn.modules.networks import STD_FLOOR, Actor, mlp, soft_update
+from mocaptk.learn.modules.backprop import Backprop
+from mocaptk.learn.modules.networks import STD_FLOOR, Actor, Normaliser, mlp
 from mocaptk.learn.optim import Soap
 from mocaptk.learn.storage.replay import Transitions
 from mocaptk.parallel.distributed import SINGLE, ProcessGroup
@@ -36,6 +39,31 @@ class DdpgSettings:
     """Clone only the actions that the critic prefers to the actor's own."""
 
 
+class _ProjectingNormaliser(Normaliser):
+    projection: Tensor
+
+    def __init__(self, projection: Tensor) -> None:
+        super().__init__(len(projection))
+        self.register_buffer("projection", projection.clone())
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return super().forward(linear(inputs, self.projection, None))
+
+    def update(self, inputs: Tensor, group: ProcessGroup = SINGLE, floor: float = 1e-3) -> None:
+        super().update(linear(inputs, self.projection), group, floor)
+
+
+def bounded_actor(
+    sizes: Sequence[int], generator: torch.Generator, projection: Tensor | None
+) -> Actor:
+    """`sizes` are those of the observations, the hidden layers and the actions."""
+    inputs = sizes[0] if projection is None else len(projection)
+    actor = Actor(inputs, sizes[1:-1], torch.ones(sizes[-1]), generator, bounded=True)
+    if projection is not None:
+        actor.normaliser = _ProjectingNormaliser(projection)
+    return actor
+
+
 class Ddpg(nn.Module):
     limits: Tensor
     """The least and the greatest reward so far. No return can lie outside what these add up to,
@@ -48,11 +76,14 @@ class Ddpg(nn.Module):
         actions: int,
         generator: torch.Generator,
         group: ProcessGroup = SINGLE,
+        projection: Tensor | None = None,
     ) -> None:
+        """With an (inputs, observations) `projection`, the networks see only those inputs."""
         super().__init__()
-        self.settings, self.group, unit = settings, group, torch.ones(actions)
-        self.actor = Actor(observations, settings.hidden, unit, generator, bounded=True)
-        self.critic = mlp([observations + actions, *settings.hidden, 1], generator)
+        self.settings, self.group = settings, group
+        self.actor = bounded_actor([observations, *settings.hidden, actions], generator, projection)
+        inputs = len(self.actor.normaliser.mean)
+        self.critic = mlp([inputs + actions, *settings.hidden, 1], generator)
         self.policy = self.actor.frozen_copy()
         self.target = copy.deepcopy(self.critic).requires_grad_(False)
         """This and `policy` are the target networks. `policy` is also the result of training."""
@@ -69,52 +100,65 @@ class Ddpg(nn.Module):
         for each in (self.policy, self.first):
             each.load_state_dict(self.actor.state_dict())
 
-    def update(self, steps: Transitions, demonstrated: int) -> dict[str, float]:
+    @torch.inference_mode()
+    def update(
+        self, steps: Transitions, demonstrated: int, critic_only: bool = False
+    ) -> dict[str, float]:
         """`steps` start (updates, rows). The last `demonstrated` rows come from demonstrations."""
         normaliser, discount = self.actor.normaliser, self.settings.discount
-        normaliser.update(steps.observations[0], self.group, STD_FLOOR)
+        if not (critic_only and normaliser.count):  # that would change the actor too
+            normaliser.update(steps.observations[0], self.group, STD_FLOOR)
         self.limits[0] = self.limits[0].minimum(steps.rewards.nan_to_num(neginf=0).min())
         self.limits[1] = self.limits[1].maximum(steps.rewards.max())
         lows, highs = self.group.all_gather(self.limits).T
         self.limits[0], self.limits[1] = lows.min(), highs.max()
         least, most = (self.limits / (1 - discount)).tolist()
-        logs: dict[str, float] = {}
-        for observations, actions, rewards, next_observations, not_done in zip(
-            *vars(steps).values(), strict=True
+        actor, policy = Backprop(self.actor.network), Backprop(self.policy.network)
+        critic, target = Backprop(self.critic), Backprop(self.target)
+        optimiser, logs = self.optimisers["critic"], dict[str, Tensor]()
+        for observations, actions, rewards, next_observations, discounts in zip(
+            steps.observations,
+            steps.actions,
+            steps.rewards[..., None],
+            steps.next_observations,
+            discount * steps.not_done[..., None],
+            strict=True,
         ):
             inputs, next_inputs = normaliser(observations), normaliser(next_observations)
-            next_values = _value(self.target, next_inputs, self.policy.network(next_inputs))
-            returns = (rewards + discount * not_done * next_values).clamp(least, most)
-            values = _value(self.critic, inputs, actions)
-            loss = (values - returns).square().mean()
-            self.optimisers["critic"].minimise(loss)
-            if not self.optimisers["critic"].param_groups[0]["step"] % _ACTOR_EVERY:
-                logs |= self._update_actor(observations, actions, values.detach(), demonstrated)
-        return logs | {"value": values.mean().item(), "value_loss": loss.item()}
+            next_values = target(torch.cat([next_inputs, policy(next_inputs).tanh_()], 1))
+            values = critic(torch.cat([inputs, actions], 1))
+            errors = values - rewards.addcmul(discounts, next_values).clamp_(least, most)
+            optimiser.descend(critic.weight_gradients(errors * (2 / len(errors))))
+            if optimiser.param_groups[0]["step"] % _ACTOR_EVERY:
+                continue
+            torch._foreach_lerp_(target.parameters, critic.parameters, _AVERAGING)
+            if critic_only:
+                continue
+            own = actor(inputs).tanh_()
+            own_values = critic(torch.cat([inputs, own], 1))
+            gradient = self._penalty_gradient(observations, own)
+            climb = torch.full_like(own_values, 1 / len(own))
+            gradient -= critic.input_gradient(climb, inputs.shape[1])
+            if demonstrated:
+                rows = slice(-demonstrated, None)
+                logs["cloned"] = cloned = self._q_filter(values[rows] - own_values[rows])
+                weight = 2 * self.settings.cloning / demonstrated
+                gradient[rows].addcmul_(own[rows] - actions[rows], cloned, value=weight)
+            self.optimisers["actor"].descend(actor.weight_gradients(gradient * (1 - own * own)))
+            torch._foreach_lerp_(policy.parameters, actor.parameters, _AVERAGING)
+        logs |= {"value": values, "value_loss": errors.square()}
+        return {key: each.mean().item() for key, each in logs.items()}
 
-    def _update_actor(
-        self, observations: Tensor, taken: Tensor, taken_values: Tensor, demonstrated: int
-    ) -> dict[str, float]:
-        settings, inputs, logs = self.settings, self.actor.normaliser(observations), {}
-        actions = self.actor.network(inputs)
-        values = _value(self.critic, inputs, actions)
-        loss = settings.action_penalty * actions.square().mean() - values.mean()
+    def _penalty_gradient(self, observations: Tensor, actions: Tensor) -> Tensor:
+        """By the actions: of their mean square, and of their mean squared distance from `first`."""
+        settings = self.settings
+        gradient = actions * (2 * settings.action_penalty / actions.numel())
         if settings.tether and self.first.normaliser.count:
-            drift = (actions - self.first(observations)).square().sum(1).mean()
-            loss = loss + settings.tether * drift
-        if demonstrated:
-            rows = slice(-demonstrated, None)
-            margin = _Q_FILTER_MARGIN * (self.limits[1] - self.limits[0])
-            better = (taken_values[rows] + margin > values[rows]) | (not settings.q_filter)
-            errors = (actions[rows] - taken[rows]).square().sum(1)
-            loss = loss + settings.cloning * (errors * better).mean()
-            logs["cloned"] = float(better.float().mean())
-        self.optimisers["actor"].minimise(loss)
-        soft_update(self.policy, self.actor, _AVERAGING)
-        soft_update(self.target, self.critic, _AVERAGING)
-        return logs
+            drift = actions - self.first(observations)
+            gradient.add_(drift, alpha=2 * settings.tether / len(actions))
+        return gradient
 
-
-def _value(critic: nn.Module, inputs: Tensor, actions: Tensor) -> Tensor:
-    values: Tensor = critic(torch.cat([inputs, actions], dim=1))[:, 0]
-    return values
+    def _q_filter(self, advantages: Tensor) -> Tensor:
+        """1 for each demonstrated action that is to be cloned, and 0 for the others."""
+        margin = _Q_FILTER_MARGIN * (self.limits[1] - self.limits[0])
+        return ((advantages > -margin) | (not self.settings.q_filter)).float()

@@ -38,6 +38,8 @@ class OffPolicySettings:
     """The share of each minibatch that comes from demonstrations, if there are any."""
     warm_start: int = within(2000, 0, 1e6)
     """Gradient steps of cloning the demonstrations, before any simulation."""
+    critic_samples: int = within(0, 0, 1e12)
+    """For so many samples at first only the critic learns, and the actor stays as it started."""
     noise: float = within(0.2, 0, 2)
     """The standard deviation of exploration, as a share of half the action's range."""
     random_actions: float = within(0.3, 0, 1)
@@ -77,7 +79,7 @@ class OffPolicyRunner(Learner):
     def warm_up(self) -> None:
         if self.env.demos and self.settings.warm_start:
             agent, expert, steps = self.agent, self.env.expert_batch, self.settings.warm_start
-            clone(agent.actor, expert, Gaussian(), steps, self.generator, agent.group)
+            clone(agent.actor, expert, Gaussian(), steps, self.generator, agent.group, anneal=True)
             agent.reset_targets()
 
     def warm_start(self, weights: Weights) -> None:
@@ -135,7 +137,7 @@ class OffPolicyRunner(Learner):
             drawn = source.draw(updates * rows, relabel, settings.strategy, self.generator)
             batches.append(vars(drawn.in_batches(updates)).values())
         steps = Transitions(*(torch.cat(columns, dim=1) for columns in zip(*batches, strict=True)))
-        return self.agent.update(steps, demonstrated)
+        return self.agent.update(steps, demonstrated, self.samples <= settings.critic_samples)
 
     def state_dict(self) -> StateDict:
         states = {name: option.state() for name, option in self.options.items()}

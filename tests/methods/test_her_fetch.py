@@ -1,0 +1,108 @@
+import copy
+from dataclasses import replace
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+
+import mocaptk
+from mocaptk.envs.base import EnvConfig
+from mocaptk.envs.goal_env import Trajectory
+from mocaptk.envs.gym.experts import scripted_expert
+from mocaptk.envs.gym.recording import record_episode
+from mocaptk.envs.gym.registry import make
+from mocaptk.envs.gym.spec import GymSpec
+from mocaptk.formats.demos.minari_writer import write_episodes
+from mocaptk.learn.her.grip import demonstrated_grip
+from mocaptk.methods.her import HER
+from mocaptk.runs.run import Run
+
+PICK = "FetchPickAndPlace-v4"
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    """From ten demonstrations that grip gently, as baselines' do."""
+    folder, env = tmp_path_factory.mktemp("fetch"), make(PICK)
+    expert = scripted_expert(PICK, env)
+
+    def gentle(seen):
+        action = expert(seen)
+        return action * np.float32([1, 1, 1, 0.05 if action[3] > 0 else 0.01])
+
+    episodes = [record_episode(env, gentle, seed) for seed in range(10)]
+    (folder / "gentle.hdf5").write_bytes(write_episodes(episodes, PICK))
+    mocaptk.ingest(folder / "gentle.hdf5", folder / "store")
+    settings = {"warm_start": 800, "simulations": 2, "critic_samples": 100}
+    mocaptk.train("her", folder / "run", store=folder / "store", samples=100, settings=settings)
+    return Run(folder / "run")
+
+
+def test_ten_demonstrations_are_enough_to_pick_and_place(run):
+    assert run.settings.grip == (0.01, 0.05)
+    assert run.latest()["result"]["success"] > 0.7
+
+
+def test_the_policy_and_its_onnx_grip_in_the_environment_s_units(run, tmp_path):
+    mocaptk.export(run.folder, tmp_path / "a.onnx")
+    seen = run.demos[0].observations
+    session = onnxruntime.InferenceSession(tmp_path / "a.onnx")
+    (actions,) = session.run(None, {"observations": seen.numpy()})
+    assert actions == pytest.approx(run.policy.act(seen).numpy(), abs=1e-4)
+    assert (actions[:, 3].min(), actions[:, 3].max()) == pytest.approx((-0.01, 0.05), rel=0.05)
+
+
+def test_the_actor_waits_for_the_critic_and_resuming_is_exact(run):
+    saved, first = run.latest()["learner"], run.learner()
+    for name in first.agent.actor.state_dict():
+        assert torch.equal(*(saved["networks"][f"ddpg.{k}.{name}"] for k in ("actor", "first")))
+    first.load_state_dict(saved)
+    clone = copy.deepcopy(first.agent.actor.network.state_dict())
+    first.iterate()
+    assert not torch.equal(first.agent.actor.network[0].weight, clone["0.weight"])
+    second = run.learner()
+    second.load_state_dict(copy.deepcopy(first.state_dict()))
+    for learner in (first, second):
+        learner.iterate()
+    torch.testing.assert_close(first.state_dict(), second.state_dict(), atol=0, rtol=0)
+
+
+def test_another_fetch_task_can_start_from_it(run, tmp_path):
+    settings = {"simulations": 1, "updates": 0.02}
+    new = tmp_path / "slide"
+    mocaptk.train("her", new, env="FetchSlide-v4", init=run.folder, samples=1, settings=settings)
+    started, key = Run(new), "network.0.weight"
+    assert (started.settings.inputs, started.settings.grip) == ("pick_and_place", (0.01, 0.05))
+    assert torch.equal(started.weights[f"ddpg.first.{key}"], run.weights[f"ddpg.policy.{key}"])
+
+
+def test_the_environment_gets_a_gentle_grip_and_the_replay_keeps_the_agent_s_own_units():
+    settings = replace(HER.defaults, grip=(0.01, 0.05), random_actions=1, hidden=(4,), replay=999)
+    task = HER.task(GymSpec("toys:Point-v0"), settings)
+    learner = HER.learner(task, settings, EnvConfig(8, 0), torch.Generator().manual_seed(0))
+    learner.iterate()
+    kept = learner.replay.state_dict()["columns"]
+    steps = kept["after"][:-1] > 0
+    moves, actions = kept["observations"].diff(dim=0)[steps, 1], kept["actions"][:-1][steps, 1]
+    assert actions.min() < -0.9 < 0.9 < actions.max()
+    due = 0.25 * actions * torch.where(actions < 0, 0.01, 0.05)
+    torch.testing.assert_close(moves, due, atol=1e-6, rtol=0)
+
+
+def test_a_side_that_no_demonstration_uses_keeps_its_whole_range():
+    demo = Trajectory(torch.zeros(2, 1), torch.tensor([[-1, 0.0], [1, 0.5]]))
+    assert demonstrated_grip([demo]) == (1, 0.5)
+
+
+@pytest.mark.parametrize("env", [PICK, "FetchPush-v4", "toys:Point-v0"])
+def test_with_no_demonstrations_every_environment_has_the_general_settings(env):
+    assert HER.preset_for(GymSpec(env), HER.defaults) == HER.preset
+
+
+def test_a_released_run_s_settings_switch_none_of_this_on():
+    """A run's file lacks the keys that came after it, and gets these."""
+    settings = HER.defaults
+    assert not (settings.augment_demos)
+    assert not (settings.critic_samples)
+    assert (settings.inputs, settings.grip) == ("plain", (1, 1))
