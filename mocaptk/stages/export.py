@@ -40,7 +40,7 @@ def export(
 
     That is `.bvh`, `.glb`, `.npy` (poselib, with an `.xml` beside it), `.npz`, `.csv`, or `.onnx`
     for a run's policy, with any further networks that it needs beside it. That of a robot's
-    `mimic` run is in BeyondMimic's layout, holds one `clip`, and is played once as a check.
+    tracker is in BeyondMimic's layout, holds one `clip`, and is played once as a check.
     A `.csv` is a `table` of "angles", "forces" or, by default for a muscle run, "activations".
     A robot's angles have the layout that robot trainers read, and so has its `.pkl`, GMR's.
     A run plays `clip`, which may be from another `store`, follows `path` at `speed`, or plays a
