@@ -57,6 +57,8 @@ class Kinematic(CpuSimulator):
 
     def step(self, targets):
         self.frame += 1
+        self._qpos[:] = self.reference.qpos[self.frame]
+        self._qvel[:] = self.reference.qvel[self.frame]
         return torch.tensor([False])
 
     def state(self):
