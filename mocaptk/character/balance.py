@@ -23,10 +23,13 @@ def imbalance(character: Character, bodies: Bodies, fps: float) -> Floats:
     smooth = gaussian_filter1d(centres, _SMOOTHING_SECONDS * fps, axis=0, mode="nearest")
     acceleration = np.diff(smooth, 2, axis=0, prepend=smooth[:1], append=smooth[-1:]) * fps**2
     zero_moment = (centres - acceleration * centres[:, 2:] / GRAVITY)[:, :2] @ (1, 1j)
-    tree, owners = character.tree, character.tree.hull_bodies
-    points = bodies.positions[:, owners] + rotate(bodies.orientations[:, owners], tree.hull_centres)
-    is_down = points[..., 2] - tree.hull_radii < AIRBORNE
+    tree = character.tree
+    is_near = (bodies.clearance < AIRBORNE).any(axis=0)[tree.hull_bodies]  # a mesh has many points
+    owners, radii = tree.hull_bodies[is_near], tree.hull_radii[is_near]
+    levers = rotate(bodies.orientations[:, owners], tree.hull_centres[is_near])
+    points = bodies.positions[:, owners] + levers
+    is_down = points[..., 2] - radii < AIRBORNE
     offsets = zero_moment[:, None] - points[..., :2] @ (1, 1j)
-    beyond = (offsets[..., None] * _DIRECTIONS).real - tree.hull_radii[:, None]
-    margins = np.where(is_down[..., None], beyond, np.inf).min(axis=1).max(axis=1)
+    beyond = ((offsets * direction).real - radii for direction in _DIRECTIONS)
+    margins = np.max([each.min(axis=1, where=is_down, initial=np.inf) for each in beyond], axis=0)
     return np.where(is_down.any(axis=1), margins.clip(min=0), 0)
