@@ -24,7 +24,7 @@ def imbalance(character: Character, bodies: Bodies, fps: float) -> Floats:
     acceleration = np.diff(smooth, 2, axis=0, prepend=smooth[:1], append=smooth[-1:]) * fps**2
     zero_moment = (centres - acceleration * centres[:, 2:] / GRAVITY)[:, :2] @ (1, 1j)
     tree = character.tree
-    is_near = (bodies.clearance < AIRBORNE).any(axis=0)[tree.hull_bodies]  # a mesh has many points
+    is_near = bodies.clearance.min(axis=0)[tree.hull_bodies] < AIRBORNE  # a mesh has many points
     owners, radii = tree.hull_bodies[is_near], tree.hull_radii[is_near]
     levers = rotate(bodies.orientations[:, owners], tree.hull_centres[is_near])
     points = bodies.positions[:, owners] + levers
