@@ -1,7 +1,6 @@
 """The command that shows a file, a store or a run in the browser."""
 
-import gc
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -28,9 +27,7 @@ def view(
     as_json: Json = False,
 ) -> None:
     """Play a recording, browse a store or control a policy live, in the browser."""
-    with reporting(as_json), suppress(KeyboardInterrupt), ExitStack() as starting:
-        gc.disable()  # collecting during the imports would delay the first frame by a tenth
-        starting.callback(gc.enable)
+    with reporting(as_json), suppress(KeyboardInterrupt):
         from mocaptk.formats.motion.conventions import ReadOptions
         from mocaptk.stages.view import view
 
@@ -39,7 +36,6 @@ def view(
             invitation = Ending("Open that address in a browser. Press Ctrl-C here to stop.")
             emit({"address": page.address}, as_json, lambda r: str(r["address"]), invitation)
             print(end="", flush=True)  # whoever reads a pipe is waiting for the address
-            starting.close()
             page.serve()
     onwards = command("inspect", path, character=character)
     if path.is_file() and path.suffix != ".pt":
