@@ -149,7 +149,7 @@ def clip_samples(env: CharacterEnv, rollouts: Rollouts, number: int) -> list[mot
     """Those of each episode on one clip."""
     character, clip = env.character, env.motions.clips[number]
     reference = clip.play(0, clip.frames + motion.swing_frames(character))
-    due = motion.means([motion.gait(character, reference.qpos, reference.qvel)])
+    due = motion.means([motion.gait(character, reference.qpos, reference.qvel, reference.contacts)])
     poses = local_positions(character, reference.qpos[: clip.frames])
     results = []
     for episode in np.flatnonzero(rollouts.clips == number).tolist():

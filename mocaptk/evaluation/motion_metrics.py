@@ -91,12 +91,19 @@ def shortfall(character: Character, qpos: Floats, wanted: Floats) -> int | None:
     return min(due.argmax(axis=0)[~is_met].tolist(), default=None)
 
 
-def gait(character: Character, qpos: Floats, qvel: Floats) -> Samples:
-    """Samples whose means are the speed, the cadence and the foot slide."""
+def gait(
+    character: Character, qpos: Floats, qvel: Floats, contacts: Bools | bool = False
+) -> Samples:
+    """Samples whose means are the speed, the cadence and the foot slide.
+
+    A reference has `contacts`, in which a foot counts as on the floor. In a robot's joint angles,
+    which are kept as they came, a planted foot may hover.
+    """
     heights, speeds = feet(character, qpos, qvel)
+    landings = _landings(character, np.where(contacts, 0, heights), speeds)
     return {
         "speed": length(np.diff(qpos[:, :2], axis=0)) * character.fps,
-        "cadence": _landings(character, heights, speeds).sum(axis=1) * float(character.fps),
+        "cadence": landings.sum(axis=1) * float(character.fps),
         "foot_slide": speeds[heights <= 0],
     }
 
