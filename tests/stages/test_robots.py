@@ -11,6 +11,7 @@ from scipy.spatial.transform import Rotation
 
 import mocaptk
 from helpers import ROBOT, replay_error
+from mocaptk.evaluation import motion_metrics
 from mocaptk.formats.motion.conventions import ReadOptions
 from mocaptk.stages.inspect import inspect
 
@@ -126,11 +127,16 @@ def test_a_misread_clip_is_refused_with_the_cause(ingest, tmp_path, name, rows, 
     assert cause in messages(result, "refused")
 
 
-def test_swapped_legs_are_refused_where_the_feet_show_it(ingest, data, tmp_path):
-    rows = np.loadtxt(data / "robots/motions/g1_dance1_subject2.csv", delimiter=",")[600:900]
-    rows[:, 7:19] = np.roll(rows[:, 7:19], 6, axis=1)
-    result = ingest(write(tmp_path / "a.csv", rows), data / "robots/g1/g1_capsules.xml")
-    assert "left and right legs must be swapped" in messages(result, "refused")
+def test_another_joint_order_is_refused_where_the_feet_show_it(ingest, data, tmp_path):
+    dance = np.loadtxt(data / "robots/motions/g1_dance1_subject2.csv", delimiter=",")
+    swapped = [*range(6, 12), *range(6), *range(12, 29)]
+    isaac = [0, 6, 12, 1, 7, 13, 2, 8, 14, 3, 9, 15, 22, 4, 10, 16, 23, 5, 11]
+    isaac += [17, 24, 18, 25, 19, 26, 20, 27, 21, 28]
+    for name, rows, joints in ("a", dance[600:900], swapped), ("b", dance[150:240], isaac):
+        write(tmp_path / f"{name}.csv", np.c_[rows[:, :7], rows[:, 7:][:, joints]])
+    first, second = ingest(tmp_path, data / "robots/g1/g1_capsules.xml")["refused"]
+    assert "left and right legs must be swapped" in first["message"]
+    assert "breadth-first order" in second["message"]
 
 
 def test_a_robot_on_its_back_or_its_side_is_no_misreading(ingest, tmp_path):
@@ -259,3 +265,11 @@ def test_the_go2s_clips_are_grounded_and_limited(ingest, data, tmp_path):
     heights = lowest_paws(model, reference(tmp_path, "go2_walk0").qpos)
     assert heights.min() > -1e-6
     assert np.median(heights) < 0.005
+
+
+def test_a_trots_cadence_counts_the_feet_that_hover_in_its_file(ingest, data, tmp_path):
+    """The Go2's front feet stay 12 to 25 mm up. Each of its four lands once in 16 frames of 30."""
+    ingest(data / "robots/motions/go2_trot.pkl", data / "robots/go2/go2.xml")
+    robot, trot = mocaptk.open_store(tmp_path / "store").character, reference(tmp_path, "go2_trot")
+    cadence = motion_metrics.gait(robot, trot.qpos, trot.qvel, trot.contacts)["cadence"]
+    assert np.mean(cadence) == pytest.approx(4 * 30 / 16, rel=0.02)

@@ -44,7 +44,7 @@ def poses_of(angles: JointAngles, character: Character, options: ReadOptions) ->
             f"if they are read so, but this format has {angles.order}",
             "Reorder those four columns.",
         )
-    _check_sides(character, poses, angles.fps)
+    _check_order(character, poses, angles.fps)
     return poses
 
 
@@ -53,24 +53,44 @@ def mirror_partners(character: Character) -> tuple[Ints, Floats, Bools]:
     tree, flip = character.tree, np.array([1, -1, 1])
     at = character.rest.positions[character.model.jnt_bodyid[1:] - 1] + tree.anchors
     alignments = (tree.axes * -flip) @ tree.axes.T  # an axis of rotation reflects the other way
-    depths = character.moved_by[character.model.jnt_bodyid[1:] - 1].cumsum(axis=1).diagonal()
+    depths = _depths(character)
     gaps = length((at * flip)[:, None] - at) + 1 - np.abs(alignments) + (depths[:, None] != depths)
     partners, hinges = gaps.argmin(axis=1), np.arange(len(at))
     return partners, np.sign(alignments[hinges, partners]), gaps[hinges, partners] <= _ASYMMETRY
 
 
-def _check_sides(character: Character, poses: Floats, fps: float) -> None:
-    """A robot's motors are often listed with the right leg first, and its joints with the left."""
+def _depths(character: Character) -> Ints:
+    """(hinges,) each one's place in its chain from the root."""
+    return character.moved_by[character.model.jnt_bodyid[1:] - 1].cumsum(axis=1).diagonal()
+
+
+def _check_order(character: Character, poses: Floats, fps: float) -> None:
+    """Tries the other orders that are in use, for one in which the feet meet the floor far better.
+
+    A robot's motors are often listed with the right leg first, and its joints with the left.
+    """
     partners, _, has_partner = mirror_partners(character)
     on_legs = character.moved_by[character.feet].any(axis=0) & has_partner
-    swapped = poses.copy()
-    swapped[:, 7 + np.flatnonzero(on_legs)] = poses[:, 7 + partners[on_legs]]
-    if _misfit(character, swapped, fps) < 0.6 * _misfit(character, poses, fps) - 0.003:
-        raise FormatError(
-            "its left and right legs must be swapped, since its feet stay on the floor only if "
-            "they are read the other way round",
-            "Put the joints in the model's order, which `mocaptk inspect` shows for its file.",
-        )
+    orders = {  # the joint that each column would hold, and the share of the misfit that proves it
+        "left and right legs must be swapped": (
+            np.where(on_legs, partners, np.arange(len(partners))),
+            0.6,
+        ),
+        "joints must be in breadth-first order, as in Isaac Lab": (
+            np.argsort(_depths(character), kind="stable"),
+            0.25,
+        ),
+        "joints must be in alphabetical order": (np.argsort(character.hinge_names), 0.25),
+    }
+    misfit = _misfit(character, poses, fps)
+    for cause, (joints, share) in orders.items():
+        other = poses.copy()
+        other[:, 7 + joints] = poses[:, 7:]
+        if _misfit(character, other, fps) < share * misfit - 0.003:
+            raise FormatError(
+                f"its {cause}, since its feet stay on the floor only if they are read so",
+                "Put the joints in the model's order, which `mocaptk inspect` shows for its file.",
+            )
 
 
 def _in_order(angles: JointAngles, character: Character) -> Floats:
