@@ -9,6 +9,9 @@ from mocaptk.arrays import StateDict
 from mocaptk.envs.base import Networks
 from mocaptk.envs.character import EPISODE_SECONDS, CharacterEnv, Part
 
+FIRST_SHARE = 0.1
+"""The share of episodes that `FailureReplay` starts at a clip's first frame."""
+
 _KEPT = 0.8
 """The share of the failure counts that is kept each time the distribution is updated."""
 _UPDATE_SAMPLES = 20_000
@@ -122,13 +125,18 @@ class FailureReplay(ReferenceStateInit):
     A replay that fails again is not replayed, or what no policy can do would crowd out the rest.
     """
 
-    _KEPT, _SHARE, _FIRST_SHARE = 256, 0.4, 0.1
+    _KEPT, _SHARE = 256, 0.4
     _LEAD_SECONDS = (0.25, 1.35)
 
     def __init__(
-        self, env: CharacterEnv, weights: Tensor | None = None, seconds: float = EPISODE_SECONDS
+        self,
+        env: CharacterEnv,
+        weights: Tensor | None = None,
+        seconds: float = EPISODE_SECONDS,
+        first_share: float = FIRST_SHARE,
     ) -> None:
         super().__init__(env, weights, seconds=seconds)
+        self._first_share = first_share
         self._failures, self._is_training = torch.zeros(0, dtype=torch.long), True
         self._is_replay = torch.zeros(env.num_envs, dtype=torch.bool)
 
@@ -152,7 +160,7 @@ class FailureReplay(ReferenceStateInit):
             lead = ((least + when * (most - least)) * env.character.fps).long()
             before = (failed - lead).maximum(first[clip[failed]])
             rows = before.where(is_replay, rows)
-        return rows.where(kind < 1 - self._FIRST_SHARE, first[clip[rows]])
+        return rows.where(kind < 1 - self._first_share, first[clip[rows]])
 
     def state_dict(self) -> StateDict:
         return {"failures": self._failures, "is_replay": self._is_replay}

@@ -33,7 +33,7 @@ _LEAST_PRETRAINED_SAMPLES, _SOMERSAULT_SAMPLES = 40_000, 400_000
 _WIDE, _WIDE_FRAMES = (384, 192), 50_000
 """From scratch, a library of more frames gets wider networks."""
 _ROBOT_SAMPLES, _ROBOT_SAMPLES_A_FRAME = 300_000, 150
-_ROBOT_NOISE = 0.1
+_ROBOT_NOISE = 0.06
 """Its sensors' noise does the rest of the exploring."""
 _ROBOT_PUSH = 0.5
 """m/s. By default, a robot's strongest push changes its velocity by so much."""
@@ -105,13 +105,12 @@ def _check(task: MimicTask, settings: MimicSettings) -> None:
 def _learner(
     task: MimicTask, settings: MimicSettings, config: EnvConfig, generator: torch.Generator
 ) -> ModelBasedRunner:
-    env = task.make(config)
     if isinstance(task, RobotTask):
-        states = task.states
+        env, states = task.for_training().make(config), task.states
         knowledge = states.onboard, partial(states.privileged, env), states.leg_gaps()
         return RobotRunner(env, *knowledge, settings, generator, config.group)
     runner = _FromPretrained if settings.pretrained else ModelBasedRunner
-    return runner(env, task.states.table, settings, generator, config.group)
+    return runner(task.make(config), task.states.table, settings, generator, config.group)
 
 
 def _policy(task: MimicTask, settings: MimicSettings, weights: Weights) -> Policy:

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from xml.etree.ElementTree import Element, SubElement, fromstring, tostring
 
 import mujoco
+import numpy as np
 
 from mocaptk.arrays import Floats
 from mocaptk.character.character import Character
@@ -35,6 +36,8 @@ class Physics:
 FAST = Physics(rate=60, solver="PGS", iterations=10, self_collision=False)
 FINE = Physics(rate=120, solver="PGS", iterations=10, self_collision=True)
 STRICT = Physics(rate=480, solver="Newton", iterations=100, self_collision=True)
+COARSE = replace(STRICT, rate=_ROBOT_RATE)
+"""For a robot, this is its own file too, but with as long a step as that model can take."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,18 +59,20 @@ class Scene:
     physics: Physics = FAST
     objects: Sequence[Box] = ()
 
-    @property
+    @cached_property
     def substeps(self) -> int:
         """Physics steps in a control step."""
         rate: float = self.physics.rate
         if robot := self.character.robot:
-            rate = robot.physics_rate if self.is_original else max(rate, _ROBOT_RATE)
+            rate = robot.physics_rate if self.physics == STRICT else max(rate, _ROBOT_RATE)
+            if self.physics == COARSE:
+                rate = min(max(rate, _least_rate(robot)), robot.physics_rate)
         return math.ceil(rate / self.character.fps)
 
     @property
     def is_original(self) -> bool:
         """Whether it is a robot's own file, whose bodies keep the frames that they have there."""
-        return bool(self.character.robot) and self.physics == STRICT
+        return bool(self.character.robot) and self.physics in (STRICT, COARSE)
 
     @cached_property
     def mjcf(self) -> str:
@@ -125,6 +130,9 @@ class Scene:
             for body in document.findall("worldbody//body")
             for geom in body.iter("geom")
         }
+        if self.physics == COARSE:
+            timestep = repr(1 / (self.character.fps * self.substeps))
+            SubElement(SubElement(document, "option", timestep=timestep), "flag", island="disable")
         return document, solids
 
     def compile(self) -> mujoco.MjModel:
@@ -132,6 +140,20 @@ class Scene:
         spec = mujoco.MjSpec.from_string(self.mjcf)
         spec.compiler.discardvisual = True
         return spec.compile()
+
+
+def _least_rate(robot: Robot) -> float:
+    """The fewest steps a second at which its servos and its constraints behave as in its file.
+
+    With fewer, a servo's damping would reverse its joint's speed within one step, or MuJoCo would
+    soften a constraint whose time constant is under two steps.
+    """
+    model = mujoco.MjModel.from_xml_string(robot.original)
+    damping = -model.actuator_biasprm[:, 2] * model.dof_invweight0[6:]
+    solrefs = model.geom_solref, model.pair_solref, model.jnt_solref, model.eq_solref
+    seconds = np.concatenate(solrefs)[:, 0]
+    constraints = np.where(seconds > 0, 2 / seconds, np.sqrt(np.abs(seconds)) * 2)
+    return float(max(damping.max(), constraints.max()))
 
 
 def _add_box(world: Element, box: Box) -> None:

@@ -7,6 +7,7 @@ import torch
 
 from mocaptk.envs.state_space import ReferenceTable, StateSpace
 from mocaptk.learn.algorithms import supertrack
+from mocaptk.learn.modules.unrolled import SkipMlp, Unrolled
 from mocaptk.learn.storage.trajectories import Steps, TrajectoryBuffer
 
 ROWS, STEPS, BATCH = 12, 5, 7
@@ -114,3 +115,18 @@ def test_replayed_steps_are_consecutive_and_never_overwritten(added):
     rows = replay.draw(500, 3, torch.Generator().manual_seed(0)).rows
     assert (rows.diff(dim=0) == 1).all()
     assert set((rows % 100).flatten().tolist()) == set(range(max(added - 8, 0), added))
+
+
+def test_a_row_with_a_large_gradient_counts_only_so_many_times_the_median():
+    network = SkipMlp(torch.ones(3), [4], torch.ones(2), torch.Generator())
+    inputs, unrolled = torch.randn(3, 3), Unrolled(network, 1, 3, 3, torch.float32)
+    with torch.no_grad():
+        unrolled.begin()
+        unrolled.inputs[0] = inputs
+        unrolled.forward(0)
+        unrolled.backward(0, torch.tensor([[1.0, 0], [0, 2], [60, 80]]))
+        unrolled.limit_rows(2.5)
+        own = unrolled.gradients()
+    limited = torch.tensor([[1.0, 0], [0, 2], [3, 4]])
+    expected = torch.autograd.grad(network(inputs), list(network.parameters()), limited)
+    torch.testing.assert_close(own, list(expected))

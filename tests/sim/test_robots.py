@@ -9,7 +9,7 @@ from legged import write_robot
 
 from mocaptk.character.robot.importer import import_robot
 from mocaptk.sim.cpu import CpuSimulator
-from mocaptk.sim.scene import FAST, STRICT, Scene
+from mocaptk.sim.scene import COARSE, FAST, STRICT, Scene
 
 FLOOR = "<worldbody>", '<worldbody><geom type="plane" size="0 0 1" friction="0.3" priority="2"/>'
 TURNED = 'pos="0 0 0.4"', 'pos="0 0 0.4" euler="0 0 30"'
@@ -85,6 +85,21 @@ def test_the_stand_in_stays_near_the_file(tmp_path):
     robot, _ = import_robot(path)
     assert Scene(robot, FAST).substeps == 4
     assert compare(robot, plain_model(path), FAST, 25, swing=0.2)[0] < 0.03
+
+
+@pytest.mark.parametrize(
+    ("changes", "substeps"),
+    [
+        ((), 5),  # a knee's kd of 2.5 would stop its 0.011 kg m² in 4.4 ms
+        ([('size="0.02"/>', 'size="0.02" solref="0.005 1"/>')], 8),
+        ([("<asset>", '<option timestep="0.01"/><asset>')], 2),
+    ],
+)
+def test_training_takes_longer_steps_where_the_file_allows(tmp_path, changes, substeps):
+    path = write_robot(tmp_path, 4, *changes)
+    robot, _ = import_robot(path)
+    assert Scene(robot, COARSE).substeps == substeps
+    assert compare(robot, plain_model(path), COARSE, 25, swing=0.2)[0] < 0.02
 
 
 def test_a_push_finds_the_chest_of_a_humanoid_that_was_given_hands(tmp_path):

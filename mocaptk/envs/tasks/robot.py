@@ -12,11 +12,12 @@ from mocaptk.character.robot.deployment import action_scale, file_axes, robot_of
 from mocaptk.envs.character import CharacterEnv, Part, Start
 from mocaptk.envs.motion_lib import MotionLib
 from mocaptk.envs.onboard import Onboard, symmetric
+from mocaptk.envs.resets import FIRST_SHARE, FailureReplay
 from mocaptk.envs.task import Action, Observation
 from mocaptk.envs.tasks.mimic import MimicTask, MimicTaskSettings, ServoReference, States, task_of
 from mocaptk.retarget.leg_gaps import leg_gaps
 from mocaptk.sim.robot import RobotSimulator, Variation
-from mocaptk.sim.scene import STRICT
+from mocaptk.sim.scene import COARSE, STRICT
 
 _FRICTION = (0.3, 1.2)
 _MASS, _GAINS = 0.1, 0.15
@@ -27,6 +28,8 @@ _LEG_MARGIN = 0.06
 """The gap that the legs should keep between them, as a share of that height too."""
 _CONDITIONS = 7
 """Friction, mass, kp, kd and the centre of mass. The world model is told them."""
+_EPISODE_SECONDS = 3
+"""In training. A longer replay of a failure would spend its samples beyond the hard part."""
 
 
 class RobotStates(States):
@@ -122,6 +125,13 @@ class Randomisation(Part):
 @dataclass(frozen=True, kw_only=True)
 class RobotTask(MimicTask):
     states: RobotStates
+
+    def for_training(self) -> "RobotTask":
+        """With longer steps of the physics, and short episodes all over a long clip."""
+        seconds = float(self.motions.lengths.float().mean()) / self.motions.character.fps
+        first_share = min(_EPISODE_SECONDS / seconds, FIRST_SHARE)
+        resets = partial(FailureReplay, seconds=_EPISODE_SECONDS, first_share=first_share)
+        return replace(self, physics=COARSE, resets=resets)
 
 
 def robot_task(motions: MotionLib, settings: MimicTaskSettings) -> RobotTask:

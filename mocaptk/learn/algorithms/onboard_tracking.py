@@ -27,6 +27,8 @@ _OFFSET_WEIGHT, _RATE_WEIGHT = 0.1, 0.5
 _CROWDING_WEIGHT, _CROWDING_SOFTNESS = 4.0, 0.01
 """The cost of each metre by which the legs are too close, and the metres over which it sets in.
 The world model cannot foresee a foot catching on the other leg, so the policy must keep clear."""
+_MOST_GRADIENT = 1.5
+"""A rollout's gradient is limited to so many times the median, or those that fall would rule."""
 
 
 def typical_offsets(onboard: Onboard) -> Tensor:
@@ -55,7 +57,7 @@ class OnboardLoss:
         generator: torch.Generator,
         clip: float = 1,
     ) -> None:
-        """`shape` is the steps of a rollout, and the batch."""
+        """`shape` is the steps of a rollout, and the batch. `clip` scales the gradients' limits."""
         self._onboard, self._shape, self._generator, self._clip = onboard, shape, generator, clip
         self._leg_gaps = leg_gaps
         self._sizes = [sum(onboard.readings.values()), len(onboard.default_pose)]
@@ -107,6 +109,7 @@ class OnboardLoss:
             by_offsets[step].addcmul_(by_late, delays).add_(by_last.clamp(-self._clip, self._clip))
             onboard.read_back_(gradient, by_errors, wanted[step])
             gradient[:, space.heights].addcmul_(by_contacts, slopes[step])
+        policy.limit_rows(_MOST_GRADIENT * self._clip)
         return cost.detach().mean(), policy.gradients()
 
     def cost(self, states: Tensor, offsets: Tensor, rows: Tensor, in_clip: Tensor) -> Tensor:

@@ -104,6 +104,13 @@ class Unrolled:
             torch.ops.aten.silu_backward.grad_input(above, sums[layer], grad_input=results[layer])
         return torch.mm(deltas[0], self._backward[0]).to(gradient)
 
+    def limit_rows(self, times: float) -> None:
+        """Scale down each row of the batch whose gradient is over so many `times` the median."""
+        norms = self._deltas[-1].float().square().sum((0, 2)).sqrt().clamp(min=1e-12)
+        scale = (times * norms.median() / norms).clamp(max=1)
+        for deltas in self._deltas:
+            deltas.mul_(scale[:, None])
+
     def gradients(self) -> list[Tensor]:
         """Those of the weights, summed over every step."""
         first, *others = (

@@ -34,10 +34,10 @@ _UPDATES = 8
 """Those of both networks in an iteration."""
 _WINDOW = 3
 """Steps in a row that the model is trained to predict."""
-_WINDOWS, _ROLLOUTS = 3, 0.5
-"""The sizes of the model's and the policy's batches, for each simulation."""
-_CANDIDATES, _MOST_PRIORITY = 8, 1.5
-"""Rollouts start from one in so many drawn states, chosen by the square of their cost up to a
+_WINDOWS = 3
+"""The size of the model's batch, for each simulation."""
+_MOST_PRIORITY = 1.5
+"""Rollouts start from some of the drawn states, chosen by the square of their cost up to this
 limit. Stumbles are rare, and the policy must learn to recover from them."""
 _TAKE_OFF_SECONDS, _TAKE_OFF_SPEED = 0.27, 0.8
 """So are jumps. A state counts as costly if the reference rises at over so many m/s soon after."""
@@ -75,7 +75,7 @@ class ModelBasedRunner:
     beside the simulation and the model's update, with the same result as if they took turns.
     """
 
-    _steps_an_update = 2
+    _steps_an_update, _rollouts_a_simulation, _draws_a_rollout = 2, 0.5, 8
     rank_local: Collection[str] = ("generator", "episodes", "replay")
     metrics: Sequence[Metric] = (
         Metric("model_error", "", "lower", "curves"),
@@ -113,19 +113,17 @@ class ModelBasedRunner:
         self._replay = TrajectoryBuffer(
             _REPLAY_STEPS, env.num_envs, space.size + memory, space.joints
         )
-        self._windows, self._rollouts = (
-            _WINDOWS * env.num_envs,
-            max(int(_ROLLOUTS * env.num_envs), 1),
-        )
+        self._windows = _WINDOWS * env.num_envs
+        self._rollouts = max(int(self._rollouts_a_simulation * env.num_envs), 1)
         steps = max(round(settings.horizon * table.fps), 1)
         self._model_loss = ModelLoss(table, model, _WINDOW, self._windows, dtype)
         self._policy_loss = self._rollout_loss(
             averages["model"], policy, (steps, self._rollouts), dtype
         )
-        self._candidates = self._rollouts * (_CANDIDATES if space.boldness <= 1 else 1)
+        self._candidates = self._rollouts * (self._draws_a_rollout if space.boldness <= 1 else 1)
         """In a somersault, the costly states are the hopeless ones, so none is preferred."""
-        self._model_updates = max(round(2 * settings.horizon), 1)
-        """A longer rollout needs a better model, and leaves its thread the time to fit one."""
+        self._model_updates = max(round(4 * settings.horizon * self._rollouts_a_simulation), 1)
+        """More imagined steps need a better model, and leave its thread the time to fit one."""
         self._noise = torch.linspace(settings.noise, 0, env.num_envs)[:, None]
         self._global_envs = group.sum_counts(env.num_envs)[0]
         self.seconds = dict.fromkeys(("simulation", "model", "policy"), 0.0)

@@ -16,7 +16,9 @@ from mocaptk.parallel.distributed import ProcessGroup
 class RobotRunner(ModelBasedRunner):
     """What it keeps of a step is the state and then the policy's last offsets."""
 
-    _steps_an_update = 1  # a maker's model is slow to simulate
+    # A maker's model is slow to simulate, and noisy sensors make a noisy gradient. Costly states
+    # are not preferred: pushes and slippery floors make enough of them, and most are hopeless.
+    _steps_an_update, _rollouts_a_simulation, _draws_a_rollout = 1, 1, 1
 
     def __init__(
         self,
