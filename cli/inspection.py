@@ -48,7 +48,9 @@ def inspect(
             use = command(
                 "ingest", "RECORDINGS", store="motions.zarr", character=paths[0], body_map=rig
             )
-            emit(result, as_json, facts, Ending("It can be simulated as a character.", use))
+            as_it_is = ", or as the robot that it is with --robot" * ("robot" in result)
+            verdict = f"It can be simulated as a character{as_it_is}."
+            emit(result, as_json, facts, Ending(verdict, use))
         case "robot":
             use = command("ingest", "CLIPS", store="motions.zarr", robot=paths[0], body_map=rig)
             emit(result, as_json, facts, Ending("It can be simulated as a robot.", use))
