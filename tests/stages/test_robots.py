@@ -139,6 +139,21 @@ def test_another_joint_order_is_refused_where_the_feet_show_it(ingest, data, tmp
     assert "breadth-first order" in second["message"]
 
 
+def test_a_header_gives_the_order_though_its_names_are_not_exact(ingest, tmp_path):
+    names = [f"dof_{joint}_{leg}" for leg in (1, 0, 3, 2) for joint in ("Hip", "Knee")]
+    rows = ROWS[:, [*range(7), 9, 10, 7, 8, 13, 14, 11, 12]]
+    for file, last in ("a.csv", names[-1]), ("b.csv", "ankle"):
+        header = ",".join([*"xyzijkw", *names[:-1], last])
+        np.savetxt(tmp_path / file, rows, delimiter=",", header=header)
+    assert "does not name knee2" in messages(ingest(tmp_path), "refused")
+    assert np.allclose(reference(tmp_path, "a").qpos[::5], as_qpos(ROWS)[::3], atol=1e-6)
+
+
+def test_beyondmimics_npz_is_refused_with_the_cure(ingest, tmp_path):
+    np.savez(path := tmp_path / "a.npz", joint_pos=ROWS[:, 7:], body_quat_w=ROWS[:, None, 3:7])
+    assert "Give the CSV" in messages(ingest(path), "refused")
+
+
 def test_a_robot_on_its_back_or_its_side_is_no_misreading(ingest, tmp_path):
     for name, roll, height in ("back", np.pi, 0.05), ("side", np.pi / 2, 0.175):
         rows = np.tile(gait()[0], (9, 1))

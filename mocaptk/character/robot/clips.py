@@ -1,5 +1,7 @@
 """Matches a file's joint angles to a robot, and refuses those that cannot be meant as they read."""
 
+import re
+
 import numpy as np
 
 from mocaptk.arrays import Bools, Floats, Ints
@@ -16,6 +18,7 @@ _FAR_BEYOND = 0.5
 _SLIP_SECONDS = 0.1
 """A planted foot's speed counts as the distance that it slides in this time."""
 _UPRIGHT = 0.7
+_FILLERS = ("joint", "dof", "pos", "angle", "rad", "q")
 _ASYMMETRY = 0.02
 """Metres between a joint and the mirror image of its partner."""
 
@@ -102,13 +105,30 @@ def _in_order(angles: JointAngles, character: Character) -> Floats:
             f"{character.name} needs {root + len(own)}, for its {len(own)} joints",
             "Give the robot that the clip was made for.",
         )
-    if sorted(angles.names) == sorted(own):
-        return angles.qpos[:, [*range(7), *(7 + angles.names.index(name) for name in own)]]
-    if angles.is_exported:
-        missing = min(set(own) - set(angles.names))
-        cause = f"it was exported from another character, which has no joint {missing}"
+    names = list(angles.names)
+    if angles.is_exported and (missing := set(own) - set(names)):
+        cause = f"it was exported from another character, which has no joint {min(missing)}"
         raise FormatError(cause, "Export it as BVH, which can be retargeted.")
+    if sorted(names) != sorted(own):
+        names, own = [_stem(name) for name in names], [_stem(name) for name in own]
+        if len(names) != len(own) or len(set(own)) < len(own) or all(map(str.isdigit, names)):
+            return angles.qpos.copy()
+    if sorted(names) == sorted(own):
+        return angles.qpos[:, [*range(7), *(7 + names.index(name) for name in own)]]
+    if any(name != due and name in own for name, due in zip(names, own, strict=True)):
+        missing_one = next(n for n, name in enumerate(own) if name not in names)
+        raise FormatError(
+            "its header has the joints in another order than the model's, and does not name "
+            f"{character.hinge_names[missing_one]}",
+            "Give every column its joint's name.",
+        )
     return angles.qpos.copy()
+
+
+def _stem(name: str) -> str:
+    """A joint's name without the words that tables add or leave out."""
+    words = re.findall(r"[a-z]+|\d+", name.lower())
+    return " ".join(word for word in words if word not in _FILLERS)
 
 
 def _check_angles(character: Character, angles: Floats) -> None:

@@ -138,7 +138,10 @@ def _read_pkl(content: bytes, fps: float | None, joints: int | None) -> JointAng
 
 
 def _read_npz(content: bytes, fps: float | None) -> JointAngles | None:
-    if "qpos" not in npz_names(content):
+    if "qpos" not in (keys := npz_names(content)):
+        if "joint_pos" in keys and "body_quat_w" in keys:
+            cause = "this is BeyondMimic's .npz, which does not say what order its joints are in"
+            raise NotMotionError(cause, "Give the CSV that it was made from.")
         return None
     saved = load_npz(content, ("qpos", "fps", "mjcf"))
     qpos = finite("qpos", saved["qpos"], None, None)
@@ -165,6 +168,8 @@ def _read_csv(path: Path, content: bytes, fps: float) -> JointAngles:
         raise OtherTableError("the file is empty", _CSV_LAYOUT) if is_blank else error from None
     rows = _rows(text)
     header = rows.pop(0)[1] if rows and np.isnan(_numbers(rows[0][1])).all() else []
+    if not header and text.startswith("#"):  # as numpy's savetxt writes one
+        header = re.findall(r"[^#,;\s]+", text.partition("\n")[0])
     if rows and rows[0][1] == list(map(str, range(len(rows[0][1])))):
         del rows[0]  # pandas numbers columns that have no names
     width = len(rows[0][1]) if rows else 0
