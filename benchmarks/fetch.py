@@ -1,16 +1,14 @@
 """HER on Fetch, beside stable-baselines3's SAC + HER for the same time.
 
-    python benchmarks/fetch.py [steps] [pick] [few] [push] [quick] [options]
+    python benchmarks/fetch.py [steps] [pick] [few] [push] [longer] [options]
                                [--keep FOLDER] [--seeds N]
 
 Times are CPU seconds of all threads. Ours include making the run, cloning, evaluations and
-checkpoints. `--keep` saves each result, so a repeated command measures only what is missing. The
-peer runs on the first PEER_SEEDS seeds, or on all if that variable is not set.
+checkpoints. `--keep` saves each result, so a repeated command measures only what is missing.
 """
 
 import csv
 import json
-import os
 import time
 from collections.abc import Callable
 from functools import partial
@@ -31,9 +29,10 @@ from mocaptk.motion.episode import Episode
 
 PICK, PUSH, DEMOS = "FetchPickAndPlace-v4", "FetchPush-v4", "fetch_pick_and_place"
 EPISODES = 100
-QUICK = {"inputs": "push", "kaleidoscope": True, "hidden": [64, 64], "simulations": 16}
-QUICK |= {"updates": 0.2, "learning_rate": 1.5e-3, "action_penalty": 1}
+RELATIVE = {"inputs": "relative", "kaleidoscope": True}
+"""Without the inputs that only Fetch has, random actions take long to find the block."""
 OPTIONS = {
+    "plain": {},
     "expert": {"expert_samples": 16_000},
     "curriculum": {"curriculum.reach": "observation[0:3]"},
 }
@@ -57,13 +56,20 @@ def checks(run: Path) -> dict[str, float]:
     return {row["samples"]: round(float(row["success"]), 2) for row in rows if row.get("success")}
 
 
-def ours(run: Path, env: str, seed: int, samples: int, **options: object) -> dict:
+def timed(run: Path, env: str, seed: int, **options: object) -> dict:
     start = time.process_time()
-    result = mocaptk.train("her", run, env=env, seed=seed, samples=samples, **options)
+    result = mocaptk.train("her", run, env=env, seed=seed, **options)
     if result["new_samples"] != result["samples"]:
         raise SystemExit(f"{run} was interrupted, so it cannot be timed. Delete it.")
     figures = {"samples": result["samples"], "seconds": round(time.process_time() - start, 1)}
-    return figures | {"success": success(env, mocaptk.load_policy(run)), "checks": checks(run)}
+    return figures | {"checks": checks(run)}
+
+
+def ours(run: Path, env: str, seed: int, **options: object) -> dict:
+    """`success` is the best checkpoint's, and `last` that of the policy at the end of training."""
+    figures = timed(run, env, seed, **options)
+    policies = {"success": run, "last": run / "checkpoint.pt"}
+    return figures | {key: success(env, mocaptk.load_policy(at)) for key, at in policies.items()}
 
 
 def peer(name: str, seed: int, seconds: float, demos: list[Episode]) -> dict:
@@ -98,14 +104,14 @@ def kept(path: Path, measure: Callable[[], dict]) -> dict:
     return json.loads(file.read_text())
 
 
-def compare(stem: Path, env: str, samples: int, store: Path, count: int, **options: object) -> None:
-    options |= {"store": store, "clips": f"{DEMOS}@:{count}"} if count else {}
+def compare(stem: Path, env: str, store: Path, count: int) -> None:
+    """At default settings and the default budget, from the first `count` demonstrations."""
+    options = {"store": store, "clips": f"{DEMOS}@:{count}"} if count else {}
     demos = mocaptk.open_store(store).episodes(DEMOS)[:count]
     for seed in SEEDS:
         run = Path(f"{stem}-{seed}")
-        seconds = kept(run, partial(ours, run, env, seed, samples, **options))["seconds"]
-        if seed < int(os.environ.get("PEER_SEEDS", len(SEEDS))):
-            kept(Path(f"{run}-peer"), partial(peer, env, seed, seconds, demos))
+        seconds = kept(run, partial(ours, run, env, seed, **options))["seconds"]
+        kept(Path(f"{run}-peer"), partial(peer, env, seed, seconds, demos))
 
 
 def steps(store: Path, folder: Path) -> None:
@@ -126,28 +132,32 @@ def steps(store: Path, folder: Path) -> None:
 
 
 def pick(store: Path, folder: Path) -> None:
-    compare(folder / "pick", PICK, 16_000, store, 100)
+    compare(folder / "pick", PICK, store, 100)
 
 
 def few(store: Path, folder: Path) -> None:
-    compare(folder / "few", PICK, 16_000, store, 10)
+    compare(folder / "few", PICK, store, 10)
 
 
 def push(store: Path, folder: Path) -> None:
-    compare(folder / "push", PUSH, 220_000, store, 0)
+    compare(folder / "push", PUSH, store, 0)
 
 
-def quick(store: Path, folder: Path) -> None:
-    compare(folder / "quick", PUSH, 121_600, store, 0, settings=QUICK)
+def longer(store: Path, folder: Path) -> None:
+    """One seed of `few`, trained for far longer than its budget."""
+    run, demos = folder / "longer", {"store": store, "clips": f"{DEMOS}@:10"}
+    kept(run, partial(ours, run, PICK, 1, samples=80_000, **demos))
 
 
 def options(store: Path, folder: Path) -> None:
-    """Their `checks` are at the same samples, and on the same episodes, as those of `quick`."""
-    for label, settings in OPTIONS.items():
+    """Each is judged by its `checks`. At default settings, plain HER's are those of `push`."""
+    rows = [(f"relative-{name}", 40_000, RELATIVE | more) for name, more in OPTIONS.items()]
+    rows += [(f"default-{name}", 16_000, more) for name, more in OPTIONS.items() if more]
+    for name, samples, settings in rows:
         for seed in SEEDS:
-            run = folder / f"{label}-{seed}"
-            kept(run, partial(ours, run, PUSH, seed, 36_000, settings=QUICK | settings))
+            run = folder / f"{name}-{seed}"
+            kept(run, partial(timed, run, PUSH, seed, samples=samples, settings=settings))
 
 
 if __name__ == "__main__":
-    run_groups(__doc__, prepare, steps, pick, few, push, quick, options)
+    run_groups(__doc__, prepare, steps, pick, few, push, longer, options)

@@ -26,6 +26,16 @@ class Trajectory:
 
 
 @dataclass(frozen=True)
+class Projection:
+    """What the networks see of an observation."""
+
+    matrix: Tensor
+    """(inputs, observations)."""
+    is_scaled: bool = False
+    """Whether the inputs are already of a good size, and so must not be normalised."""
+
+
+@dataclass(frozen=True)
 class Timestep:
     """One step of the episodes that are still running."""
 

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import linear, pad
+from torch.nn.functional import linear
 
 from mocaptk import progress
 from mocaptk.arrays import spans
 from mocaptk.envs.base import EnvConfig, Layout
-from mocaptk.envs.goal_env import ACHIEVED
-from mocaptk.envs.gym.augmentation import INPUTS, augmented_demos, projection
+from mocaptk.envs.goal_env import ACHIEVED, Projection
+from mocaptk.envs.gym.augmentation import INPUTS, PUSH_VECTORS, augmented_demos, projection
 from mocaptk.envs.gym.experts import expert_policy
 from mocaptk.envs.gym.fetch import fetch_task
 from mocaptk.envs.gym.forces import ForceLimits, check_at_rest
@@ -29,7 +29,13 @@ from mocaptk.evaluation.gym import GymEvaluator
 from mocaptk.learn.algorithms.ddpg import Ddpg, bounded_actor
 from mocaptk.learn.base import Weights, load_weights
 from mocaptk.learn.her.curriculum import OWN, Curriculum
-from mocaptk.learn.her.exploration import ExpertMixing, Kaleidoscope, RareGoals, ThenExplore
+from mocaptk.learn.her.exploration import (
+    ExpertMixing,
+    Kaleidoscope,
+    RareGoals,
+    Rotations,
+    ThenExplore,
+)
 from mocaptk.learn.her.grip import FULL_GRIP, LEAST_GRIP, Grip, demonstrated_grip
 from mocaptk.learn.her.option import HerOption
 from mocaptk.learn.her.subgoals import Subgoals, SubgoalSettings, hierarchical
@@ -81,16 +87,29 @@ _PICK_AND_PLACE = replace(
     kaleidoscope=True,
     augment_demos=True,
     warm_start=3000,
-    critic_samples=8000,
+    critic_samples=100_000,
     tether=2.0,
     noise=0.15,
 )
-"""With less noise the critic cannot tell what an action does, and its errors undo the clone."""
+"""A young critic's errors would undo the clone, so the actor comes to heed it only slowly."""
+_PUSH = HerSettings(
+    hidden=(64, 64),
+    simulations=16,
+    updates=0.2,
+    minibatch=512,
+    learning_rate=2e-3,
+    action_penalty=0.5,
+    random_actions=0.15,
+    inputs="push",
+)
 
 
 def _choose_preset(spec: GymSpec, asked: HerSettings) -> Preset[HerSettings]:
-    if spec.demos and fetch_task(spec.probe) == "pick_and_place":
-        return Preset(replace(_PICK_AND_PLACE, grip=demonstrated_grip(spec.demos)), 40_000)
+    fetch = fetch_task(spec.probe)
+    if fetch == "push" and not spec.demos and GoalFunctions(spec).is_sparse():
+        return Preset(_PUSH, 40_000)
+    if fetch == "pick_and_place" and spec.demos:
+        return Preset(replace(_PICK_AND_PLACE, grip=demonstrated_grip(spec.demos)), 16_000)
     return _WITH_DEMOS if spec.demos else _PRESET
 
 
@@ -103,12 +122,11 @@ def _task(spec: GymSpec, settings: HerSettings) -> GymTask:
     return GymTask(spec, wrappers=wrappers)
 
 
-def _inputs(task: GymTask, settings: HerSettings) -> Tensor | None:
+def _inputs(task: GymTask, settings: HerSettings) -> Projection | None:
     """The projection of an observation, which lets a curriculum's flags through."""
-    if (matrix := projection(task.observation_layout, settings.inputs)) is None:
+    if (own := projection(task.observation_layout, settings.inputs)) is None:
         return None
-    flags = torch.eye(len(settings.curriculum))
-    return torch.cat([pad(matrix, (0, len(flags))), pad(flags, (matrix.shape[1], 0))])
+    return replace(own, matrix=torch.block_diag(own.matrix, torch.eye(len(settings.curriculum))))
 
 
 def _learner(
@@ -133,6 +151,8 @@ def _learner(
     options = {key: make(on) for key, make in makers.items() if (on := getattr(settings, key))}
     if settings.grip != FULL_GRIP:
         options = {"grip": grip} | options
+    if settings.inputs == fetch_task(spec.probe) == "push":
+        options["rotations"] = Rotations(PUSH_VECTORS, generator)
     return OffPolicyRunner(env, settings, agent, generator, options)
 
 

@@ -81,23 +81,23 @@ def test_the_q_filter_keeps_a_bad_demonstration_from_being_cloned(q_filter, expe
 @pytest.mark.parametrize("hidden", [(7,), (9, 8, 7)])
 def test_the_update_s_gradients_are_those_that_autograd_gives_for_its_losses(hidden):
     random = torch.Generator().manual_seed(0)
-    agent = Ddpg(DdpgSettings(hidden, discount=0.9, tether=2), 5, 3, random)
+    agent = Ddpg(DdpgSettings(hidden, discount=0.9, tether=2, critic_samples=400), 5, 3, random)
     seen, after = torch.randn(2, 40, 5, generator=random)
     taken, rewards = torch.rand(40, 3, generator=random), -torch.rand(40, generator=random).round()
     going = torch.rand(40, generator=random) < 0.8
     agent.first.normaliser.update(2 * seen)
+    agent.actor.normaliser.update(seen + 1)  # as after cloning, so the update must leave it alone
     for weight in agent.parameters():
         weight.data.normal_(0, 0.4, generator=random)
     old, given = copy.deepcopy(agent), {}
     for name, optimiser in agent.optimisers.items():
         optimiser.descend = lambda gradients, name=name: given.update({name: gradients})
     steps = Transitions(seen, taken, rewards, after, going)
-    logs = agent.update(steps.in_batches(1), 20)
+    logs = agent.update(steps.in_batches(1), 20, samples=200)
 
     def value(critic, observations, actions):
         return critic(torch.cat([old.actor.normaliser(observations), actions], 1))[:, 0]
 
-    old.actor.normaliser.load_state_dict(agent.actor.normaliser.state_dict())
     returns = rewards + 0.9 * going * value(old.target, after, old.policy(after))
     values, own = value(old.critic, seen, taken), old.actor(seen)
     own_values = value(old.critic, seen, own)
@@ -105,12 +105,13 @@ def test_the_update_s_gradients_are_those_that_autograd_gives_for_its_losses(hid
     losses = {
         "critic": (values - returns.clamp(-10, 0)).square().mean(),
         "actor": 0.3 * own.square().mean()
-        - own_values.mean()
+        - own_values.mean() / 4
         + 2 * (own - old.first(seen)).square().sum(1).mean()
         + 10 * ((own - taken)[20:].square().sum(1) * cloned).mean(),
     }
     for name, loss in losses.items():
         due = torch.autograd.grad(loss, list(getattr(old, name).parameters()))
         torch.testing.assert_close(given[name], list(due))
+    assert agent.optimisers["actor"].param_groups[0]["lr"] == agent.settings.learning_rate / 4
     assert logs["cloned"] == pytest.approx(cloned.float().mean().item())
     assert logs["value_loss"] == pytest.approx(losses["critic"].item())

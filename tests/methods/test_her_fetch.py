@@ -5,6 +5,7 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
+from torch.nn.functional import pad
 
 import mocaptk
 from mocaptk.envs.base import EnvConfig
@@ -15,10 +16,11 @@ from mocaptk.envs.gym.registry import make
 from mocaptk.envs.gym.spec import GymSpec
 from mocaptk.formats.demos.minari_writer import write_episodes
 from mocaptk.learn.her.grip import demonstrated_grip
+from mocaptk.learn.storage.replay import Transitions
 from mocaptk.methods.her import HER
 from mocaptk.runs.run import Run
 
-PICK = "FetchPickAndPlace-v4"
+PICK, PUSH = "FetchPickAndPlace-v4", "FetchPush-v4"
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +36,7 @@ def run(tmp_path_factory):
     episodes = [record_episode(env, gentle, seed) for seed in range(10)]
     (folder / "gentle.hdf5").write_bytes(write_episodes(episodes, PICK))
     mocaptk.ingest(folder / "gentle.hdf5", folder / "store")
-    settings = {"warm_start": 800, "simulations": 2, "critic_samples": 100}
+    settings = {"warm_start": 800, "simulations": 2}
     mocaptk.train("her", folder / "run", store=folder / "store", samples=100, settings=settings)
     return Run(folder / "run")
 
@@ -53,14 +55,9 @@ def test_the_policy_and_its_onnx_grip_in_the_environment_s_units(run, tmp_path):
     assert (actions[:, 3].min(), actions[:, 3].max()) == pytest.approx((-0.01, 0.05), rel=0.05)
 
 
-def test_the_actor_waits_for_the_critic_and_resuming_is_exact(run):
-    saved, first = run.latest()["learner"], run.learner()
-    for name in first.agent.actor.state_dict():
-        assert torch.equal(*(saved["networks"][f"ddpg.{k}.{name}"] for k in ("actor", "first")))
-    first.load_state_dict(saved)
-    clone = copy.deepcopy(first.agent.actor.network.state_dict())
-    first.iterate()
-    assert not torch.equal(first.agent.actor.network[0].weight, clone["0.weight"])
+def test_resuming_is_exact(run):
+    first = run.learner()
+    first.load_state_dict(run.latest()["learner"])
     second = run.learner()
     second.load_state_dict(copy.deepcopy(first.state_dict()))
     for learner in (first, second):
@@ -90,13 +87,80 @@ def test_the_environment_gets_a_gentle_grip_and_the_replay_keeps_the_agent_s_own
     torch.testing.assert_close(moves, due, atol=1e-6, rtol=0)
 
 
+@pytest.fixture(scope="module")
+def pusher():
+    """An untrained learner of FetchPush's defaults, whose hand is a tool."""
+    spec = GymSpec(PUSH)
+    settings = HER.preset_for(spec, HER.defaults).settings
+    settings = replace(settings, curriculum={"reach": ("observation[0:3]",)}, replay=999)
+    generator = torch.Generator().manual_seed(0)
+    return HER.learner(HER.task(spec, settings), settings, EnvConfig(8, 0), generator)
+
+
+def random_steps(generator):
+    seen, after = 0.1 * torch.rand(2, 500, 32, generator=generator)
+    seen[:, -1] = after[:, -1] = 0
+    actions = torch.rand(500, 4, generator=generator) + 0.1
+    return Transitions(seen, actions, -torch.ones(500), after, torch.ones(500, dtype=torch.bool))
+
+
+def test_a_turned_step_has_every_input_turned_as_its_action_is(pusher):
+    steps, inputs = random_steps(pusher.generator), pusher.agent.actor.normaliser
+    turned = copy.deepcopy(steps)
+    pusher.options["rotations"].vary(turned)
+
+    def level(rows, starts):
+        return torch.complex(rows[:, starts], rows[:, [start + 1 for start in starts]])
+
+    turn = level(turned.actions, [0]) / level(steps.actions, [0])
+    assert turn.abs() == pytest.approx(1, abs=1e-5)
+    assert turn.mean().abs() < 0.15
+    for name in ("observations", "next_observations"):
+        old, new = (getattr(each, name) @ inputs.projection.T for each in (steps, turned))
+        vectors, others = [0, 3, 7, 10], [2, 5, 6, 9, 12, 13]
+        torch.testing.assert_close(level(new, vectors), turn * level(old, vectors))
+        torch.testing.assert_close(new[:, others], old[:, others])
+
+
+def test_a_hand_that_strays_does_not_blur_pushing_s_inputs(pusher):
+    seen, inputs = random_steps(pusher.generator).observations, pusher.agent.actor.normaliser
+    before = inputs(seen)
+    inputs.update(10 * seen)
+    assert torch.equal(inputs(seen), before)
+
+
+def test_a_tool_that_goes_where_it_is_sent_moves_the_block_far(pusher):
+    def reach(timestep):
+        seen = timestep.observations
+        return pad(8 * (seen[:, :3] - seen[:, 6:9]) * seen[:, -1:], (0, 1)).clamp(-1, 1)
+
+    option, shown = pusher.options["curriculum"], []
+    option.begin(0, torch.ones(8, dtype=torch.bool))
+    episodes, _ = pusher.env.play(lambda t: option.act(t, lambda t: shown.append(t) or reach(t)))
+    moves = torch.stack([each.observations[-1, :3] - each.observations[0, :3] for each in episodes])
+    assert (moves.norm(dim=1) > 0.05).tolist() == shown[0].observations[:, -1].bool().tolist()
+    assert option.review(episodes)["reach_competence"] > 0
+
+
+def test_a_tool_s_replayed_steps_are_rewarded_for_arriving_at_what_they_show(pusher):
+    steps = random_steps(pusher.generator)
+    varied = copy.deepcopy(steps)
+    pusher.options["curriculum"].vary(varied)
+    rows, after = varied.observations[:, -1] == 1, varied.next_observations
+    arrived = (after[:, 6:9] - after[:, :3]).norm(dim=1) < 0.05
+    assert 0 < (rows & arrived).sum() < rows.sum() < len(rows)
+    assert torch.equal(varied.rewards == 0, rows & arrived)
+    assert torch.equal(varied.observations[rows, :3], after[rows, :3])
+    assert torch.equal(varied.observations[~rows], steps.observations[~rows])
+
+
 def test_a_side_that_no_demonstration_uses_keeps_its_whole_range():
     demo = Trajectory(torch.zeros(2, 1), torch.tensor([[-1, 0.0], [1, 0.5]]))
     assert demonstrated_grip([demo]) == (1, 0.5)
 
 
-@pytest.mark.parametrize("env", [PICK, "FetchPush-v4", "toys:Point-v0"])
-def test_with_no_demonstrations_every_environment_has_the_general_settings(env):
+@pytest.mark.parametrize("env", [PICK, "FetchPushDense-v4", "toys:Point-v0"])
+def test_with_no_demonstrations_every_other_environment_has_the_general_settings(env):
     assert HER.preset_for(GymSpec(env), HER.defaults) == HER.preset
 
 

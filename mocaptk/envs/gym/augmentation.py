@@ -8,7 +8,7 @@ from torch import Tensor
 
 from mocaptk.arrays import spans
 from mocaptk.envs.base import Layout
-from mocaptk.envs.goal_env import ACHIEVED, DESIRED, Trajectory
+from mocaptk.envs.goal_env import ACHIEVED, DESIRED, Projection, Trajectory
 from mocaptk.envs.gym.fetch import fetch_task
 from mocaptk.envs.gym.mirrors import mirrors_of
 from mocaptk.envs.gym.spec import GymSpec
@@ -16,12 +16,18 @@ from mocaptk.errors import InputError
 from mocaptk.motion.episode import OBSERVATION
 
 _FETCH_INPUTS = {
-    "push": [[2], [5], [6], [7], [8], [3]],
-    "pick_and_place": [[2], [5], [6], [7], [8], [9, 10]],
+    "push": [[9, 10], [14], [15], [16], [20], [21], [22]],
+    "pick_and_place": [[9, 10], [2], [5]],
 }
-"""The columns of its `observation` that add up to each: the heights of the hand and the block, the
-way from one to the other, and the gap between the fingers. A pushed block may slide off the table,
-so there the block's X takes the place of the gap."""
+"""The columns of its `observation` that add up to each: the gap between the fingers, and the
+velocities or the heights of the block and the hand. They follow the way from the block to the goal,
+and the way from the hand to the block."""
+_PUSH_UNITS = [0.08] * 3 + [0.04] * 4 + [0.01] * 6
+"""Metres, or metres a step. An untrained hand strays up to a metre from the block, and a running
+normaliser would then blur the few centimetres that matter."""
+PUSH_VECTORS = (0, 3, 6, 20, 26)
+"""Where the vectors that `push` uses start in a whole observation: both goals, the hand, and
+both velocities."""
 INPUTS = ("plain", "relative", *_FETCH_INPUTS)
 _FETCH_LAYOUT = {ACHIEVED: 3, DESIRED: 3, OBSERVATION: 25}
 _HAND, _BLOCK, _FINGERS, _VELOCITY = slice(0, 3), slice(3, 6), slice(9, 11), slice(20, 23)
@@ -33,26 +39,30 @@ _LENGTHS, _ELEVATIONS = (0.6, 1.3), (-0.6, math.pi / 2)
 down stays on the table."""
 
 
-def projection(layout: Layout, inputs: str) -> Tensor | None:
-    """The (inputs, observations) matrix for one of `INPUTS`, or None for the observation as it is.
+def projection(layout: Layout, inputs: str) -> Projection | None:
+    """The one that `inputs` names, or None for the observation as it is.
 
     In the others the desired goal is relative to the achieved goal. Fetch's keep only what the
-    task needs: the hand behaves alike all over the table, and a clone that is shown velocities
-    learns to repeat its last action.
+    task needs, since the hand behaves alike all over the table. Picking leaves out velocities,
+    from which a clone would learn to repeat its last action.
     """
     if inputs == INPUTS[0]:
         return None
     parts, matrix = spans(layout), torch.eye(sum(layout.values()))
     matrix[parts[DESIRED]] -= matrix[parts[ACHIEVED]]
     if inputs not in _FETCH_INPUTS:
-        return matrix
+        return Projection(matrix)
     if layout != _FETCH_LAYOUT:
         raise InputError(
             f"inputs={inputs} needs the observations of a Fetch task with a block, which are "
             f"{_FETCH_LAYOUT}, not {layout}. Use inputs=relative."
         )
-    kept = (matrix[parts[OBSERVATION]][columns].sum(0) for columns in _FETCH_INPUTS[inputs])
-    return torch.vstack([matrix[parts[DESIRED]], *kept])
+    state = matrix[parts[OBSERVATION]]
+    kept = (state[columns].sum(0) for columns in _FETCH_INPUTS[inputs])
+    matrix = torch.vstack([matrix[parts[DESIRED]], matrix[parts[ACHIEVED]] - state[_HAND], *kept])
+    if inputs == "push":
+        return Projection(matrix / torch.tensor(_PUSH_UNITS)[:, None], is_scaled=True)
+    return Projection(matrix)
 
 
 def augmented_demos(spec: GymSpec) -> list[Trajectory]:

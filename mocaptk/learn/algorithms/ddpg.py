@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
+from mocaptk.envs.goal_env import Projection
 from mocaptk.learn.modules.backprop import Backprop
 from mocaptk.learn.modules.networks import STD_FLOOR, Actor, Normaliser, mlp
 from mocaptk.learn.optim import Soap
@@ -35,6 +36,8 @@ class DdpgSettings:
     """The weight of the cloning loss."""
     tether: float = within(0.0, 0, 1000)
     """The weight of a penalty, in every state, on departing from the warm-started actor."""
+    critic_samples: int = within(0, 0, 1e12)
+    """The samples over which the actor's learning rate, and its use of the critic, grow from 0."""
     q_filter: bool = True
     """Clone only the actions that the critic prefers to the actor's own."""
 
@@ -42,22 +45,26 @@ class DdpgSettings:
 class _ProjectingNormaliser(Normaliser):
     projection: Tensor
 
-    def __init__(self, projection: Tensor) -> None:
-        super().__init__(len(projection))
-        self.register_buffer("projection", projection.clone())
+    def __init__(self, projection: Projection) -> None:
+        super().__init__(len(projection.matrix))
+        self.register_buffer("projection", projection.matrix.clone())
+        self._is_scaled = projection.is_scaled
 
     def forward(self, inputs: Tensor) -> Tensor:
         return super().forward(linear(inputs, self.projection, None))
 
     def update(self, inputs: Tensor, group: ProcessGroup = SINGLE, floor: float = 1e-3) -> None:
-        super().update(linear(inputs, self.projection), group, floor)
+        if self._is_scaled:
+            self.count += group.sum_counts(len(inputs))[0]
+        else:
+            super().update(linear(inputs, self.projection), group, floor)
 
 
 def bounded_actor(
-    sizes: Sequence[int], generator: torch.Generator, projection: Tensor | None
+    sizes: Sequence[int], generator: torch.Generator, projection: Projection | None
 ) -> Actor:
     """`sizes` are those of the observations, the hidden layers and the actions."""
-    inputs = sizes[0] if projection is None else len(projection)
+    inputs = sizes[0] if projection is None else len(projection.matrix)
     actor = Actor(inputs, sizes[1:-1], torch.ones(sizes[-1]), generator, bounded=True)
     if projection is not None:
         actor.normaliser = _ProjectingNormaliser(projection)
@@ -76,9 +83,8 @@ class Ddpg(nn.Module):
         actions: int,
         generator: torch.Generator,
         group: ProcessGroup = SINGLE,
-        projection: Tensor | None = None,
+        projection: Projection | None = None,
     ) -> None:
-        """With an (inputs, observations) `projection`, the networks see only those inputs."""
         super().__init__()
         self.settings, self.group = settings, group
         self.actor = bounded_actor([observations, *settings.hidden, actions], generator, projection)
@@ -101,12 +107,16 @@ class Ddpg(nn.Module):
             each.load_state_dict(self.actor.state_dict())
 
     @torch.inference_mode()
-    def update(
-        self, steps: Transitions, demonstrated: int, critic_only: bool = False
-    ) -> dict[str, float]:
-        """`steps` start (updates, rows). The last `demonstrated` rows come from demonstrations."""
+    def update(self, steps: Transitions, demonstrated: int, samples: int = 0) -> dict[str, float]:
+        """`steps` start (updates, rows). The last `demonstrated` rows come from demonstrations.
+
+        `samples` is how many the run has collected.
+        """
         normaliser, discount = self.actor.normaliser, self.settings.discount
-        if not (critic_only and normaliser.count):  # that would change the actor too
+        ramp = self.settings.critic_samples
+        trust = min(samples / ramp, 1) ** 2 if ramp else 1
+        self.optimisers["actor"].param_groups[0]["lr"] = trust * self.settings.learning_rate
+        if not (ramp and self.first.normaliser.count):  # new scales would move the actor too
             normaliser.update(steps.observations[0], self.group, STD_FLOOR)
         self.limits[0] = self.limits[0].minimum(steps.rewards.nan_to_num(neginf=0).min())
         self.limits[1] = self.limits[1].maximum(steps.rewards.max())
@@ -132,12 +142,10 @@ class Ddpg(nn.Module):
             if optimiser.param_groups[0]["step"] % _ACTOR_EVERY:
                 continue
             torch._foreach_lerp_(target.parameters, critic.parameters, _AVERAGING)
-            if critic_only:
-                continue
             own = actor(inputs).tanh_()
             own_values = critic(torch.cat([inputs, own], 1))
             gradient = self._penalty_gradient(observations, own)
-            climb = torch.full_like(own_values, 1 / len(own))
+            climb = torch.full_like(own_values, trust / len(own))
             gradient -= critic.input_gradient(climb, inputs.shape[1])
             if demonstrated:
                 rows = slice(-demonstrated, None)

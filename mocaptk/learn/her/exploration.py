@@ -1,5 +1,6 @@
-"""Options that vary HER's episodes: an expert, rare goals, random actions and mirror images."""
+"""Options that vary HER's episodes: an expert, rare goals, random actions and symmetries."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -9,7 +10,7 @@ from torch import Tensor
 from mocaptk.arrays import StateDict
 from mocaptk.envs.goal_env import BehaviourPolicy, GoalEnv, Timestep, Trajectory
 from mocaptk.learn.her.option import HerOption, with_goals
-from mocaptk.learn.storage.replay import has_moved
+from mocaptk.learn.storage.replay import Transitions, has_moved
 from mocaptk.parallel.distributed import SINGLE, ProcessGroup
 
 _RARE_SHARE = 0.5
@@ -133,3 +134,26 @@ class Kaleidoscope(HerOption):
         for mirror in self.mirrors if moved else self.mirrors[:1]:
             images += [mirror(image) for image in images]
         return images
+
+
+@dataclass
+class Rotations(HerOption):
+    """Turns each replayed step about the vertical, by an angle of its own.
+
+    Positions turn about the origin, so the networks must see only the ways between them.
+    """
+
+    columns: Sequence[int]
+    """The X of each vector that the networks use. Its Y follows. An action starts with both."""
+    generator: torch.Generator
+
+    def vary(self, steps: Transitions) -> None:
+        angles = math.tau * torch.rand(len(steps.actions), 1, generator=self.generator)
+        cos, sin, columns = angles.cos(), angles.sin(), torch.tensor(self.columns)
+        for rows, at in (
+            (steps.observations, columns),
+            (steps.next_observations, columns),
+            (steps.actions, torch.tensor([0])),
+        ):
+            x, y = rows[:, at], rows[:, at + 1]
+            rows[:, at], rows[:, at + 1] = cos * x - sin * y, sin * x + cos * y

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from mocaptk.arrays import StateDict
 from mocaptk.envs.goal_env import BehaviourPolicy, GoalEnv, Timestep, Trajectory
+from mocaptk.learn.storage.replay import Transitions
 
 
 class HerOption:
@@ -29,6 +30,9 @@ class HerOption:
     def augment(self, episode: Trajectory) -> list[Trajectory]:
         """What to store for an episode."""
         return [episode]
+
+    def vary(self, steps: Transitions) -> None:
+        """Change, in place, the steps that were drawn from the replay to be learned from."""
 
     def learn(self, updates: int) -> dict[str, float]:
         """Called when the agent has taken `updates` gradient steps. Returns logs."""

@@ -44,7 +44,8 @@ class Subgoals(HerOption):
         self._env, self._settings, self._generator = env, settings, generator
         self._steps, self._reach = settings.subgoal_steps, settings.subgoal_reach
         self._size = env.desired.stop - env.desired.start
-        upper = replace(settings, discount=1 - self._steps / env.horizon, action_penalty=0.0)
+        discount = 1 - self._steps / env.horizon
+        upper = replace(settings, discount=discount, action_penalty=0.0, critic_samples=0)
         observations = sum(env.observation_layout.values())
         self._agent = Ddpg(upper, observations, self._size, generator, group)
         self._replay = ReplayBuffer(env, settings.replay, self._size)

@@ -38,8 +38,6 @@ class OffPolicySettings:
     """The share of each minibatch that comes from demonstrations, if there are any."""
     warm_start: int = within(2000, 0, 1e6)
     """Gradient steps of cloning the demonstrations, before any simulation."""
-    critic_samples: int = within(0, 0, 1e12)
-    """For so many samples at first only the critic learns, and the actor stays as it started."""
     noise: float = within(0.2, 0, 2)
     """The standard deviation of exploration, as a share of half the action's range."""
     random_actions: float = within(0.3, 0, 1)
@@ -129,15 +127,15 @@ class OffPolicyRunner(Learner):
     def _update(self, updates: int) -> dict[str, float]:
         settings = self.settings
         demonstrated = int(settings.demo_share * settings.minibatch) if self._demos else 0
+        draw = partial(ReplayBuffer.draw, strategy=settings.strategy, generator=self.generator)
+        own = draw(self.replay, updates * (settings.minibatch - demonstrated), settings.relabel)
+        for option in self.options.values():
+            option.vary(own)
         # A demonstration keeps its goal: its actions would be wrong to clone for a nearer one.
-        sources = [(self.replay, settings.minibatch - demonstrated, settings.relabel)]
-        sources += [(self._demos, demonstrated, 0.0)] if demonstrated else []
-        batches = []
-        for source, rows, relabel in sources:
-            drawn = source.draw(updates * rows, relabel, settings.strategy, self.generator)
-            batches.append(vars(drawn.in_batches(updates)).values())
+        drawn = [own, draw(self._demos, updates * demonstrated, 0)] if demonstrated else [own]
+        batches = [vars(each.in_batches(updates)).values() for each in drawn]
         steps = Transitions(*(torch.cat(columns, dim=1) for columns in zip(*batches, strict=True)))
-        return self.agent.update(steps, demonstrated, self.samples <= settings.critic_samples)
+        return self.agent.update(steps, demonstrated, self.samples)
 
     def state_dict(self) -> StateDict:
         states = {name: option.state() for name, option in self.options.items()}

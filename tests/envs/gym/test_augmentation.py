@@ -57,12 +57,12 @@ def test_fetch_s_relative_inputs_ignore_where_on_the_table_it_is(spec):
     shifted = seen.clone()
     for start in (0, 3, 6, 9):
         shifted[:, start : start + 2] += torch.tensor([0.1, -0.2])
-    matrix = projection(spec.spaces.observation_layout, "pick_and_place")
+    matrix = projection(spec.spaces.observation_layout, "pick_and_place").matrix
     inputs = seen @ matrix.T
     torch.testing.assert_close(shifted @ matrix.T, inputs)
     torch.testing.assert_close(inputs[:, :3], seen[:, DESIRED] - seen[:, ACHIEVED])
 
 
 def test_another_environment_s_relative_inputs_lose_nothing():
-    matrix = projection(GymSpec("toys:Point-v0").spaces.observation_layout, "relative")
+    matrix = projection(GymSpec("toys:Point-v0").spaces.observation_layout, "relative").matrix
     assert (matrix @ torch.tensor([1.0, 2, 3, 4, 10, 20])).tolist() == [1, 2, 3, 4, 7, 16]
