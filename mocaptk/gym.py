@@ -60,7 +60,8 @@ def _env(
     else:
         opened = Store(Path(store), character)
         dataset = gather(opened, choose(opened, [clips] if isinstance(clips, str) else clips))
-    method, changes = METHODS[_TASKS[name][0]], {**(settings or {}), **_TASKS[name][1]}
+    method = METHODS[_TASKS[name][0]]
+    changes = {**method.former, **(settings or {}), **_TASKS[name][1]}  # a -v0 never changes
     preset = method.preset_for(dataset, updated(method.defaults, changes))
     if "episode_seconds" in asdict(preset.settings):  # training cuts its episodes short
         changes = {"episode_seconds": 10, "rehearsal": 0} | changes

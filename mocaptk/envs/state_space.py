@@ -111,7 +111,7 @@ class StateSpace:
         parts = [*vectors] * 3 + [*scalars]
         self.span, self.size = spans(self.layout), sum(self.layout.values())
         self.heights, self.angles = self.span["points_z"], self.span["joint_angles"]
-        self._soles, self._slip_weight = slice(on_feet), _SLIP_WEIGHT / boldness / max(on_feet, 1)
+        self.soles, self._slip_weight = slice(on_feet), _SLIP_WEIGHT / boldness / max(on_feet, 1)
 
         def spread_over(values: list[float]) -> Tensor:
             return torch.tensor(values).repeat_interleave(torch.tensor([*self.layout.values()]))
@@ -182,8 +182,8 @@ class StateSpace:
         rising = self.vectors_of(references, "centre_of_mass_velocity")[..., 2, 0] - _JUMPING
         shortfall = softplus(-capture[..., 2, 0], beta=50)
         cost = cost + self._rise_weight * rising.clamp(0, 1) * shortfall
-        speeds = _length(self.vectors_of(states, "point_velocities")[..., :2, self._soles], 0.02)
-        planted = torch.sigmoid(1 - states[..., self.heights][..., self._soles] / _PLANTED)
+        speeds = _length(self.vectors_of(states, "point_velocities")[..., :2, self.soles], 0.02)
+        planted = torch.sigmoid(1 - states[..., self.heights][..., self.soles] / _PLANTED)
         return cost + self._slip_weight * (planted * speeds).sum(-1)
 
     def vectors_of(self, states: Tensor, name: str) -> Tensor:

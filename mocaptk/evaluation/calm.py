@@ -217,7 +217,7 @@ def style_player(task: CalmTask | LatentTask, policy: Policy, seed: int) -> Styl
     """For a policy of either level, and its task."""
     if isinstance(task, CalmTask):
         skills = task.skills.encoded(policy.networks["encoder"])
-        latents, high_level = latent_task(skills, policy), None
+        latents, high_level = latent_task(skills, policy, task.physics), None
     else:
-        latents, high_level = latent_task(task.skills, task.low_level), policy
+        latents, high_level = latent_task(task.skills, task.low_level, task.physics), policy
     return StylePlayer(replace(latents, events=task.events), high_level, seed)

@@ -1,7 +1,7 @@
 """What a training method is made of."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Generic, Literal, TypeVar
 
 import torch
@@ -57,6 +57,8 @@ class Method(Generic[_Source, _Settings, _Task]):
     architecture: Architecture
     choose_preset: Callable[[_Source, _Settings], Preset[_Settings]] | None = None
     """Chooses another preset by the source, and by the settings that were asked for."""
+    former: Mapping[str, object] = field(default_factory=dict)
+    """The values that hold for runs which were saved before these settings existed."""
     check: Callable[[_Task, _Settings], object] | None = None
     """Raises InputError if a new run's task cannot support its settings."""
     ranks_by_error: bool = True
@@ -65,8 +67,8 @@ class Method(Generic[_Source, _Settings, _Task]):
     """Says what is going wrong in training, and which setting to change."""
     has_converged: Callable[[Logs], bool] | None = None
     """Asked after each evaluation, if the learner is `Scheduled`. If so, its run ends early."""
-    polish: Preset[Mapping[str, object]] | None = None
-    """The settings to change for a run that goes on from another with the same clips."""
+    polish: Callable[[_Settings], Preset[_Settings]] | None = None
+    """For a run that goes on from another with the same clips, given that one's settings."""
     rests_on: str | None = None
     """The method whose run `--init` must name, and which stays frozen underneath."""
     demonstrations: Literal["unused", "optional", "needed"] | None = None

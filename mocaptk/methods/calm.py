@@ -1,6 +1,5 @@
 """CALM (Tessler et al., 2023): AMP, plus an encoder whose latent conditions all the networks."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -16,9 +15,11 @@ from mocaptk.learn.modules.encoder import Encoder, EncoderSettings, EncoderTrain
 from mocaptk.learn.onnx import Network, to_onnx
 from mocaptk.learn.policy import ActorPolicy, any_generator
 from mocaptk.learn.runners.on_policy import OnPolicyRunner
-from mocaptk.methods.amp import COMMANDED, MotionPriorSettings, diagnose
+from mocaptk.methods import motion_prior
 from mocaptk.methods.base import Architecture, Method, Preset
 from mocaptk.methods.character import ppo_agent, ppo_policy, with_servos
+from mocaptk.methods.motion_prior import COMMANDED, TAUGHT, MotionPriorSettings
+from mocaptk.pretrained.teachers.calm import CalmAims
 from mocaptk.settings import within
 
 
@@ -29,26 +30,51 @@ class CalmSettings(EncoderSettings, CalmTaskSettings, MotionPriorSettings):
 
 
 _PRESET = Preset(
+    CalmSettings(
+        hidden=(384, 256, 128),
+        cloning_samples=1_200_000,
+        style_reward=0.5,
+        grip_reward=0.2,
+        pace_reward=0.0,
+        guide_reward=0.0,
+        aid_samples=0,
+        **TAUGHT,
+    ),
+    1_600_000,
+)
+_UNTAUGHT = Preset(
     CalmSettings(hidden=(192, 96), anneal_samples=8_000_000, grip_reward=0.15, **COMMANDED),
     11_500_000,
 )
-_POLISH = Preset[Mapping[str, object]](
-    {
-        "steps": 16,
-        "minibatch": 1000,
-        "noise": 0.1,
-        "kl": 0.08,
-        "anneal": 1,
-        "anneal_samples": 1,
-        "aid_samples": 0,
-        "discount": 0.98,
-        "gae_lambda": 0.92,
-        "grip_reward": 0.4,
-        "style_reward": 0.4,
-    },
-    5_000_000,
-)
-"""The falls that are left need bolder steps, and follow their cause by a second or two."""
+
+
+def _preset(dataset: MotionDataset, asked: CalmSettings) -> Preset[CalmSettings]:
+    if not asked.cloning_samples:
+        return _UNTAUGHT
+    return motion_prior.with_tracker(_PRESET, dataset, asked)
+
+
+def _polish(parent: CalmSettings) -> Preset[CalmSettings]:
+    """A teacher's pupil is taught again. With no teacher, the falls that are left need bolder
+    steps, and follow their cause by a second or two."""
+    if parent.cloning_samples:
+        tracker = 0 if parent.pretrained else parent.tracker_samples
+        return Preset(parent, tracker + parent.cloning_samples * 4 // 3)
+    polished = replace(
+        parent,
+        steps=16,
+        minibatch=1000,
+        noise=0.1,
+        kl=0.08,
+        anneal=1.0,
+        anneal_samples=1,
+        aid_samples=0,
+        discount=0.98,
+        gae_lambda=0.92,
+        grip_reward=0.4,
+        style_reward=0.4,
+    )
+    return Preset(polished, 5_000_000)
 
 
 def _task(dataset: MotionDataset, settings: CalmSettings) -> CalmTask:
@@ -66,7 +92,8 @@ def _learner(
         plain = replace(settings, style_reward=settings.plain_reward)
         extensions["plain"] = Discriminator(plain, reference, generator, group, "plain", size)
     extensions["encoder"] = EncoderTraining(settings, task.skills, size, agent)
-    return OnPolicyRunner(env, agent, extensions, (command.expert_batch, settings.warm_start))
+    aims = partial(CalmAims, skills=task.skills)
+    return motion_prior.runner(env, agent, extensions, settings, config, aims, command.expert_batch)
 
 
 def _policy(task: CalmTask, settings: CalmSettings, weights: Weights) -> ActorPolicy:
@@ -91,12 +118,15 @@ def _policy(task: CalmTask, settings: CalmSettings, weights: Weights) -> ActorPo
 
 CALM = Method(
     preset=_PRESET,
+    choose_preset=_preset,
+    former=motion_prior.FORMER,
     task=_task,
+    check=motion_prior.check_teacher,
     learner=_learner,
     policy=_policy,
     evaluator=CalmEvaluator,
     architecture=Architecture("calm", ("hidden", "latent_size", "discriminator_hidden")),
-    diagnose=partial(diagnose, cure="pace_reward"),
-    polish=_POLISH,
+    diagnose=partial(motion_prior.diagnose, cure="pace_reward"),
+    polish=_polish,
     runs_on_warp=True,
 )

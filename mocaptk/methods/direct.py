@@ -31,7 +31,7 @@ class DirectSettings(HighLevelSettings, OnPolicySettings):
 def _task(calm: FrozenRun, settings: DirectSettings) -> LatentTask:
     assert isinstance(calm.task, CalmTask)
     skills = calm.task.skills.encoded(calm.policy.networks["encoder"])
-    return high_level_task(latent_task(skills, calm.policy), settings)
+    return high_level_task(latent_task(skills, calm.policy, calm.task.physics), settings)
 
 
 def _learner(

@@ -1,29 +1,24 @@
 """Steering motion matching: by its query, or as a simulated character that tracks it (DReCon)."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import torch
 
-from mocaptk import progress
 from mocaptk.envs.base import EnvConfig
-from mocaptk.envs.character import CharacterEnv
 from mocaptk.envs.dataset import MotionDataset
 from mocaptk.envs.tasks.matching import MatchingTask
 from mocaptk.envs.tasks.steering import SteeringSettings, SteeringTask, steering_task
-from mocaptk.errors import InputError
 from mocaptk.evaluation.commands import CommandEvaluator
 from mocaptk.evaluation.matching import MatchingEvaluator
 from mocaptk.learn.algorithms.actor_critic import OnPolicySettings
-from mocaptk.learn.algorithms.dagger import dagger
 from mocaptk.learn.runners.on_policy import OnPolicyRunner
-from mocaptk.learn.threads import one_thread
+from mocaptk.learn.runners.taught import CloningSettings, TaughtRunner
 from mocaptk.matching.controller import MatcherSettings
 from mocaptk.methods.base import Architecture, Method, Preset
 from mocaptk.methods.character import ppo_agent, ppo_learner, ppo_policy, with_servos
 from mocaptk.methods.track import BROAD, TRACKER
 from mocaptk.pretrained import tracker
-from mocaptk.pretrained.teacher import SteeringTeacher
+from mocaptk.pretrained.teachers.steering import SteeringTeacher
 
 
 @dataclass(frozen=True)
@@ -34,20 +29,8 @@ class MatchingSettings(MatcherSettings, OnPolicySettings):
 @dataclass(frozen=True)
 class SteerSettings(SteeringSettings, MatchingSettings):
     pretrained: bool = False
-    """Whether a run with no --init first clones the pretrained tracker. A new run on the default
-    humanoid does, unless it is told not to."""
-
-
-class _Taught(OnPolicyRunner):
-    env: CharacterEnv
-
-    @one_thread()
-    def warm_up(self) -> None:
-        progress.say(
-            "Cloning the pretrained tracker before PPO. --set pretrained=false starts from scratch."
-        )
-        self.env.prepare(self.env_networks(), self.samples)
-        dagger(self.env, self.agent, SteeringTeacher(self.env))
+    """Whether it first clones the pretrained tracker. A new run on the default humanoid does,
+    unless it is told not to."""
 
 
 _MATCHING = Preset(MatchingSettings(noise=1.5, discount=0.9, gae_lambda=0.7), 1_000_000)
@@ -66,9 +49,7 @@ _STEER = Preset(
     ),
     12_000_000,
 )
-_STEER_POLISH = Preset[Mapping[str, object]](
-    {"adaptive_starts": 0.7, "episode_seconds": 5, "noise": 0.07, "kl": 0.04}, 7_000_000
-)
+_CLONING = CloningSettings(cloning_samples=100_000, cloning_weight=0)
 
 
 def _matching_task(dataset: MotionDataset, settings: MatchingSettings) -> MatchingTask:
@@ -85,18 +66,24 @@ def _steer_preset(dataset: MotionDataset, asked: SteerSettings) -> Preset[SteerS
     return replace(_STEER, settings=settings)
 
 
+def _polish_steering(parent: SteerSettings) -> Preset[SteerSettings]:
+    settings = replace(parent, adaptive_starts=0.7, episode_seconds=5.0, noise=0.07, kl=0.04)
+    return Preset(replace(settings, pretrained=False), 7_000_000)
+
+
 def _check_steering(task: SteeringTask, settings: SteerSettings) -> None:
-    if settings.pretrained and not tracker.fits(task.motions.character):
-        raise InputError(
-            "The pretrained tracker is for the default humanoid. Leave out --set pretrained=true."
-        )
+    if settings.pretrained:
+        tracker.require_fit(task.motions.character)
 
 
 def _steering_learner(
     task: SteeringTask, settings: SteerSettings, config: EnvConfig, generator: torch.Generator
 ) -> OnPolicyRunner:
-    env, runner = task.make(config), _Taught if settings.pretrained else OnPolicyRunner
-    return runner(env, ppo_agent(env, settings, config, generator))
+    env = task.make(config)
+    agent = ppo_agent(env, settings, config, generator)
+    if not settings.pretrained:
+        return OnPolicyRunner(env, agent)
+    return TaughtRunner(env, agent, {}, _CLONING, SteeringTeacher(env))
 
 
 MATCHING = Method(
@@ -116,5 +103,5 @@ STEER = Method(
     policy=ppo_policy,
     evaluator=lambda task: CommandEvaluator(task, task.database),
     architecture=TRACKER,
-    polish=_STEER_POLISH,
+    polish=_polish_steering,
 )

@@ -14,6 +14,7 @@ from mocaptk.character.clip import Clip
 from mocaptk.character.reference import Reference
 from mocaptk.envs.motion_lib import MotionLib
 from mocaptk.envs.tasks.mimic import MimicTask, MimicTaskSettings, mimic_task
+from mocaptk.errors import InputError
 from mocaptk.learn.algorithms.supertrack import tracking_policy
 from mocaptk.learn.base import Weights
 from mocaptk.learn.policy import ActorPolicy
@@ -28,6 +29,13 @@ _INSISTENCE = 2.5
 
 def fits(character: Character) -> bool:
     return character.mjcf == default_character().mjcf
+
+
+def require_fit(character: Character) -> None:
+    if not fits(character):
+        raise InputError(
+            "The pretrained tracker is for the default humanoid. Leave out --set pretrained=true."
+        )
 
 
 def tracker_weights() -> Weights:

@@ -61,9 +61,7 @@ class NewRun:
             self._take_clips(getattr(asked, "loop", True))
         preset = method.preset_for(self._source, asked)
         if parent_run and method.polish:
-            preset = replace(
-                method.polish, settings=updated(parent_run.settings, method.polish.settings)
-            )
+            preset = method.polish(parent_run.settings)
         settings = asdict(updated(preset.settings, request.settings))
         self._plan = replace(self._plan, settings=settings, budget={"samples": preset.samples})
         if request.init:

@@ -80,7 +80,9 @@ class Run:
         self.plan, self.checksums = read_plan(folder)
         self.method = method_named(self.plan.method, typed)
         try:
-            self.settings = updated(self.method.defaults, self.plan.settings)
+            self.settings = updated(
+                self.method.defaults, {**self.method.former, **self.plan.settings}
+            )
         except InputError as error:
             if PLAN in self.checksums:
                 raise

@@ -35,6 +35,8 @@ class Physics:
 
 FAST = Physics(rate=60, solver="PGS", iterations=10, self_collision=False)
 FINE = Physics(rate=120, solver="PGS", iterations=10, self_collision=True)
+FINER = Physics(rate=180, solver="PGS", iterations=10, self_collision=True)
+"""At 120 Hz a runner's feet slide a third more."""
 STRICT = Physics(rate=480, solver="Newton", iterations=100, self_collision=True)
 COARSE = replace(STRICT, rate=_ROBOT_RATE)
 """For a robot, this is its own file too, but with as long a step as that model can take."""

@@ -21,7 +21,9 @@ from mocaptk.errors import InputError
 from mocaptk.matching.courses import Course
 from mocaptk.matching.database import STANDING
 from mocaptk.settings import one_of, table, within
+from mocaptk.sim.scene import FAST, FINER
 
+_PHYSICS = {"fine": FINER, "fast": FAST}
 _COLLAPSED = 0.7
 """An episode ends when the root sinks below this share of its lowest height in any clip."""
 
@@ -34,6 +36,8 @@ class StyleSettings(PushSettings):
     """The weight of feet that do not slide."""
     retries: float = within(0.85, 0, 0.99)
     """The share of falls that are wound back and played again, late in training."""
+    physics: str = one_of(*_PHYSICS)
+    """`fine` has steps of 180 Hz and self-collision. `fast` has 60 Hz and none."""
 
     def clip_weights(self, motions: MotionLib) -> Tensor:
         return torch.tensor(clip_weights([clip.name for clip in motions.clips], self.weights))
@@ -64,6 +68,7 @@ def style_task(prior: MotionPrior, settings: StyleSettings, rewind_after: int) -
         resets=partial(FailureRewind, weights=weights, share=settings.retries, after=rewind_after),
         events=settings.events,
         extras={"amp_observations": amp_observations},
+        physics=_PHYSICS[settings.physics],
     )
 
 

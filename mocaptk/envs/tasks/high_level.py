@@ -18,6 +18,7 @@ from mocaptk.envs.tasks.amp import StyleSettings, style_task
 from mocaptk.errors import InputError
 from mocaptk.matching.database import STANDING
 from mocaptk.settings import one_of, within
+from mocaptk.sim.scene import Physics
 
 ACTION_REPEAT = 5
 TARGETS = Targets(seconds=(3.0, 6.0), spare_seconds=6.0, radius=0.5)
@@ -71,7 +72,7 @@ class LatentTask(CharacterTask):
         return torch.cat([*own, torch.view_as_real(way.sgn()), polar, style], dim=1)
 
 
-def latent_task(skills: SkillLibrary, low_level: Policy) -> LatentTask:
+def latent_task(skills: SkillLibrary, low_level: Policy, physics: Physics) -> LatentTask:
     """An action is a latent, for the low-level controller to act on. There is no reward."""
     task, size = style_task(skills.prior, StyleSettings(retries=0), 0), skills.latents.shape[1]
 
@@ -81,7 +82,9 @@ def latent_task(skills: SkillLibrary, low_level: Policy) -> LatentTask:
         return task.action.function(env, low_level.act(observations))
 
     action = Action(pd_targets, {"latent": size}, torch.ones(size))
-    latents = replace(task, action=action, controller=LowLevelController, extras={})
+    latents = replace(
+        task, action=action, controller=LowLevelController, extras={}, physics=physics
+    )
     return LatentTask(**vars(latents), skills=skills, low_level=low_level)
 
 

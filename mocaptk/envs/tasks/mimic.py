@@ -1,6 +1,6 @@
 """Tracking whole clips where they were recorded, in a form that a world model can predict."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -20,13 +20,11 @@ from mocaptk.envs.state_space import ReferenceTable, StateSpace
 from mocaptk.envs.task import Action, CharacterTask, Observation, Reward, Termination
 from mocaptk.envs.tasks.tracking import offset_from_reference
 from mocaptk.motion.rotations import about_z, to_matrix
-from mocaptk.sim.scene import FINE
+from mocaptk.sim.scene import FINER
 
 REWARDS = {"body": Reward(rewards.body_tracking, 1, tolerance=1)}
 """For the curves and for `make_env`. The policy learns from `StateSpace.cost` instead."""
 
-_PHYSICS = replace(FINE, rate=180)
-"""At 120 Hz a runner's feet slide a third more."""
 _SOMERSAULT_BOLDNESS = 6
 _AHEAD_SECONDS = (0.1, 0.233, 0.433)
 """How far beyond the next pose the policy sees the reference."""
@@ -85,6 +83,12 @@ class States:
         frames = env.part(ServoReference).placed(self._frames[rows.numpy(force=True)])
         poses, velocities = state.qpos.numpy(force=True), state.qvel.numpy(force=True)
         return self._measure(poses, velocities, frames)
+
+    def in_own_frames(self, env: CharacterEnv) -> Tensor:
+        """The simulations' states, each from its own place and heading."""
+        state = env.sim.state()
+        frames = torch.column_stack([state.qpos[:, :2], env.proprioception.heading])
+        return self._measure(*(each.numpy(force=True) for each in (state.qpos, state.qvel, frames)))
 
     def of(self, qpos: Tensor, qvel: Tensor, rows: Tensor) -> Tensor:
         """The states of these poses, in the frames of these rows."""
@@ -202,7 +206,7 @@ def task_of(motions: MotionLib, states: States, settings: MimicTaskSettings) -> 
         resets=FailureReplay,
         events=settings.events,
         extras={"row": lambda env: env.row.clone(), "pushed": _was_pushed},
-        physics=_PHYSICS,
+        physics=FINER,
     )
 
 

@@ -1,56 +1,50 @@
-"""DAgger (Ross, Gordon and Bagnell, 2011), as the start of an on-policy run."""
-
-from collections.abc import Callable
+"""DAgger (Ross, Gordon and Bagnell, 2011): clone a teacher in the states that the pupil reaches."""
 
 import torch
 from torch import Tensor
+from torch.nn.functional import smooth_l1_loss
 
-from mocaptk import progress
-from mocaptk.envs.base import Env
+from mocaptk.arrays import StateDict
 from mocaptk.learn.algorithms.actor_critic import ActorCritic
-from mocaptk.learn.algorithms.bc import BehaviourCloning, CloningSettings
-from mocaptk.learn.modules.networks import soft_update
-from mocaptk.learn.storage.rollout import collect
+from mocaptk.learn.optim import Soap
 
-_ROUNDS, MOST_SAMPLES = 25, 100_000
-"""A round is one of the agent's rollouts. Larger ones make fewer rounds."""
-_EXPERT_ROUNDS = 2
-_SAMPLES_A_STEP = 100
-"""There is a gradient step for so many new samples."""
-_AVERAGING = 0.3
+_RATE, _LAST_RATE, _WEIGHT_DECAY = 3e-3, 1e-4, 0.05
+_MINIBATCH, _REUSE = 512, 7
+"""A gradient step has so many rows, and each sample is drawn so many times on average."""
+_KEPT = 1 << 17
+_HUBER = 0.1
+"""Radians. A larger error counts linearly: where the teacher has two ways on, it picks one."""
 
 
-def dagger(env: Env, agent: ActorCritic, expert: Callable[[], Tensor]) -> None:
-    """Fit the actor to the `expert`, which gives its action for each environment's present state.
+class Dagger:
+    def __init__(self, agent: ActorCritic) -> None:
+        self._agent, self._rows = agent, torch.empty(0, dtype=torch.half)
+        """The latest observations, each followed by the teacher's action."""
+        self.optimiser = Soap(agent.actor.parameters(), _RATE, agent.group)
 
-    The expert acts at first, and then the actor, always with the agent's exploration noise. The
-    normaliser and the critic learn from the same rollouts. So the updates that follow meet no new
-    kind of state, and have true advantages from the first.
-    """
-    actor, group = agent.actor, agent.group
-    (size,) = group.sum_counts(agent.settings.steps * env.num_envs)
-    rounds = min(_ROUNDS, max(MOST_SAMPLES // size, 1))
-    seen: list[Tensor] = []
-    labels: list[Tensor] = []
+    def update(self, observations: Tensor, labels: Tensor, progress: float) -> dict[str, float]:
+        """Learn from these and earlier ones. The rate falls as `progress` goes from 0 to 1."""
+        actor, group, size = self._agent.actor, self._agent.group, observations.shape[1]
+        added = torch.cat([observations, labels], dim=1).half()
+        self._rows = torch.cat([added, self._rows[: max(group.shard(_KEPT) - len(added), 0)]])
+        rate = min(_RATE, _LAST_RATE + 1.5 * _RATE * (1 - progress))
+        self.optimiser.param_groups[0]["lr"] = rate
+        steps = max(_REUSE * group.sum_counts(len(added))[0] // _MINIBATCH, 1)
+        for _ in range(steps):
+            shape = (group.shard(_MINIBATCH),)
+            drawn = torch.randint(len(self._rows), shape, generator=self._agent.generator)
+            rows = self._rows.index_select(0, drawn).float()
+            loss = smooth_l1_loss(actor(rows[:, :size]), rows[:, size:], beta=_HUBER)
+            self.optimiser.minimise(loss)
+        for weight in actor.parameters():
+            weight.detach().mul_(1 - steps * rate * _WEIGHT_DECAY)
+        return {"cloning_loss": loss.item()}
 
-    def act(observations: Tensor) -> Tensor:
-        seen.append(observations)
-        labels.append(expert())
-        return labels[-1] if number < _EXPERT_ROUNDS else actor(observations)
+    def forget(self) -> None:
+        self._rows = torch.empty(0, dtype=torch.half)
 
-    def draw(count: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
-        rows = torch.randint(len(inputs), (count,), generator=generator)
-        return inputs[rows], targets[rows]
+    def state_dict(self) -> StateDict:
+        return {"rows": self._rows}
 
-    cloning = BehaviourCloning(
-        actor, draw, agent.distribution, CloningSettings(minibatch=512), agent.generator, group
-    )
-    with progress.bar("cloning") as show:
-        for number in range(rounds):
-            batch = agent.make_batch(collect(env, act, agent.noise(env.num_envs, 0)), 0)
-            agent.update_critic(batch, agent.minibatches(batch, torch.arange(len(batch.returns))))
-            inputs, targets = torch.cat(seen), torch.cat(labels)
-            loss = cloning.iterate(max(size // _SAMPLES_A_STEP, 1))["cloning_loss"]
-            soft_update(agent.policy, actor, _AVERAGING if number else 1)
-            show((number + 1) / rounds, f"loss {loss:.4f}")
-    actor.load_state_dict(agent.policy.state_dict())
+    def load_state_dict(self, state: StateDict) -> None:
+        self._rows = state["rows"]

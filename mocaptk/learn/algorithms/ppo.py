@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import huber_loss
 
 from mocaptk.learn.algorithms.actor_critic import ActorCritic
 from mocaptk.learn.optim import Soap
@@ -12,6 +13,7 @@ from mocaptk.learn.storage.rollout import Batch
 CLIP = 0.2
 FIRST_RATE = 1e-3
 _RATE_LIMITS = (1e-5, 1e-2)
+_HUBER = 2.0  # standard deviations of the noise
 
 
 def adapted_rate(rate: float, kl: float, target: float) -> float:
@@ -31,7 +33,11 @@ class Ppo(ActorCritic):
             minibatch = batch.take(rows)
             ratio, means = self.ratios(minibatch)
             clipped, advantages = ratio.clamp(1 - CLIP, 1 + CLIP), minibatch.advantages
-            optimiser.minimise(-torch.minimum(ratio * advantages, clipped * advantages).mean())
+            loss = -torch.minimum(ratio * advantages, clipped * advantages).mean()
+            if minibatch.taught is not None:  # kickstarting (Schmitt et al., 2018)
+                errors = huber_loss(means, minibatch.taught, reduction="sum", delta=_HUBER)
+                loss = loss + batch.cloning_weight * errors / len(rows)
+            optimiser.minimise(loss)
         divergence = self.distribution.divergence(means.detach(), minibatch.means)
         moved = float(self.group.mean(divergence))
         (options,) = optimiser.param_groups

@@ -19,7 +19,7 @@ from mocaptk.learn.base import (
     optimiser_states,
 )
 from mocaptk.learn.modules.networks import Normaliser
-from mocaptk.learn.storage.rollout import collect
+from mocaptk.learn.storage.rollout import Batch, Rollout, collect
 from mocaptk.learn.threads import one_thread
 
 POLICY = "ppo.policy"
@@ -71,7 +71,7 @@ class OnPolicyRunner(Learner):
     def iterate(self) -> dict[str, float]:
         agent, env, group = self.agent, self.env, self.agent.group
         self.env.prepare(self.env_networks(), self.samples)
-        rollout = collect(env, agent.actor, agent.noise(env.num_envs, self.samples))
+        rollout = collect(env, self._act, agent.noise(env.num_envs, self.samples))
         result, logs = rollout.result, dict[str, float]()
         for extension in self.extensions.values():
             logs |= extension.after_rollout(rollout)
@@ -81,7 +81,7 @@ class OnPolicyRunner(Learner):
         batch = agent.make_batch(rollout, self.samples)
         for extension in self.extensions.values():
             logs |= extension.update(rollout, batch)
-        logs |= agent.update(batch, self.samples)
+        logs |= self._update(rollout, batch)
 
         counts = reward.numel(), int(result.terminated.sum()), int(result.diverged.sum())
         steps, failures, diverged = group.sum_counts(*counts)
@@ -90,6 +90,13 @@ class OnPolicyRunner(Learner):
         means = map(float, group.means([values.float().mean() for values in terms.values()]))
         logs |= {"failures": failures, "diverged": diverged}
         return dict(zip(terms, means, strict=True)) | logs
+
+    def _act(self, observations: Tensor) -> Tensor:
+        means: Tensor = self.agent.actor(observations)
+        return means
+
+    def _update(self, rollout: Rollout, batch: Batch) -> dict[str, float]:
+        return self.agent.update(batch, self.samples)
 
     def reward(self, result: StepResult) -> Tensor:
         return sum(self._learned_rewards(result).values(), result.reward)

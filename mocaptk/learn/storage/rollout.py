@@ -37,11 +37,15 @@ class Batch:
     """The indices of the rows in the actor's loss: those whose noise had an effect."""
     unit: Tensor
     """For each action, the factor from the network's output to `means`."""
+    taught: Tensor | None = None
+    """What a teacher would have done, in the units of `means`."""
+    cloning_weight: float = 0
 
     def take(self, rows: Tensor) -> "Batch":
         names = "inputs", "means", "noise", "advantages", "returns"
         columns = {name: getattr(self, name).index_select(0, rows) for name in names}
-        return replace(self, **columns, explored=rows)
+        taught = None if self.taught is None else self.taught.index_select(0, rows)
+        return replace(self, **columns, explored=rows, taught=taught)
 
 
 @torch.inference_mode()

@@ -1,0 +1,140 @@
+"""What AMP and CALM share: their settings, their teacher, and the warnings of a discriminator."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import Any, TypeVar
+
+from torch import Tensor
+
+from mocaptk.envs.base import EnvConfig
+from mocaptk.envs.character import CharacterEnv
+from mocaptk.envs.dataset import MotionDataset
+from mocaptk.envs.references import AmpReference
+from mocaptk.envs.task import CharacterTask
+from mocaptk.learn.algorithms.actor_critic import ActorCritic
+from mocaptk.learn.algorithms.bc import ExpertBatch
+from mocaptk.learn.base import Extension
+from mocaptk.learn.modules.discriminator import AdversarialSettings
+from mocaptk.learn.runners.model_based import ModelBasedRunner, ModelBasedSettings
+from mocaptk.learn.runners.on_policy import OnPolicyRunner
+from mocaptk.learn.runners.taught import CloningSettings, TaughtRunner
+from mocaptk.matching.database import STANDING
+from mocaptk.methods.base import Logs, Preset
+from mocaptk.methods.character import ClipSettings
+from mocaptk.pretrained import tracker
+from mocaptk.pretrained.teachers.frames import Frames, teacher_task
+from mocaptk.settings import within
+
+_ITERATIONS = 100
+_STARVED = 0.05
+"""A mean style reward below this, over so many iterations, gives the policy nothing to climb."""
+_STILL = 0.25
+"""A character stands still if it has less than this share of the speed that is due."""
+_TRACKER_SAMPLES, _TRACKER_SAMPLES_A_FRAME, _MOST_TRACKER_SAMPLES = 200_000, 200, 4_000_000
+
+
+@dataclass(frozen=True)
+class MotionPriorSettings(CloningSettings, AdversarialSettings, ClipSettings):
+    pretrained: bool = True
+    """Whether the pretrained tracker teaches, where the character allows it."""
+    tracker_samples: int = within(_TRACKER_SAMPLES, 1, 1e12)
+    """If it does not, a tracker is first trained on the clips for so many samples."""
+    warm_start: int = within(1000, 0, 1e6)
+    """With no teacher, steps of fitting the policy to aim at the reference's next frame."""
+
+
+FORMER = {"cloning_samples": 0, "physics": "fast"}
+TAUGHT: dict[str, Any] = {
+    "simulations": 128,
+    "steps": 32,
+    "epochs": 1,
+    "minibatch": 1024,
+    "discount": 0.98,
+    "gae_lambda": 0.9,
+    "noise": 0.04,
+    "kl": 0.02,
+    "anneal": 1.0,
+    "anneal_samples": 1,
+}
+"""PPO refines a policy that already works, so it explores little and takes small steps."""
+COMMANDED: dict[str, Any] = {
+    "noise": 0.15,
+    "discount": 0.97,
+    "style_reward": 0.5,
+    "gradient_penalty": 5.0,
+}
+"""The settings for a policy that has no teacher, and more to do than to imitate."""
+
+_Settings = TypeVar("_Settings", bound=MotionPriorSettings)
+Aims = Callable[[CharacterEnv, Tensor], Tensor]
+"""From the simulated states to the `Frames.aims` that the tracker is to follow."""
+
+
+def with_tracker(
+    preset: Preset[_Settings], dataset: MotionDataset, asked: _Settings
+) -> Preset[_Settings]:
+    """Where the pretrained tracker cannot teach, the budget grows by the training of another."""
+    if asked.pretrained and tracker.fits(dataset.character):
+        return preset
+    frames = sum(clip.frames for clip in dataset.clips)
+    samples = min(_TRACKER_SAMPLES + _TRACKER_SAMPLES_A_FRAME * frames, _MOST_TRACKER_SAMPLES)
+    samples = samples if asked.tracker_samples == _TRACKER_SAMPLES else asked.tracker_samples
+    settings = replace(preset.settings, pretrained=False, tracker_samples=samples)
+    return Preset(settings, preset.samples + samples)
+
+
+def check_teacher(task: CharacterTask, settings: MotionPriorSettings) -> None:
+    if settings.cloning_samples and settings.pretrained:
+        tracker.require_fit(task.motions.character)
+
+
+def runner(
+    env: CharacterEnv,
+    agent: ActorCritic,
+    extensions: Mapping[str, Extension],
+    settings: MotionPriorSettings,
+    config: EnvConfig,
+    aims: Callable[[Frames], Aims],
+    expert_batch: ExpertBatch,
+) -> OnPolicyRunner:
+    """A teacher follows the `aims`. With none, the policy starts from the `expert_batch`."""
+    if not settings.cloning_samples:
+        return OnPolicyRunner(env, agent, extensions, (expert_batch, settings.warm_start))
+    task, own = teacher_task(env.motions), None
+    if not settings.pretrained:
+        table, layers = task.states.table, ModelBasedSettings()
+        own = ModelBasedRunner(task.make(config), table, layers, agent.generator, config.group)
+        own.schedule.request((settings.tracker_samples, math.inf), 0, 0)
+    act = own.networks["policy"] if own else tracker.tracker_policy().act
+    frames, mean_pose = Frames(env.motions, task), env.part(AmpReference).prior.mean_pose
+    aim = aims(frames)
+
+    def teacher() -> Tensor:
+        states = frames.measure(env)
+        return frames.pd_targets(act, states, aim(env, states)) - mean_pose
+
+    return TaughtRunner(env, agent, extensions, settings, teacher, own)
+
+
+def diagnose(logs: Logs, cure: str = "warm_start") -> list[str]:
+    """Spot the two ways in which learning from a discriminator usually goes wrong."""
+    rewards, warnings = [row["style_reward"] for row in logs if "style_reward" in row], []
+    if len(rewards) >= _ITERATIONS and fmean(rewards[-_ITERATIONS:]) < _STARVED:
+        warnings.append(
+            "The discriminator has saturated: it rejects all that the policy does, so there is "
+            "little to learn from. Start again with a larger gradient_penalty, or a smaller "
+            "discriminator_rate."
+        )
+    still, evaluations = 0, [row for row in logs if "speed" in row][-2:]
+    for row in evaluations:
+        due = row.get("commanded_speed") or row.get("reference_speed", 0)
+        still += row["survival"] > 0.5 and due > STANDING and row["speed"] < _STILL * due
+    if still == 2:
+        cure = "task_reward" if "commanded_speed" in evaluations[-1] else cure
+        warnings.append(
+            f"The character stands still where it should move. Start again with a larger {cure}, "
+            "or more noise."
+        )
+    return warnings

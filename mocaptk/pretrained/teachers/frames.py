@@ -1,0 +1,98 @@
+"""A library's frames as a tracker sees them, and how near a simulated state is to each."""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from mocaptk.envs.character import CharacterEnv
+from mocaptk.envs.motion_lib import MotionLib
+from mocaptk.envs.proprioception import on_floor
+from mocaptk.envs.tasks.mimic import MimicTask, MimicTaskSettings, mimic_task
+from mocaptk.evaluation.rollouts import Act
+
+_UNROLLED_SECONDS = 2.5
+_PUSH = 0.6
+"""m/s. A teacher must find its way back from wherever a pupil strays to."""
+_UPPER_BODY, _POINT_SECONDS, _TRAVEL_SECONDS, _TILT, _HEIGHT = 0.5, 0.12, 0.35, 0.3, 1.5
+"""What each feature counts in a distance, beside the place of a heel or a toe."""
+_STATURE = 0.9
+"""Distances are in metres for a character whose root is usually this high, and scale with it."""
+_LEAST_LEFT = 6
+
+
+def teacher_task(motions: MotionLib) -> MimicTask:
+    """`mimic`'s task on these clips, with each loop played on past its cycle."""
+    character, extra = motions.character, round(_UNROLLED_SECONDS * motions.character.fps)
+    played = [clip.play(0, clip.frames + extra) for clip in motions.clips]
+    clips = [
+        replace(clip, reference=each, loop=None, phase=clip.phase[[0] * each.frames])
+        for clip, each in zip(motions.clips, played, strict=True)
+    ]
+    push = _PUSH * float(character.model.body_mass.sum())
+    return mimic_task(MotionLib(character, clips), MimicTaskSettings(push=push))
+
+
+class Frames:
+    """Everything is measured in the character's own heading, and from its own place.
+
+    So a teacher knows nothing that its pupil cannot see, and has no memory. Its action is a
+    function of the pupil's observation, which makes it easy to clone.
+    """
+
+    def __init__(self, motions: MotionLib, task: MimicTask) -> None:
+        """`task` is the `teacher_task` of these `motions`."""
+        self.motions, self._states, table = motions, task.states, task.states.table
+        self.space = space = table.space
+        frame = torch.arange(len(motions.clip)) - motions.first[motions.clip]
+        rows = task.motions.first[motions.clip] + frame
+        after = task.motions.next[rows]
+        parts = table.moves[rows], table.states[after], table.ahead[after], table.pd_targets[after]
+        self._sizes, self.aims = [part.shape[1] for part in parts], torch.cat(parts, dim=1)
+        """For each row, all that the tracker is told of the way on from it. They can be blended."""
+
+        points = torch.full((space.points,), _UPPER_BODY)
+        points[space.soles] = 1
+        weights = torch.zeros(space.size)
+        space.vectors_of(weights, "points")[:] = points
+        space.vectors_of(weights, "point_velocities")[:] = _POINT_SECONDS * points
+        space.vectors_of(weights, "centre_of_mass_velocity")[:] = _TRAVEL_SECONDS
+        weights[space.span["root_z"]] = _HEIGHT
+        weights *= _STATURE / motions.qpos[:, 2].quantile(0.9)
+        space.vectors_of(weights, "root_axes")[:] = _TILT
+        self._columns = weights.nonzero()[:, 0]
+        self._weights = weights[self._columns]
+        self.features = self.features_of(table.states[rows])
+
+        left = motions.lengths[motions.clip] - frame
+        goes_on = motions.loops[motions.clip] | (left > _LEAST_LEFT) | (frame == 0)
+        self.entries = goes_on.nonzero()[:, 0]
+        """The rows that are not about to run out."""
+
+    def measure(self, env: CharacterEnv) -> Tensor:
+        return self._states.in_own_frames(env)
+
+    def features_of(self, states: Tensor) -> Tensor:
+        return states[:, self._columns] * self._weights
+
+    def moved(self, aims: Tensor, forward: Tensor, turn: Tensor) -> Tensor:
+        """The same aims, with each reference so many metres ahead and turned by so many radians."""
+        rotation = torch.polar(torch.ones_like(turn), turn)
+        place, facing = forward + on_floor(aims) * rotation, on_floor(aims[:, 2:]) * rotation
+        return torch.cat([torch.view_as_real(place), torch.view_as_real(facing), aims[:, 4:]], 1)
+
+    def pd_targets(self, tracker: Act, states: Tensor, aims: Tensor) -> Tensor:
+        moves, wanted, ahead, targets = aims.split(self._sizes, dim=1)
+        live = replace(self._states.table, states=wanted, ahead=ahead)
+        states = self.space.move_(states.clone(), moves)
+        return targets + tracker(live.observe(states, torch.arange(len(states))))
+
+
+class Nearest:
+    """Finds the nearest of some points. There are too many dimensions for a tree to help."""
+
+    def __init__(self, points: Tensor) -> None:
+        self._points, self._squares = points, points.square().sum(1)
+
+    def __call__(self, queries: Tensor) -> Tensor:
+        return torch.addmm(self._squares, queries, self._points.T, alpha=-2).argmin(1)
