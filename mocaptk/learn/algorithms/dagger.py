@@ -22,14 +22,19 @@ class Dagger:
         """The latest observations, each followed by the teacher's action."""
         self.optimiser = Soap(agent.actor.parameters(), _RATE, agent.group)
 
-    def update(self, observations: Tensor, labels: Tensor, progress: float) -> dict[str, float]:
-        """Learn from these and earlier ones. The rate falls as `progress` goes from 0 to 1."""
-        actor, group, size = self._agent.actor, self._agent.group, observations.shape[1]
+    def add(self, observations: Tensor, labels: Tensor) -> None:
         added = torch.cat([observations, labels], dim=1).half()
-        self._rows = torch.cat([added, self._rows[: max(group.shard(_KEPT) - len(added), 0)]])
-        rate = min(_RATE, _LAST_RATE + 1.5 * _RATE * (1 - progress))
-        self.optimiser.param_groups[0]["lr"] = rate
-        steps = max(_REUSE * group.sum_counts(len(added))[0] // _MINIBATCH, 1)
+        room = max(self._agent.group.shard(_KEPT) - len(added), 0)
+        self._rows = torch.cat([added, self._rows[:room]])
+
+    def update(self, samples: int, progress: float) -> dict[str, float]:
+        """Take the steps that so many new samples are worth. The rate falls with the `progress`."""
+        actor, group = self._agent.actor, self._agent.group
+        if not len(self._rows):
+            return {}
+        size, rate = len(actor.normaliser.mean), _LAST_RATE + 1.5 * _RATE * (1 - progress)
+        self.optimiser.param_groups[0]["lr"] = rate = min(rate, _RATE)
+        steps = max(_REUSE * group.sum_counts(samples)[0] // _MINIBATCH, 1)
         for _ in range(steps):
             shape = (group.shard(_MINIBATCH),)
             drawn = torch.randint(len(self._rows), shape, generator=self._agent.generator)

@@ -22,6 +22,16 @@ def adapted_rate(rate: float, kl: float, target: float) -> float:
     return float(min(max(rate * change, _RATE_LIMITS[0]), _RATE_LIMITS[1]))
 
 
+def policy_loss(batch: Batch, ratio: Tensor, means: Tensor) -> Tensor:
+    """The clipped surrogate, plus the distance from any teacher (Schmitt et al., 2018)."""
+    clipped, advantages = ratio.clamp(1 - CLIP, 1 + CLIP), batch.advantages
+    loss = -torch.minimum(ratio * advantages, clipped * advantages).mean()
+    if batch.taught is None:
+        return loss
+    errors = huber_loss(means, batch.taught, reduction="sum", delta=_HUBER)
+    return loss + batch.cloning_weight * errors / len(means)
+
+
 class Ppo(ActorCritic):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
@@ -32,15 +42,10 @@ class Ppo(ActorCritic):
         for rows in minibatches:
             minibatch = batch.take(rows)
             ratio, means = self.ratios(minibatch)
-            clipped, advantages = ratio.clamp(1 - CLIP, 1 + CLIP), minibatch.advantages
-            loss = -torch.minimum(ratio * advantages, clipped * advantages).mean()
-            if minibatch.taught is not None:  # kickstarting (Schmitt et al., 2018)
-                errors = huber_loss(means, minibatch.taught, reduction="sum", delta=_HUBER)
-                loss = loss + batch.cloning_weight * errors / len(rows)
-            optimiser.minimise(loss)
+            optimiser.minimise(policy_loss(minibatch, ratio, means))
         divergence = self.distribution.divergence(means.detach(), minibatch.means)
         moved = float(self.group.mean(divergence))
         (options,) = optimiser.param_groups
         options["lr"] = adapted_rate(options["lr"], moved, kl)
-        clip_fraction = float((ratio != clipped).float().mean())
+        clip_fraction = float(((ratio - 1).abs() > CLIP).float().mean())
         return {"kl": moved, "learning_rate": options["lr"], "clip_fraction": clip_fraction}

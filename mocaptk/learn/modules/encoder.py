@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding_bag, normalize
 
 from mocaptk.learn.algorithms.actor_critic import ActorCritic
+from mocaptk.learn.algorithms.ppo import policy_loss
 from mocaptk.learn.base import Extension
 from mocaptk.learn.modules.networks import Normaliser, mlp
 from mocaptk.learn.optim import Soap
@@ -107,7 +108,7 @@ class EncoderTraining(Extension):
         own = rollout.observations.flatten(0, 1)[rows, : -latents.shape[1]]
         inputs = agent.actor.normaliser(torch.cat([own, latents[windows]], dim=1))
         minibatch = replace(batch.take(rows), inputs=inputs)
-        loss = -(agent.ratios(minibatch)[0] * minibatch.advantages).mean()
+        loss = policy_loss(minibatch, *agent.ratios(minibatch))
         penalty, logs = self._penalty(latents)
         self.optimiser.minimise(loss + self._settings.latent_penalty * penalty)
         return logs

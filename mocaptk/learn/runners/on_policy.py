@@ -71,17 +71,17 @@ class OnPolicyRunner(Learner):
     def iterate(self) -> dict[str, float]:
         agent, env, group = self.agent, self.env, self.agent.group
         self.env.prepare(self.env_networks(), self.samples)
-        rollout = collect(env, self._act, agent.noise(env.num_envs, self.samples))
+        rollout = self._collect(agent.noise(env.num_envs, self.samples))
         result, logs = rollout.result, dict[str, float]()
         for extension in self.extensions.values():
             logs |= extension.after_rollout(rollout)
         learned = self._learned_rewards(result)
         reward = sum(learned.values(), result.reward)
         rollout = replace(rollout, result=replace(result, reward=self._normalised(reward)))
-        batch = agent.make_batch(rollout, self.samples)
+        batch = self._make_batch(rollout)
         for extension in self.extensions.values():
             logs |= extension.update(rollout, batch)
-        logs |= self._update(rollout, batch)
+        logs |= self._update(batch)
 
         counts = reward.numel(), int(result.terminated.sum()), int(result.diverged.sum())
         steps, failures, diverged = group.sum_counts(*counts)
@@ -91,11 +91,13 @@ class OnPolicyRunner(Learner):
         logs |= {"failures": failures, "diverged": diverged}
         return dict(zip(terms, means, strict=True)) | logs
 
-    def _act(self, observations: Tensor) -> Tensor:
-        means: Tensor = self.agent.actor(observations)
-        return means
+    def _collect(self, noise: Tensor) -> Rollout:
+        return collect(self.env, self.agent.actor, noise)
 
-    def _update(self, rollout: Rollout, batch: Batch) -> dict[str, float]:
+    def _make_batch(self, rollout: Rollout) -> Batch:
+        return self.agent.make_batch(rollout, self.samples)
+
+    def _update(self, batch: Batch) -> dict[str, float]:
         return self.agent.update(batch, self.samples)
 
     def reward(self, result: StepResult) -> Tensor:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -15,13 +16,13 @@ from mocaptk.learn.base import Extension
 from mocaptk.learn.modules.networks import soft_update
 from mocaptk.learn.runners.model_based import ModelBasedRunner
 from mocaptk.learn.runners.on_policy import OnPolicyRunner
-from mocaptk.learn.storage.rollout import Batch, Rollout
+from mocaptk.learn.storage.rollout import Batch, Rollout, collect
 from mocaptk.learn.threads import side_by_side
 from mocaptk.settings import within
 
 _TEACHER_STEPS = 64
 """The teacher drives each simulation for so many steps, before the pupil takes over."""
-_AVERAGING = 0.3
+_AVERAGING = 0.5
 _FIRST_RATE = 3e-5
 """PPO's usual first step would undo the cloning."""
 
@@ -54,7 +55,7 @@ class TaughtRunner(OnPolicyRunner):
         """
         super().__init__(env, agent, extensions)
         self._settings, self._teacher, self._tracker = settings, teacher, tracker
-        self._dagger, self._labels = Dagger(agent), list[Tensor]()
+        self._dagger, self._logs = Dagger(agent), dict[str, float]()
         self._optimisers["cloning"] = self._dagger.optimiser
         agent.optimisers["actor"].param_groups[0]["lr"] = _FIRST_RATE
         self._driven = _TEACHER_STEPS * agent.group.sum_counts(env.num_envs)[0]
@@ -79,30 +80,48 @@ class TaughtRunner(OnPolicyRunner):
         self.samples = self._tracker.samples
         return {f"tracker/{name}": value for name, value in logs.items()}
 
-    def _act(self, observations: Tensor) -> Tensor:
-        if self._is_cloning or self._settings.cloning_weight:
-            self._labels.append(self._teacher())
-        if self._is_cloning and self._own_samples < self._driven:
-            return self._labels[-1]
-        return super()._act(observations)
+    def _collect(self, noise: Tensor) -> Rollout:
+        """While the actor clones, its running average acts, so the two can run side by side."""
+        agent, labels, is_cloning = self.agent, list[Tensor](), self._is_cloning
+        if not (is_cloning or self._settings.cloning_weight):
+            return super()._collect(noise)
 
-    def _update(self, rollout: Rollout, batch: Batch) -> dict[str, float]:
-        agent, settings, labels, self._labels = self.agent, self._settings, self._labels, []
+        def act(observations: Tensor) -> Tensor:
+            labels.append(self._teacher())
+            if is_cloning and self._own_samples < self._driven:
+                return labels[-1]
+            means: Tensor = (agent.policy if is_cloning else agent.actor)(observations)
+            return means
+
+        def clone() -> dict[str, float]:
+            progress = self._own_samples / self._settings.cloning_samples
+            return self._dagger.update(noise[..., 0].numel(), progress) if is_cloning else {}
+
+        rollout, self._logs = side_by_side(
+            partial(collect, self.env, act, noise), clone, agent.group
+        )
+        extras = {**rollout.result.extras, "taught": torch.stack(labels)}
+        if is_cloning:
+            self._dagger.add(rollout.observations[:-1].flatten(0, 1), torch.cat(labels))
+        return replace(rollout, result=replace(rollout.result, extras=extras))
+
+    def _make_batch(self, rollout: Rollout) -> Batch:
+        batch = super()._make_batch(rollout)
+        if (labels := rollout.result.extras.get("taught")) is None:
+            return batch
+        taught = labels.flatten(0, 1) * batch.unit / self.agent.actor.unit
+        advantages = batch.advantages * (not self._is_cloning)
+        weight = self._settings.cloning_weight
+        return replace(batch, advantages=advantages, taught=taught, cloning_weight=weight)
+
+    def _update(self, batch: Batch) -> dict[str, float]:
+        agent = self.agent
         if not self._is_cloning:
             self._dagger.forget()
-            if labels:
-                taught = torch.cat(labels) * batch.unit / agent.actor.unit
-                batch = replace(batch, taught=taught, cloning_weight=settings.cloning_weight)
-            return super()._update(rollout, batch)
-        seen, progress = rollout.observations[:-1], self._own_samples / settings.cloning_samples
-        minibatches = agent.minibatches(batch, torch.arange(len(batch.returns)))
-        actor_logs, critic_logs = side_by_side(
-            lambda: self._dagger.update(seen.flatten(0, 1), torch.cat(labels), progress),
-            lambda: agent.update_critic(batch, minibatches),
-            agent.group,
-        )
+            return super()._update(batch)
         soft_update(agent.policy, agent.actor, _AVERAGING)
-        return actor_logs | critic_logs
+        rows = torch.arange(len(batch.returns))
+        return self._logs | agent.update_critic(batch, agent.minibatches(batch, rows))
 
     def state_dict(self) -> StateDict:
         """Of a tracker that is trained, only the result is kept."""

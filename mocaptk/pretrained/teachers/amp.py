@@ -9,7 +9,7 @@ from mocaptk.envs.proprioception import on_floor
 from mocaptk.envs.tasks.amp import Velocities
 from mocaptk.pretrained.teachers.frames import Frames, Nearest
 
-_COMMAND_SECONDS = 0.8
+_COMMAND_SECONDS = 1.0
 """What an error in the coming stride's velocity counts in a distance."""
 _SLOWEST = 0.7
 """It brakes for a sharp turn, but only to this share of the clips' usual speed."""

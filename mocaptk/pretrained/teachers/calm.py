@@ -7,7 +7,7 @@ from mocaptk.envs.character import CharacterEnv
 from mocaptk.envs.skills.library import SkillLibrary
 from mocaptk.pretrained.teachers.frames import Frames, Nearest
 
-_FAR, _STRIDE = 0.3, 0.5
+_FAR, _STRIDE = 0.3, 0.15
 """From further than the first distance, it goes by way of other clips, so far at a time."""
 _PAUSE, _LONGEST_PAUSE = 0.07, 0.27
 """It skips frames that are nearer than this, for up to so many seconds. With no clock, a policy

@@ -14,7 +14,7 @@ from mocaptk.evaluation.rollouts import Act
 _UNROLLED_SECONDS = 2.5
 _PUSH = 0.6
 """m/s. A teacher must find its way back from wherever a pupil strays to."""
-_UPPER_BODY, _POINT_SECONDS, _TRAVEL_SECONDS, _TILT, _HEIGHT = 0.5, 0.12, 0.35, 0.3, 1.5
+_UPPER_BODY, _POINT_SECONDS, _TRAVEL_SECONDS, _TILT, _HEIGHT = 0.5, 0.09, 0.5, 0.3, 1.5
 """What each feature counts in a distance, beside the place of a heel or a toe."""
 _STATURE = 0.9
 """Distances are in metres for a character whose root is usually this high, and scale with it."""
