@@ -55,7 +55,7 @@ DIRECT = Method(
         DirectSettings(
             simulations=125, minibatch=250, noise=0.08, kl=0.05, discount=0.92, gae_lambda=0.8
         ),
-        2_000_000,
+        1_000_000,
     ),
     task=_task,
     learner=_learner,

@@ -1,6 +1,5 @@
 """What AMP and CALM share: their settings, their teacher, and the warnings of a discriminator."""
 
-import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from statistics import fmean
@@ -17,14 +16,14 @@ from mocaptk.learn.algorithms.actor_critic import ActorCritic
 from mocaptk.learn.algorithms.bc import ExpertBatch
 from mocaptk.learn.base import Extension
 from mocaptk.learn.modules.discriminator import AdversarialSettings
-from mocaptk.learn.runners.model_based import ModelBasedRunner, ModelBasedSettings
 from mocaptk.learn.runners.on_policy import OnPolicyRunner
 from mocaptk.learn.runners.taught import CloningSettings, TaughtRunner
 from mocaptk.matching.database import STANDING
 from mocaptk.methods.base import Logs, Preset
 from mocaptk.methods.character import ClipSettings
 from mocaptk.pretrained import tracker
-from mocaptk.pretrained.teachers.frames import Frames, teacher_task
+from mocaptk.pretrained.teachers.frames import Frames
+from mocaptk.pretrained.teachers.training import untrained_tracker
 from mocaptk.settings import within
 
 _ITERATIONS = 100
@@ -102,18 +101,14 @@ def runner(
     """A teacher follows the `aims`. With none, the policy starts from the `expert_batch`."""
     if not settings.cloning_samples:
         return OnPolicyRunner(env, agent, extensions, (expert_batch, settings.warm_start))
-    task, own = teacher_task(env.motions), None
+    frames, prior, own = Frames(env.motions), env.part(AmpReference).prior, None
     if not settings.pretrained:
-        table, layers = task.states.table, ModelBasedSettings()
-        own = ModelBasedRunner(task.make(config), table, layers, agent.generator, config.group)
-        own.schedule.request((settings.tracker_samples, math.inf), 0, 0)
-    act = own.networks["policy"] if own else tracker.tracker_policy().act
-    frames, mean_pose = Frames(env.motions, task), env.part(AmpReference).prior.mean_pose
-    aim = aims(frames)
+        own = untrained_tracker(frames, prior, settings.tracker_samples, config, agent.generator)
+    act, aim = own.networks["policy"] if own else tracker.tracker_policy().act, aims(frames)
 
     def teacher() -> Tensor:
         states = frames.measure(env)
-        return frames.pd_targets(act, states, aim(env, states)) - mean_pose
+        return frames.pd_targets(act, states, aim(env, states)) - prior.mean_pose
 
     return TaughtRunner(env, agent, extensions, settings, teacher, own)
 

@@ -9,14 +9,14 @@ from mocaptk.envs.proprioception import on_floor
 from mocaptk.envs.tasks.amp import Velocities
 from mocaptk.pretrained.teachers.frames import Frames, Nearest
 
-_COMMAND_SECONDS = 1.0
+_COMMAND_SECONDS = 0.9
 """What an error in the coming stride's velocity counts in a distance."""
 _SLOWEST = 0.7
 """It brakes for a sharp turn, but only to this share of the clips' usual speed."""
-_MOST_CHANGE, _MOST_SIDEWAYS, _MOST_ANGLE = 1.0, 1.4, 0.8
+_MOST_CHANGE, _MOST_SIDEWAYS, _MOST_ANGLE = 1.0, 1.4, 0.6
 """It looks for a stride that differs from its own by at most so many m/s along and across its
 way, and radians."""
-_MOST_TURN, _LEAD_SECONDS, _MOST_LEAD = 0.3, 0.6, 0.3
+_MOST_TURN, _LEAD_SECONDS, _MOST_LEAD = 0.3, 0.6, 0.2
 """What is still amiss is shown to the tracker as an error in its heading and its place."""
 
 

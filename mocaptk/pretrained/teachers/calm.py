@@ -9,7 +9,7 @@ from mocaptk.pretrained.teachers.frames import Frames, Nearest
 
 _FAR, _STRIDE = 0.3, 0.15
 """From further than the first distance, it goes by way of other clips, so far at a time."""
-_PAUSE, _LONGEST_PAUSE = 0.07, 0.27
+_PAUSE, _LONGEST_PAUSE = 0.07, 0.6
 """It skips frames that are nearer than this, for up to so many seconds. With no clock, a policy
 would stay in a pause for ever."""
 _SPLICE_SECONDS, _SPLICE_COST, _SHORTEST_SECONDS = 1.0, 0.06, 0.5

@@ -2,35 +2,23 @@
 
 from dataclasses import replace
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from mocaptk.character.clip import Clip
 from mocaptk.envs.character import CharacterEnv
 from mocaptk.envs.motion_lib import MotionLib
 from mocaptk.envs.proprioception import on_floor
-from mocaptk.envs.tasks.mimic import MimicTask, MimicTaskSettings, mimic_task
+from mocaptk.envs.tasks.mimic import MimicTaskSettings, mimic_task
 from mocaptk.evaluation.rollouts import Act
 
 _UNROLLED_SECONDS = 2.5
-_PUSH = 0.6
-"""m/s. A teacher must find its way back from wherever a pupil strays to."""
 _UPPER_BODY, _POINT_SECONDS, _TRAVEL_SECONDS, _TILT, _HEIGHT = 0.5, 0.09, 0.5, 0.3, 1.5
 """What each feature counts in a distance, beside the place of a heel or a toe."""
 _STATURE = 0.9
 """Distances are in metres for a character whose root is usually this high, and scale with it."""
 _LEAST_LEFT = 6
-
-
-def teacher_task(motions: MotionLib) -> MimicTask:
-    """`mimic`'s task on these clips, with each loop played on past its cycle."""
-    character, extra = motions.character, round(_UNROLLED_SECONDS * motions.character.fps)
-    played = [clip.play(0, clip.frames + extra) for clip in motions.clips]
-    clips = [
-        replace(clip, reference=each, loop=None, phase=clip.phase[[0] * each.frames])
-        for clip, each in zip(motions.clips, played, strict=True)
-    ]
-    push = _PUSH * float(character.model.body_mass.sum())
-    return mimic_task(MotionLib(character, clips), MimicTaskSettings(push=push))
 
 
 class Frames:
@@ -40,12 +28,14 @@ class Frames:
     function of the pupil's observation, which makes it easy to clone.
     """
 
-    def __init__(self, motions: MotionLib, task: MimicTask) -> None:
-        """`task` is the `teacher_task` of these `motions`."""
+    def __init__(self, motions: MotionLib) -> None:
+        self.task = task = mimic_task(_unrolled(motions), MimicTaskSettings())
+        """The tracker's own, on the same clips."""
         self.motions, self._states, table = motions, task.states, task.states.table
         self.space = space = table.space
         frame = torch.arange(len(motions.clip)) - motions.first[motions.clip]
-        rows = task.motions.first[motions.clip] + frame
+        self.rows = rows = task.motions.first[motions.clip] + frame
+        """Where each row is in that task's library."""
         after = task.motions.next[rows]
         parts = table.moves[rows], table.states[after], table.ahead[after], table.pd_targets[after]
         self._sizes, self.aims = [part.shape[1] for part in parts], torch.cat(parts, dim=1)
@@ -96,3 +86,12 @@ class Nearest:
 
     def __call__(self, queries: Tensor) -> Tensor:
         return torch.addmm(self._squares, queries, self._points.T, alpha=-2).argmin(1)
+
+
+def _unrolled(motions: MotionLib) -> MotionLib:
+    """With each loop played on past its cycle. A tracker sees no phase."""
+    extra, clips = round(_UNROLLED_SECONDS * motions.character.fps), []
+    for clip in motions.clips:
+        played = clip.play(0, clip.frames + extra)
+        clips.append(Clip(clip.name, played, None, np.zeros((played.frames, 0, 3))))
+    return MotionLib(motions.character, clips)
