@@ -110,7 +110,9 @@ class Puppet:
         run, settings = self._calm, self._calm.settings
         clips = [c if settings.loop else replace(c, loop=None) for c in run.fetch(store, [name])]
         motions, styles = MotionLib(run.character, clips), Styles([name], [0] * len(clips))
-        skills = SkillLibrary(motions, settings.window, styles, torch.ones(len(clips)))
+        skills = SkillLibrary(
+            motions, settings.window, styles, torch.ones(len(clips)), settings.centred
+        )
         return skills.encoded(run.policy.networks["encoder"])
 
 

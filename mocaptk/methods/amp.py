@@ -31,10 +31,10 @@ _WITH_TASK = Preset(
         _PLAIN.settings,
         loop=False,
         hidden=(384, 256, 128),
-        cloning_samples=800_000,
+        cloning_samples=700_000,
         style_reward=0.5,
     ),
-    1_200_000,
+    1_800_000,
 )
 _UNTAUGHT = Preset(AmpSettings(noise=0.15, anneal_samples=1_500_000), 1_500_000)
 _UNTAUGHT_WITH_TASK = Preset(

@@ -29,18 +29,19 @@ class CalmSettings(EncoderSettings, CalmTaskSettings, MotionPriorSettings):
     """The weight of a second discriminator, which is not told the latent."""
 
 
-_PRESET = Preset(
-    CalmSettings(
-        hidden=(384, 256, 128),
-        cloning_samples=1_200_000,
-        style_reward=0.5,
-        grip_reward=0.2,
-        pace_reward=0.0,
-        guide_reward=0.0,
-        aid_samples=0,
-        **TAUGHT,
-    ),
-    1_600_000,
+_CLONING_SAMPLES, _CLONING_SAMPLES_A_FRAME, _MOST_CLONING_SAMPLES = 600_000, 350, 10_000_000
+_BUDGET = 1.5
+"""Times the samples of cloning."""
+_TAUGHT = CalmSettings(
+    hidden=(384, 256, 128),
+    cloning_samples=_CLONING_SAMPLES,
+    style_reward=0.5,
+    speed_reward=1.0,
+    grip_reward=0.2,
+    pace_reward=0.0,
+    guide_reward=0.0,
+    aid_samples=0,
+    **TAUGHT,
 )
 _UNTAUGHT = Preset(
     CalmSettings(hidden=(192, 96), anneal_samples=8_000_000, grip_reward=0.15, **COMMANDED),
@@ -49,9 +50,13 @@ _UNTAUGHT = Preset(
 
 
 def _preset(dataset: MotionDataset, asked: CalmSettings) -> Preset[CalmSettings]:
-    if not asked.cloning_samples:
+    if not (samples := asked.cloning_samples):
         return _UNTAUGHT
-    return motion_prior.with_tracker(_PRESET, dataset, asked)
+    if samples == _CLONING_SAMPLES:
+        samples += _CLONING_SAMPLES_A_FRAME * sum(clip.frames for clip in dataset.clips)
+        samples = min(samples, _MOST_CLONING_SAMPLES)
+    preset = Preset(replace(_TAUGHT, cloning_samples=samples), round(_BUDGET * samples))
+    return motion_prior.with_tracker(preset, dataset, asked)
 
 
 def _polish(parent: CalmSettings) -> Preset[CalmSettings]:
@@ -59,7 +64,7 @@ def _polish(parent: CalmSettings) -> Preset[CalmSettings]:
     steps, and follow their cause by a second or two."""
     if parent.cloning_samples:
         tracker = 0 if parent.pretrained else parent.tracker_samples
-        return Preset(parent, tracker + parent.cloning_samples * 4 // 3)
+        return Preset(parent, tracker + round(_BUDGET * parent.cloning_samples))
     polished = replace(
         parent,
         steps=16,
@@ -117,16 +122,16 @@ def _policy(task: CalmTask, settings: CalmSettings, weights: Weights) -> ActorPo
 
 
 CALM = Method(
-    preset=_PRESET,
+    preset=Preset(_TAUGHT, round(_BUDGET * _CLONING_SAMPLES)),
     choose_preset=_preset,
-    former=motion_prior.FORMER,
+    former={**motion_prior.FORMER, "centred": False, "speed_reward": 0},
     task=_task,
     check=motion_prior.check_teacher,
     learner=_learner,
     policy=_policy,
     evaluator=CalmEvaluator,
     architecture=Architecture("calm", ("hidden", "latent_size", "discriminator_hidden")),
-    diagnose=partial(motion_prior.diagnose, cure="pace_reward"),
+    diagnose=partial(motion_prior.diagnose, cure="speed_reward"),
     polish=_polish,
     runs_on_warp=True,
 )

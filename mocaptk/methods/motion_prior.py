@@ -31,7 +31,7 @@ _STARVED = 0.05
 """A mean style reward below this, over so many iterations, gives the policy nothing to climb."""
 _STILL = 0.25
 """A character stands still if it has less than this share of the speed that is due."""
-_TRACKER_SAMPLES, _TRACKER_SAMPLES_A_FRAME, _MOST_TRACKER_SAMPLES = 200_000, 200, 4_000_000
+_TRACKER_SAMPLES, _TRACKER_SAMPLES_A_FRAME, _MOST_TRACKER_SAMPLES = 200_000, 700, 4_000_000
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,8 @@ TAUGHT: dict[str, Any] = {
     "minibatch": 1024,
     "discount": 0.98,
     "gae_lambda": 0.9,
-    "noise": 0.04,
-    "kl": 0.02,
+    "noise": 0.05,
+    "kl": 0.03,
     "anneal": 1.0,
     "anneal_samples": 1,
 }

@@ -15,10 +15,17 @@ from mocaptk.envs.skills.windows import Windows
 
 
 class SkillLibrary(Windows):
-    def __init__(self, motions: MotionLib, seconds: float, styles: Styles, weights: Tensor) -> None:
+    def __init__(
+        self,
+        motions: MotionLib,
+        seconds: float,
+        styles: Styles,
+        weights: Tensor,
+        centred: bool = True,
+    ) -> None:
         """A clip that has the name of an earlier one is a bent copy of it."""
         self.prior = MotionPrior(motions, weights * torch.tensor(styles.shares()))
-        super().__init__(motions, seconds, self.prior.weights)
+        super().__init__(motions, seconds, self.prior.weights, centred)
         self.motions, self.styles = motions, styles
         self.style = torch.tensor(styles.of_clip)[motions.clip]
         """The style of each window."""

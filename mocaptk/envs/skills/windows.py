@@ -1,4 +1,4 @@
-"""The windows of reference that CALM encodes. One starts at each row of a library."""
+"""The windows of reference that CALM encodes. There is one for each row of a library."""
 
 import torch
 from torch import Tensor
@@ -13,10 +13,11 @@ _LONGEST_ANCHOR = 0.8
 
 
 class Windows:
-    def __init__(self, motions: MotionLib, seconds: float, weights: Tensor) -> None:
+    def __init__(self, motions: MotionLib, seconds: float, weights: Tensor, centred: bool) -> None:
         """A window goes round a loop a whole number of times, and stays within any other clip.
 
-        `weights` (clips,) is how often each clip is drawn.
+        `weights` (clips,) is how often each clip is drawn. A window is `centred` on its row, or
+        else starts there, which gives a clip's last window all the rows that it covers.
         """
         clip, lengths, fps = motions.clip, motions.lengths, motions.character.fps
         self._near = round(_NEAR_SECONDS * fps)
@@ -28,7 +29,9 @@ class Windows:
         self._frames, self._length = frames.long()[clip], lengths[clip]
         self._first, self._loops = motions.first[clip], motions.loops[clip]
         self._last_start = torch.where(self._loops, self._length - 1, self._length - self._frames)
-        self._start = (torch.arange(len(clip)) - self._first).minimum(self._last_start)
+        self._lead = self._frames // 2 * ~self._loops * centred
+        start = torch.arange(len(clip)) - self._first - self._lead
+        self._start = start.clamp(min=0).minimum(self._last_start)
         self.odds = (weights / lengths)[clip]
         """(windows,) in proportion to which they are drawn."""
 
@@ -45,6 +48,8 @@ class Windows:
         velocity = motions.sensors.velocity(features)
         self.velocity = (velocity[self.rows] * self.shares).sum(1)
         """(windows,) the root's mean in its own heading, as complex m/s."""
+        self.speed = (velocity.abs()[self.rows] * self.shares).sum(1)
+        """(windows,) mean m/s, whichever way it goes."""
         self.turning = fps * (motions.turn[self.rows] * self.shares).sum(1)
         """(windows,) mean rad/s."""
         paces = torch.cat([torch.view_as_real(self.velocity), self.turning[:, None]], dim=1) / _PACE
@@ -68,7 +73,7 @@ class Windows:
         start = self._start[windows] + torch.randint(
             -self._near, self._near + 1, windows.shape, generator=generator
         )
-        kept = start.clamp(min=0).minimum(self._last_start[windows])
+        kept = start.clamp(min=0).minimum(self._last_start[windows]) + self._lead[windows]
         return self._first[windows] + kept.where(
             ~self._loops[windows], start % self._length[windows]
         )

@@ -32,11 +32,15 @@ class CalmTaskSettings(StyleSettings):
     """The patterns of each style's clips."""
     window: float = within(2.0, 0.3, 10)
     """Seconds of reference that one latent stands for."""
+    centred: bool = True
+    """Whether a frame's window lies round it, which covers a clip evenly, or starts at it."""
     latent_size: int = within(16, 4, 512)
     turning: float = within(1.2, 0, 3)
     """Copies of each clip that travels are bent to turn at up to so many rad/s."""
     pace_reward: float = within(0.4, 0, 10)
     """The weight of keeping the window's mean velocity and turn."""
+    speed_reward: float = within(0.0, 0, 10)
+    """The weight of moving as briskly as the window does, whichever way."""
     guide_reward: float = within(0.4, 0, 10)
     """The weight, at first, of being near any one pose of the window."""
     aid_samples: int = within(5_000_000, 0, 1e12)
@@ -53,7 +57,8 @@ def calm_task(
 ) -> CalmTask:
     motions = dataset.motion_lib(loop, settings.turning)
     styles = Styles.of([clip.name for clip in motions.clips], settings.styles)
-    skills = SkillLibrary(motions, settings.window, styles, settings.clip_weights(motions))
+    weights = settings.clip_weights(motions)
+    skills = SkillLibrary(motions, settings.window, styles, weights, settings.centred)
     layout = motions.sensors.layout
     costs = torch.cat([torch.full((layout[name],), cost) for name, cost in _POSE_COSTS.items()])
     task = CalmTask(**vars(style_task(skills.prior, settings, rewind_after)), skills=skills)
@@ -64,6 +69,7 @@ def calm_task(
         rewards={
             **task.rewards,
             "pace": Reward(window_pace, settings.pace_reward),
+            "speed": Reward(window_speed, settings.speed_reward),
             "guide": Reward(window_pose, settings.guide_reward, costs),
         },
         extras={
@@ -130,6 +136,13 @@ def window_pace(env: CharacterEnv) -> Tensor:
     turning = env.character.fps * env.part(AmpReference).history[..., -1].mean(1)
     error = (velocity - skills.velocity[window]).abs()
     return velocity_kernel(error + _TURN_RADIUS * (turning - skills.turning[window]).abs())
+
+
+def window_speed(env: CharacterEnv) -> Tensor:
+    """For having kept the window's mean speed, over the last few frames."""
+    history = env.part(AmpReference).history
+    speed = env.motions.sensors.velocity(history.flatten(0, 1)).abs().view(env.num_envs, -1).mean(1)
+    return velocity_kernel((speed - env.part(LatentCommand).skills.speed[env.last_row]).abs())
 
 
 def window_pose(env: CharacterEnv, costs: Tensor) -> Tensor:

@@ -31,7 +31,7 @@ _FIRST_RATE = 3e-5
 class CloningSettings:
     cloning_samples: int = within(0, 0, 1e12)
     """The policy clones a teacher for these samples, before PPO. With 0 there is no teacher."""
-    cloning_weight: float = within(0.5, 0, 1000)
+    cloning_weight: float = within(0.05, 0, 1000)
     """After that, the weight of the teacher's actions in PPO's loss."""
 
 

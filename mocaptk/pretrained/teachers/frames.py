@@ -84,8 +84,9 @@ class Nearest:
     def __init__(self, points: Tensor) -> None:
         self._points, self._squares = points, points.square().sum(1)
 
-    def __call__(self, queries: Tensor) -> Tensor:
-        return torch.addmm(self._squares, queries, self._points.T, alpha=-2).argmin(1)
+    def __call__(self, queries: Tensor, barred: Tensor | None = None) -> Tensor:
+        squares = torch.addmm(self._squares, queries, self._points.T, alpha=-2)
+        return (squares if barred is None else squares.masked_fill_(barred, torch.inf)).argmin(1)
 
 
 def _unrolled(motions: MotionLib) -> MotionLib:
