@@ -1,6 +1,6 @@
 """AMP (Peng et al., 2021): PPO, plus a style reward from a discriminator."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import torch
@@ -25,14 +25,23 @@ class AmpSettings(AmpTaskSettings, MotionPriorSettings):
     pass
 
 
-_PLAIN = Preset(AmpSettings(cloning_samples=80_000, grip_reward=0.3, **TAUGHT), 160_000)
+_PLAIN = Preset(
+    AmpSettings(
+        cloning_samples=90_000,
+        hidden=(192, 128),
+        grip_reward=0.6,
+        **TAUGHT | {"steps": 16, "kl": 0.02},
+    ),
+    140_000,
+)
 _WITH_TASK = Preset(
-    replace(
-        _PLAIN.settings,
+    AmpSettings(
         loop=False,
-        hidden=(384, 256, 128),
         cloning_samples=700_000,
+        hidden=(384, 256, 128),
         style_reward=0.5,
+        grip_reward=0.3,
+        **TAUGHT,
     ),
     1_800_000,
 )

@@ -20,8 +20,8 @@ from mocaptk.learn.storage.rollout import Batch, Rollout, collect
 from mocaptk.learn.threads import side_by_side
 from mocaptk.settings import within
 
-_TEACHER_STEPS = 64
-"""The teacher drives each simulation for so many steps, before the pupil takes over."""
+_HANDOVER_STEPS = 256
+"""The teacher drives at first, and hands the simulations to its pupil over so many steps."""
 _AVERAGING = 0.5
 _FIRST_RATE = 3e-5
 """PPO's usual first step would undo the cloning."""
@@ -58,7 +58,8 @@ class TaughtRunner(OnPolicyRunner):
         self._dagger, self._logs = Dagger(agent), dict[str, float]()
         self._optimisers["cloning"] = self._dagger.optimiser
         agent.optimisers["actor"].param_groups[0]["lr"] = _FIRST_RATE
-        self._driven = _TEACHER_STEPS * agent.group.sum_counts(env.num_envs)[0]
+        handover = _HANDOVER_STEPS * agent.group.sum_counts(env.num_envs)[0]
+        self._handovers = torch.linspace(handover, handover / 4, env.num_envs)[:, None]
         self.metrics = [*self.metrics, Metric("cloning_loss", "", "lower", "curves")]
 
     @property
@@ -86,12 +87,12 @@ class TaughtRunner(OnPolicyRunner):
         if not (is_cloning or self._settings.cloning_weight):
             return super()._collect(noise)
 
+        is_driven = (self._own_samples < self._handovers) & is_cloning
+
         def act(observations: Tensor) -> Tensor:
             labels.append(self._teacher())
-            if is_cloning and self._own_samples < self._driven:
-                return labels[-1]
-            means: Tensor = (agent.policy if is_cloning else agent.actor)(observations)
-            return means
+            means = (agent.policy if is_cloning else agent.actor)(observations)
+            return labels[-1].where(is_driven, means)
 
         def clone() -> dict[str, float]:
             progress = self._own_samples / self._settings.cloning_samples
