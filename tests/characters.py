@@ -91,7 +91,10 @@ class Cart(CpuSimulator):
 def learn_on_a_cart(name, source, num_envs, settings, iterations):
     """A method's metrics before and after it has learned."""
     method = METHODS[name]
-    settings = updated(method.defaults, {"hidden": [32], "steps": 8, "minibatch": 256} | settings)
+    changes = {"hidden": [32], "steps": 8, "minibatch": 256} | settings
+    settings = updated(
+        method.preset_for(source, updated(method.defaults, changes)).settings, changes
+    )
     task = replace(method.task(source, settings), engine=Cart)
     generator = torch.Generator().manual_seed(0)
     learner = method.learner(task, settings, EnvConfig(num_envs, 0), generator)

@@ -1,6 +1,6 @@
 """AMP (Peng et al., 2021): PPO, plus a style reward from a discriminator."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import torch
@@ -65,7 +65,11 @@ def _preset(dataset: MotionDataset, asked: AmpSettings) -> Preset[AmpSettings]:
     is_plain = asked.task == "none"
     if not asked.cloning_samples:
         return _UNTAUGHT if is_plain else _UNTAUGHT_WITH_TASK
-    return motion_prior.with_tracker(_PLAIN if is_plain else _WITH_TASK, dataset, asked)
+    preset = _PLAIN if is_plain else _WITH_TASK
+    if asked.cloning_samples != _PLAIN.settings.cloning_samples:
+        more = asked.cloning_samples - preset.settings.cloning_samples
+        preset = replace(preset, samples=preset.samples + more)
+    return motion_prior.with_tracker(preset, dataset, asked)
 
 
 def _task(dataset: MotionDataset, settings: AmpSettings) -> AmpTask:

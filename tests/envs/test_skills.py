@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from characters import dataset_of
+from characters import dataset_of, motions_from
 
 from helpers import standing
 from mocaptk import InputError
@@ -70,7 +70,7 @@ def test_windows_go_round_loops_and_stay_inside_other_clips(character, dataset):
         "s", Reference.from_poses(30, qpos, np.zeros((100, 2), bool)), None, np.zeros((100, 3, 3))
     )
     motions = MotionLib(character, [dataset.clips[1], speeding])
-    windows, random = Windows(motions, 2, torch.ones(2)), torch.Generator().manual_seed(0)
+    windows, random = Windows(motions, 2, torch.ones(2), False), torch.Generator().manual_seed(0)
     assert windows.velocity[:33].real.numpy() == pytest.approx(dataset.clips[1].speed, abs=0.02)
     starts = np.minimum(np.arange(100), 40)
     assert windows.velocity[33:].real.numpy() == pytest.approx((2 * starts + 59) / 30, abs=0.01)
@@ -80,6 +80,17 @@ def test_windows_go_round_loops_and_stay_inside_other_clips(character, dataset):
     near = windows.near(drawn, random)
     assert torch.equal(motions.clip[near], motions.clip[drawn])
     assert (windows.rows[near, 0] - windows.rows[drawn, 0])[drawn > 32].abs().max() == 15  # 0.5 s
+
+
+def test_centred_windows_cover_a_clip_evenly(character):
+    qpos, times = standing(character, 180)
+    qpos[:, 0] = times**2 / 6
+    motions = motions_from(character, qpos)
+    windows = Windows(motions, 2, torch.ones(1), True)
+    assert windows.speed.mean() == pytest.approx(motions.clips[0].speed, rel=0.01)
+    rows, random = torch.arange(180), torch.Generator().manual_seed(0)
+    assert (windows.rows == rows[:, None]).any(1).all()
+    assert (windows.rows[windows.near(rows, random), 0] - windows.rows[:, 0]).abs().max() == 15
 
 
 def test_the_classifier_knows_a_gait_wherever_it_faces(character, dataset):

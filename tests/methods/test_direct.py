@@ -58,18 +58,17 @@ def test_it_learns_to_steer_a_cart_to_places_through_the_latent(store, settings,
 
 @pytest.mark.slow
 def test_it_learns_to_steer_the_simulated_humanoid(store, tmp_path):
-    calm = {"hidden": [96, 48], "discriminator_hidden": [64, 32], "latent_size": 4, "window": 1.1}
-    calm |= {"warm_start": 300, "aid_samples": 400_000, "anneal_samples": 800_000}
-    calm |= {"pace_reward": 1, "grip_reward": 0}
+    calm = {"hidden": [128, 64], "simulations": 64, "steps": 16, "cloning_samples": 50_000}
     base, run = tmp_path / "calm", tmp_path / "direct"
-    mocaptk.train("calm", base, store=store, clips="*walk", samples=500_000, settings=calm)
+    mocaptk.train("calm", base, store=store, clips="*walk", samples=55_000, settings=calm)
     direct = {"task": "heading", "hidden": [32], "warm_start": 0, "style_reward": 0, "noise": 0.2}
     before = mocaptk.train("direct", run, init=base, samples=1, settings=direct)
     # It learns to turn first, and then to stay up. How soon varies with the processor's rounding.
-    for samples in (150_000, 300_000, 450_000):
+    for samples in (100_000, 200_000, 300_000):
         if (after := mocaptk.train("direct", run, samples=samples))["survival"] > 0.8:
             break
     assert after["survival"] > 0.8
+    print(samples, before["velocity_error"], after["velocity_error"])
     # It is 0.6 to 0.7 when it learns, and else 1 or more.
     assert after["velocity_error"] < 0.86 * before["velocity_error"]
 

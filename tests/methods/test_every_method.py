@@ -23,7 +23,7 @@ REWARD_TERMS = {
     "muscle": TRACKING | {"effort"},
     "carry": TRACKING | {"place", "box", "hand"},
     "amp": {"style", "task", "grip"},
-    "calm": {"style", "pace", "guide", "grip"},
+    "calm": {"style", "speed", "grip"},
     "direct": {"task", "style"},
     "steer": TRACKING | {"command"},
 }

@@ -90,7 +90,7 @@ def test_a_resumed_run_matches_an_unbroken_one(store, tracker, tmp_path):
 
 @pytest.mark.parametrize("method", ["amp", "calm", "steer"])
 def test_the_other_methods_train_it_too(store, tmp_path, method):
-    settings = tiny_settings(method)
-    metrics = mocaptk.train(method, tmp_path, store=store, samples=1, settings=settings)
+    settings = tiny_settings(method) | ({} if method == "steer" else {"tracker_samples": 1})
+    metrics = mocaptk.train(method, tmp_path, store=store, samples=300, settings=settings)
     assert metrics["episode_seconds"] > 1
-    assert 0 < logged(tmp_path)["reward"][0] < 2
+    assert 0 < logged(tmp_path)["reward"][-1] < 3

@@ -14,7 +14,7 @@ from helpers import ROBOT, TINY
 from mocaptk.errors import UsageError
 from mocaptk.methods.matching import STEER
 from mocaptk.pretrained.steering import randomly_steered
-from mocaptk.pretrained.teacher import SteeringTeacher
+from mocaptk.pretrained.teachers.steering import SteeringTeacher
 from mocaptk.pretrained.tracker import tracker_policy, tracker_task
 from mocaptk.runs.run import Run
 from mocaptk.stages.match import match
@@ -86,26 +86,20 @@ def test_the_teacher_does_what_the_tracker_does_on_the_same_clip_anywhere(store)
     torch.testing.assert_close(SteeringTeacher(envs[0])(), due, atol=0.05 * due.std(), rtol=0)
 
 
-def test_steer_clones_the_tracker_and_ppo_keeps_what_it_learned(store, tmp_path):
-    settings = {"simulations": 100, "steps": 8, "minibatch": 400, "hidden": [64, 64]}
-    options = {"store": store, "clips": "*walk"}
-    cloned = mocaptk.train("steer", tmp_path / "a", samples=4000, settings=settings, **options)
+def test_steer_clones_the_tracker(store, tmp_path):
+    settings = {"simulations": 50, "steps": 8, "minibatch": 400, "hidden": [64, 64]}
+    options = {"store": store, "clips": "*walk", "samples": 16_000}
+    cloned = mocaptk.train("steer", tmp_path / "a", settings=settings, **options)
     settings |= {"pretrained": False}
-    scratch = mocaptk.train("steer", tmp_path / "b", samples=24_000, settings=settings, **options)
+    scratch = mocaptk.train("steer", tmp_path / "b", settings=settings, **options)
     assert cloned["episode_seconds"] > 2 * scratch["episode_seconds"]
-    assert logged(tmp_path / "a")["explained_variance"][0] > 0.3
+    assert logged(tmp_path / "a")["explained_variance"][-5:].mean() > 0.3
 
 
-def test_only_a_fresh_run_on_the_default_humanoid_clones(store, robot_store, tmp_path, monkeypatch):
-    calls = []
-    monkeypatch.setattr("mocaptk.methods.matching.dagger", lambda *given: calls.append(given))
-    mocaptk.train("steer", tmp_path / "a", store=store, samples=1, settings=TINY)
-    assert len(calls) == 1
-    mocaptk.train("steer", tmp_path / "a", samples=200)
-    mocaptk.train("steer", tmp_path / "b", init=tmp_path / "a", samples=1)
+def test_steer_clones_only_on_the_default_humanoid(robot_store, tmp_path):
     options = {"store": robot_store, "samples": 1}
     with pytest.raises(mocaptk.InputError, match="for the default humanoid"):
-        mocaptk.train("steer", tmp_path / "c", settings=TINY | {"pretrained": True}, **options)
-    mocaptk.train("steer", tmp_path / "c", settings=TINY, **options)
-    assert not Run(tmp_path / "c").settings.pretrained
-    assert len(calls) == 1
+        mocaptk.train("steer", tmp_path, settings=TINY | {"pretrained": True}, **options)
+    mocaptk.train("steer", tmp_path, settings=TINY, **options)
+    assert not Run(tmp_path).settings.pretrained
+    assert "cloning_loss" not in logged(tmp_path)

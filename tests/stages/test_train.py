@@ -34,7 +34,8 @@ def test_tracking_learns_on_a_user_s_character(walk_file, tmp_path):
 
 @pytest.mark.slow
 def test_amp_learns_to_walk_from_the_discriminator_alone(store, tmp_path):
-    figures = mocaptk.train("amp", tmp_path / "run", store=store, clips="*walk", samples=400_000)
+    options = {"clips": "*walk", "settings": {"cloning_samples": 0, "physics": "fast"}}
+    figures = mocaptk.train("amp", tmp_path / "run", store=store, samples=400_000, **options)
     assert figures["survival"] > 0.9
     assert figures["speed"] == pytest.approx(figures["reference_speed"], rel=0.25)
     assert figures["coverage_error_mm"] < 30
