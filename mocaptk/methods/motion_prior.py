@@ -113,7 +113,7 @@ def runner(
     return TaughtRunner(env, agent, extensions, settings, teacher, own)
 
 
-def diagnose(logs: Logs, cure: str = "warm_start") -> list[str]:
+def diagnose(logs: Logs, cure: str = "cloning_samples") -> list[str]:
     """Spot the two ways in which learning from a discriminator usually goes wrong."""
     rewards, warnings = [row["style_reward"] for row in logs if "style_reward" in row], []
     if len(rewards) >= _ITERATIONS and fmean(rewards[-_ITERATIONS:]) < _STARVED:

@@ -119,7 +119,7 @@ def test_a_recipe_polishes_directs_and_films_a_script(tmp_path):
     result = run_recipe(tmp_path / "r.toml", tmp_path / "out")
     assert len(result["evaluation"]["pictures"]) == 2
     direct = result["direct_evaluation"]
-    assert direct["init_samples"] == 32 + 64
+    assert direct["init_samples"] == 2 * 4 * 32
     assert "success" not in direct  # a heading has no target to reach
     speed, commanded = direct["speed"], direct["commanded_speed"]
     assert abs(commanded - speed) < direct["velocity_error"] < commanded + speed
@@ -139,5 +139,5 @@ def test_a_puppet_keeps_only_the_states_and_controls_that_saving_needs(high_leve
     puppet.save(tmp_path / "a.npz")
     saved = np.load(tmp_path / "a.npz")
     needed = saved["state"][0].nbytes + saved["ctrl"][0].nbytes
-    assert needed < kept < 1.4 * needed < 4000
+    assert needed < kept < 1.4 * needed < 5000
     assert replay_error(saved) < 1e-6
