@@ -39,12 +39,15 @@ def report(label: str, run: Path, episodes: int, *keys: str, rows: tuple[str, ..
             print(f"  {row['style']}:", ", ".join(figures), flush=True)
 
 
-def gaits(store: Path, folder: Path, clips: list[str], **settings: object) -> None:
+def gaits(
+    store: Path, folder: Path, clips: list[str], samples: int | None = None, **settings: object
+) -> None:
     for clip in clips:
         for seed in SEEDS:
             run = folder / "-".join([clip, *settings, str(seed)])
-            mocaptk.train("amp", run, store=store, clips=clip, seed=seed, settings=settings)
-            report(run.name, run, 16, "learned", *GAIT)
+            options = {"store": store, "clips": clip, "samples": samples, "seed": seed}
+            mocaptk.train("amp", run, settings=settings, **options)
+            report(run.name, run, 8, "learned", *GAIT)
 
 
 def walks(store: Path, folder: Path) -> None:
@@ -56,7 +59,7 @@ def walks(store: Path, folder: Path) -> None:
 
 def scratch(store: Path, folder: Path) -> None:
     gaits(store, folder, ["35_01", "09_01"], pretrained=False)
-    gaits(store, folder, ["35_01"], cloning_samples=0)
+    gaits(store, folder, ["35_01"], 500_000, cloning_samples=0)
 
 
 def commanded(task: str, store: Path, folder: Path) -> None:

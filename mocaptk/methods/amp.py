@@ -16,6 +16,7 @@ from mocaptk.learn.runners.on_policy import OnPolicyRunner
 from mocaptk.methods import motion_prior
 from mocaptk.methods.base import Architecture, Method, Preset
 from mocaptk.methods.character import ppo_agent, ppo_policy, with_servos
+from mocaptk.methods.diagnostics import diagnose
 from mocaptk.methods.motion_prior import COMMANDED, TAUGHT, MotionPriorSettings
 from mocaptk.pretrained.teachers.amp import AmpAims
 
@@ -43,7 +44,7 @@ _WITH_TASK = Preset(
         grip_reward=0.3,
         **TAUGHT,
     ),
-    1_800_000,
+    1_500_000,
 )
 _UNTAUGHT = Preset(AmpSettings(noise=0.15, anneal_samples=1_500_000), 1_500_000)
 _UNTAUGHT_WITH_TASK = Preset(
@@ -100,6 +101,6 @@ AMP = Method(
     policy=ppo_policy,
     evaluator=_evaluator,
     architecture=Architecture("amp", ("hidden", "task", "discriminator_hidden")),
-    diagnose=motion_prior.diagnose,
+    diagnose=diagnose,
     runs_on_warp=True,
 )

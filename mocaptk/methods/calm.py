@@ -18,6 +18,7 @@ from mocaptk.learn.runners.on_policy import OnPolicyRunner
 from mocaptk.methods import motion_prior
 from mocaptk.methods.base import Architecture, Method, Preset
 from mocaptk.methods.character import ppo_agent, ppo_policy, with_servos
+from mocaptk.methods.diagnostics import diagnose
 from mocaptk.methods.motion_prior import COMMANDED, TAUGHT, MotionPriorSettings
 from mocaptk.pretrained.teachers.calm import CalmAims
 from mocaptk.settings import within
@@ -131,7 +132,7 @@ CALM = Method(
     policy=_policy,
     evaluator=CalmEvaluator,
     architecture=Architecture("calm", ("hidden", "latent_size", "discriminator_hidden")),
-    diagnose=partial(motion_prior.diagnose, cure="speed_reward"),
+    diagnose=partial(diagnose, cure="speed_reward"),
     polish=_polish,
     runs_on_warp=True,
 )

@@ -11,7 +11,7 @@ from mocaptk.evaluation.gym import GymEvaluator
 from mocaptk.learn.modules.discriminator import AdversarialSettings, Discriminator
 from mocaptk.learn.runners.on_policy import OnPolicyRunner
 from mocaptk.methods.base import Architecture, Method, Preset
-from mocaptk.methods.motion_prior import diagnose
+from mocaptk.methods.diagnostics import diagnose
 from mocaptk.methods.ppo import (
     AGENTS,
     GYM_DEFAULTS,

@@ -17,7 +17,7 @@ def test_amp_s_tasks_teach_it_to_steer(store, task):
 
 
 def test_a_saturated_discriminator_is_reported_with_its_cure(store, tmp_path, monkeypatch):
-    monkeypatch.setattr("mocaptk.methods.motion_prior._ITERATIONS", 10)
+    monkeypatch.setattr("mocaptk.methods.diagnostics._ITERATIONS", 10)
     settings = TINY | {"warm_start": 0, "gradient_penalty": 0, "discriminator_rate": 0.005}
     settings |= {"loss": "logistic", "cloning_samples": 0}
     (warning,) = mocaptk.train("amp", tmp_path, store=store, samples=5000, settings=settings)[
