@@ -56,7 +56,9 @@ def of_run(path: Path, result: Mapping[str, Any], onwards: str = "") -> Ending:
         video = unused(f"{folder.absolute().name}.mp4")
         return Ending(verdict["message"], onwards or command("export-video", path, out=video))
     plan = _plan(path)
-    samples = max(2 * result["samples"], int(plan.budget.get("samples", 0)))
+    samples = max(
+        2 * result["samples"], int(plan.budget.get("samples", 0)), verdict.get("samples", 0)
+    )
     return Ending(verdict["message"], command("train", plan.method, run=folder, samples=samples))
 
 

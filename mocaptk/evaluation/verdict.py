@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from mocaptk.evaluation.metric import Metric
 
@@ -13,6 +13,8 @@ class Verdict(TypedDict):
     passed: bool | None
     """None if the task has nothing to judge it by."""
     message: str
+    samples: NotRequired[int]
+    """The least budget that is worth trying, if that is known."""
 
 
 @dataclass(frozen=True)
@@ -44,3 +46,8 @@ def judge(metrics: Mapping[str, float | None], *thresholds: Threshold) -> Verdic
 def not_learned(fault: str, advice: str = "") -> Verdict:
     otherwise = f" If that does not help, {advice}." if advice else ""
     return Verdict(passed=False, message=f"It has not learned yet: {fault}. {_LONGER}{otherwise}")
+
+
+def unfinished(activity: str, samples: int) -> Verdict:
+    message = f"It has not learned yet: it is still {activity}. It needs {samples:,} samples."
+    return Verdict(passed=False, message=message, samples=samples)

@@ -1,7 +1,7 @@
 """The learner protocol, and the one way to extend an on-policy learner."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
 from torch import Tensor, nn
 
@@ -54,6 +54,21 @@ class Learner(Protocol):
         return {}
 
     def load_state_dict(self, state: StateDict) -> None: ...
+
+
+class Stage(NamedTuple):
+    """What a learner is doing before it learns from its rewards."""
+
+    activity: str
+    trains_policy: bool
+    needed: int
+    """The sample count at which the last such stage is over."""
+
+
+@runtime_checkable
+class Staged(Protocol):
+    @property
+    def stage(self) -> Stage | None: ...
 
 
 class Extension:

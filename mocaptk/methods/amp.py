@@ -18,7 +18,7 @@ from mocaptk.methods.base import Architecture, Method, Preset
 from mocaptk.methods.character import ppo_agent, ppo_policy, with_servos
 from mocaptk.methods.diagnostics import diagnose
 from mocaptk.methods.motion_prior import COMMANDED, TAUGHT, MotionPriorSettings
-from mocaptk.pretrained.teachers.amp import AmpAims
+from mocaptk.pretrained.teachers.amp import AmpMatcher
 
 
 @dataclass(frozen=True)
@@ -26,15 +26,8 @@ class AmpSettings(AmpTaskSettings, MotionPriorSettings):
     pass
 
 
-_PLAIN = Preset(
-    AmpSettings(
-        cloning_samples=90_000,
-        hidden=(192, 128),
-        grip_reward=0.6,
-        **TAUGHT | {"steps": 16, "kl": 0.02},
-    ),
-    140_000,
-)
+_TAUGHT = AmpSettings(cloning_samples=90_000, hidden=(192, 128), grip_reward=0.6, **TAUGHT)
+_PLAIN = Preset(replace(_TAUGHT, steps=16, kl=0.02), 140_000)
 _WITH_TASK = Preset(
     AmpSettings(
         loop=False,
@@ -66,11 +59,7 @@ def _preset(dataset: MotionDataset, asked: AmpSettings) -> Preset[AmpSettings]:
     is_plain = asked.task == "none"
     if not asked.cloning_samples:
         return _UNTAUGHT if is_plain else _UNTAUGHT_WITH_TASK
-    preset = _PLAIN if is_plain else _WITH_TASK
-    if asked.cloning_samples != _PLAIN.settings.cloning_samples:
-        more = asked.cloning_samples - preset.settings.cloning_samples
-        preset = replace(preset, samples=preset.samples + more)
-    return motion_prior.with_tracker(preset, dataset, asked)
+    return motion_prior.taught(_PLAIN if is_plain else _WITH_TASK, dataset, asked)
 
 
 def _task(dataset: MotionDataset, settings: AmpSettings) -> AmpTask:
@@ -81,10 +70,10 @@ def _task(dataset: MotionDataset, settings: AmpSettings) -> AmpTask:
 def _learner(
     task: AmpTask, settings: AmpSettings, config: EnvConfig, generator: torch.Generator
 ) -> OnPolicyRunner:
-    env, aims = task.make(config), partial(AmpAims, velocities=task.velocities)
+    env, matcher = task.make(config), partial(AmpMatcher, velocities=task.velocities)
     style = {"style": Discriminator(settings, task.reference_observations, generator, config.group)}
     agent = ppo_agent(env, settings, config, generator)
-    return motion_prior.runner(env, agent, style, settings, config, aims, task.expert_batch)
+    return motion_prior.runner(env, agent, style, settings, config, matcher, task.expert_batch)
 
 
 def _evaluator(task: AmpTask) -> Evaluator:

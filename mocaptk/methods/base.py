@@ -24,6 +24,13 @@ class Preset(Generic[_Settings]):
     """A frozen dataclass."""
     samples: int
     """The budget when none is given."""
+    stages: Sequence[str] = ()
+    """The settings that count some of those samples."""
+
+    def budget(self, settings: _Settings) -> int:
+        """For these settings. It grows and shrinks with its stages."""
+        changes = (getattr(settings, key) - getattr(self.settings, key) for key in self.stages)
+        return self.samples + int(sum(changes))
 
 
 @dataclass(frozen=True)

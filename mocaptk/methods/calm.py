@@ -20,7 +20,7 @@ from mocaptk.methods.base import Architecture, Method, Preset
 from mocaptk.methods.character import ppo_agent, ppo_policy, with_servos
 from mocaptk.methods.diagnostics import diagnose
 from mocaptk.methods.motion_prior import COMMANDED, TAUGHT, MotionPriorSettings
-from mocaptk.pretrained.teachers.calm import CalmAims
+from mocaptk.pretrained.teachers.calm import CalmMatcher
 from mocaptk.settings import within
 
 
@@ -51,21 +51,19 @@ _UNTAUGHT = Preset(
 
 
 def _preset(dataset: MotionDataset, asked: CalmSettings) -> Preset[CalmSettings]:
-    if not (samples := asked.cloning_samples):
+    if not asked.cloning_samples:
         return _UNTAUGHT
-    if samples == _CLONING_SAMPLES:
-        samples += _CLONING_SAMPLES_A_FRAME * sum(clip.frames for clip in dataset.clips)
-        samples = min(samples, _MOST_CLONING_SAMPLES)
+    frames = sum(clip.frames for clip in dataset.clips)
+    samples = min(_CLONING_SAMPLES + _CLONING_SAMPLES_A_FRAME * frames, _MOST_CLONING_SAMPLES)
     preset = Preset(replace(_TAUGHT, cloning_samples=samples), round(_BUDGET * samples))
-    return motion_prior.with_tracker(preset, dataset, asked)
+    return motion_prior.taught(preset, dataset, asked)
 
 
 def _polish(parent: CalmSettings) -> Preset[CalmSettings]:
-    """A teacher's pupil is taught again. With no teacher, the falls that are left need bolder
+    """A teacher's pupil only has more of PPO. With no teacher, the falls that are left need bolder
     steps, and follow their cause by a second or two."""
     if parent.cloning_samples:
-        tracker = 0 if parent.pretrained else parent.tracker_samples
-        return Preset(parent, tracker + round(_BUDGET * parent.cloning_samples))
+        return Preset(replace(parent, tracker_samples=1, cloning_samples=1), 500_000)
     polished = replace(
         parent,
         steps=16,
@@ -98,8 +96,10 @@ def _learner(
         plain = replace(settings, style_reward=settings.plain_reward)
         extensions["plain"] = Discriminator(plain, reference, generator, group, "plain", size)
     extensions["encoder"] = EncoderTraining(settings, task.skills, size, agent)
-    aims = partial(CalmAims, skills=task.skills)
-    return motion_prior.runner(env, agent, extensions, settings, config, aims, command.expert_batch)
+    matcher = partial(CalmMatcher, skills=task.skills)
+    return motion_prior.runner(
+        env, agent, extensions, settings, config, matcher, command.expert_batch
+    )
 
 
 def _policy(task: CalmTask, settings: CalmSettings, weights: Weights) -> ActorPolicy:

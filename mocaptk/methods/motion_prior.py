@@ -20,7 +20,7 @@ from mocaptk.learn.runners.taught import CloningSettings, TaughtRunner
 from mocaptk.methods.base import Preset
 from mocaptk.methods.character import ClipSettings
 from mocaptk.pretrained import tracker
-from mocaptk.pretrained.teachers.frames import Frames
+from mocaptk.pretrained.teachers.frames import FrameDatabase
 from mocaptk.pretrained.teachers.training import untrained_tracker
 from mocaptk.settings import within
 
@@ -60,21 +60,20 @@ COMMANDED: dict[str, Any] = {
 """The settings for a policy that has no teacher, and more to do than to imitate."""
 
 _Settings = TypeVar("_Settings", bound=MotionPriorSettings)
-Aims = Callable[[CharacterEnv, Tensor], Tensor]
-"""From the simulated states to the `Frames.aims` that the tracker is to follow."""
+Matcher = Callable[[CharacterEnv, Tensor], Tensor]
+"""From the simulated states to the `FrameDatabase.targets` that the tracker is to follow."""
 
 
-def with_tracker(
+def taught(
     preset: Preset[_Settings], dataset: MotionDataset, asked: _Settings
 ) -> Preset[_Settings]:
     """Where the pretrained tracker cannot teach, the budget grows by the training of another."""
     if asked.pretrained and tracker.fits(dataset.character):
-        return preset
+        return replace(preset, stages=["cloning_samples"])
     frames = sum(clip.frames for clip in dataset.clips)
     samples = min(_TRACKER_SAMPLES + _TRACKER_SAMPLES_A_FRAME * frames, _MOST_TRACKER_SAMPLES)
-    samples = samples if asked.tracker_samples == _TRACKER_SAMPLES else asked.tracker_samples
     settings = replace(preset.settings, pretrained=False, tracker_samples=samples)
-    return Preset(settings, preset.samples + samples)
+    return Preset(settings, preset.samples + samples, ["tracker_samples", "cloning_samples"])
 
 
 def check_teacher(task: CharacterTask, settings: MotionPriorSettings) -> None:
@@ -88,19 +87,24 @@ def runner(
     extensions: Mapping[str, Extension],
     settings: MotionPriorSettings,
     config: EnvConfig,
-    aims: Callable[[Frames], Aims],
+    matcher: Callable[[FrameDatabase], Matcher],
     expert_batch: ExpertBatch,
 ) -> OnPolicyRunner:
-    """A teacher follows the `aims`. With none, the policy starts from the `expert_batch`."""
+    """A teacher follows the `matcher`. With none, the policy starts from the `expert_batch`."""
     if not settings.cloning_samples:
         return OnPolicyRunner(env, agent, extensions, (expert_batch, settings.warm_start))
-    frames, prior, own = Frames(env.motions), env.part(AmpReference).prior, None
+    frames, prior, trained = FrameDatabase(env.motions), env.part(AmpReference).prior, None
     if not settings.pretrained:
-        own = untrained_tracker(frames, prior, settings.tracker_samples, config, agent.generator)
-    act, aim = own.networks["policy"] if own else tracker.tracker_policy().act, aims(frames)
+        trained = untrained_tracker(
+            frames, prior, settings.tracker_samples, config, agent.generator
+        )
+    act, match = (
+        trained.networks["policy"] if trained else tracker.tracker_policy().act,
+        matcher(frames),
+    )
 
     def teacher() -> Tensor:
         states = frames.measure(env)
-        return frames.pd_targets(act, states, aim(env, states)) - prior.mean_pose
+        return frames.pd_targets(act, states, match(env, states)) - prior.mean_pose
 
-    return TaughtRunner(env, agent, extensions, settings, teacher, own)
+    return TaughtRunner(env, agent, extensions, settings, teacher, trained)

@@ -62,8 +62,9 @@ class NewRun:
         preset = method.preset_for(self._source, asked)
         if parent_run and method.polish:
             preset = method.polish(parent_run.settings)
-        settings = asdict(updated(preset.settings, request.settings))
-        self._plan = replace(self._plan, settings=settings, budget={"samples": preset.samples})
+        settings = updated(preset.settings, request.settings)
+        budget: dict[str, float] = {"samples": preset.budget(settings)}
+        self._plan = replace(self._plan, settings=asdict(settings), budget=budget)
         if request.init:
             parent = self._base or request.open(request.init)
             if not self._base:

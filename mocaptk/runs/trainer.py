@@ -11,6 +11,9 @@ from typing import Any
 
 from mocaptk import files, progress
 from mocaptk.arrays import StateDict
+from mocaptk.evaluation.base import Metrics
+from mocaptk.evaluation.verdict import Verdict, unfinished
+from mocaptk.learn.base import Stage, Staged
 from mocaptk.learn.schedule import Schedule, Scheduled
 from mocaptk.learn.threads import one_thread
 from mocaptk.parallel.distributed import ProcessGroup
@@ -100,6 +103,16 @@ class Trainer:
     def _schedule(self) -> Schedule | None:
         return self.learner.schedule if isinstance(self.learner, Scheduled) else None
 
+    @property
+    def _stage(self) -> Stage | None:
+        return self.learner.stage if isinstance(self.learner, Staged) else None
+
+    def _verdict(self, metrics: Metrics) -> Verdict:
+        verdict, stage = self.run.evaluator.verdict(metrics), self._stage
+        if stage and not verdict["passed"]:
+            return unfinished(stage.activity, stage.needed)
+        return verdict
+
     def plan(self, samples: float, seconds: float) -> None:
         """Tell a learner that has a schedule what its budget is."""
         if schedule := self._schedule:
@@ -133,7 +146,7 @@ class Trainer:
             "diverged": int(sum(row.get("diverged", 0) for row in history.rows)),
             **result,
             "warnings": [*self._logger.warnings(history.rows), *result.get("warnings", ())],
-        } | ({"verdict": self.run.evaluator.verdict(result)} if result else {})
+        } | ({"verdict": self._verdict(result)} if result else {})
 
     def _loop(self, spent: Callable[[], float], interrupted: Callable[[], bool]) -> None:
         history, group = self.history, self.group
@@ -146,7 +159,8 @@ class Trainer:
                 row = {SPEED: samples / history.seconds} | row
                 history.rows.append({"samples": samples, "seconds": history.seconds} | row)
                 self._update_schedule()
-                show(spent(), self._logger.log(row, samples))
+                status, stage = self._logger.log(row, samples), self._stage
+                show(spent(), f"{status}  {stage.activity}" if stage else status)
                 if group.agree(saves.is_due()):
                     self._save(history.best, plot=plots.is_due())
                     saves.finish()
@@ -183,7 +197,8 @@ class Trainer:
             path = self.run.folder / NUMBERED / f"{learner.samples:09}.pt"
             files.write(path, checkpoint_bytes(self._weights()))
         least, most = self._gaps
-        if learner.samples >= history.checked + min(max(history.checked // 2, least), most):
+        is_due = learner.samples >= history.checked + min(max(history.checked // 2, least), most)
+        if is_due and (not self._stage or self._stage.trains_policy):
             history.checked, latest = learner.samples, self._evaluate()
             history.best = self._better(history.best, latest)
             row |= _measured(latest)
@@ -213,7 +228,7 @@ class Trainer:
         if not self.group.rank:
             totals = {"samples": self.learner.samples, "train_seconds": self.history.seconds}
             # With the verdict saved, `inspect` needs no evaluator.
-            judged = {"verdict": self.run.evaluator.verdict(best["figures"])} if best else {}
+            judged = {"verdict": self._verdict(best["figures"])} if best else {}
             content = checkpoint_bytes((best or self._weights()) | judged | {"totals": totals})
             files.write(self.run.folder / BEST, content)
             self._logger.save(self.history.rows, self.history.final, plot)

@@ -58,8 +58,8 @@ def inherit(parent: Run, request: Request, plan: Plan, dataset: Any) -> tuple[Pl
             ) from None
         progress.say(f"Taking over {listed} from {parent.folder}: its weights depend on that.")
         preset = method.preset_for(dataset, asked)
-        ours = asdict(updated(preset.settings, request.settings))
-        plan = replace(plan, budget={"samples": preset.samples})
+        settings = updated(preset.settings, request.settings)
+        ours, plan = asdict(settings), replace(plan, budget={"samples": preset.budget(settings)})
     plan = replace(plan, settings=ours | shape)
     if not method.is_gym:
         trained, stored = parent.character, dataset.character

@@ -42,7 +42,7 @@ class CalmTaskSettings(StyleSettings):
     speed_reward: float = within(0.0, 0, 10)
     """The weight of moving as briskly as the window does, whichever way."""
     guide_reward: float = within(0.4, 0, 10)
-    """The weight, at first, of being near any one pose of the window."""
+    """With no teacher, the weight at first of being near any one pose of the window."""
     aid_samples: int = within(5_000_000, 0, 1e12)
     """Over these samples the guide reward fades out, and changes of window fade in."""
 

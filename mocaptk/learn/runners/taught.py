@@ -12,7 +12,7 @@ from mocaptk.envs.base import Env
 from mocaptk.evaluation.metric import Metric
 from mocaptk.learn.algorithms.actor_critic import ActorCritic
 from mocaptk.learn.algorithms.dagger import Dagger
-from mocaptk.learn.base import Extension
+from mocaptk.learn.base import Extension, Stage, Weights
 from mocaptk.learn.modules.networks import soft_update
 from mocaptk.learn.runners.model_based import ModelBasedRunner
 from mocaptk.learn.runners.on_policy import OnPolicyRunner
@@ -60,6 +60,8 @@ class TaughtRunner(OnPolicyRunner):
         agent.optimisers["actor"].param_groups[0]["lr"] = _FIRST_RATE
         handover = _HANDOVER_STEPS * agent.group.sum_counts(env.num_envs)[0]
         self._handovers = torch.linspace(handover, handover / 4, env.num_envs)[:, None]
+        if tracker:
+            self.networks["tracker"] = tracker.networks
         self.metrics = [*self.metrics, Metric("cloning_loss", "", "lower", "curves")]
 
     @property
@@ -73,6 +75,25 @@ class TaughtRunner(OnPolicyRunner):
     @property
     def _is_cloning(self) -> bool:
         return self._own_samples < self._settings.cloning_samples
+
+    @property
+    def stage(self) -> Stage | None:
+        needed = self._settings.cloning_samples
+        if self._tracker:
+            needed += int(max(self._tracker.schedule.end, self._tracker.samples))
+        if self._is_tracking:
+            return Stage("training its teacher", False, needed)
+        return Stage("cloning its teacher", True, needed) if self._is_cloning else None
+
+    def warm_start(self, weights: Weights) -> None:
+        """If the other run trained a tracker too, this one's goes on from it."""
+        own = {f"tracker.{name}": each for name, each in self._tracker_weights().items()}
+        super().warm_start({**own, **weights})
+        if self._tracker and own.keys() <= weights.keys():
+            self._tracker.warm_start(self._tracker_weights())
+
+    def _tracker_weights(self) -> Weights:
+        return self._tracker.networks.state_dict() if self._tracker else {}
 
     def iterate(self) -> dict[str, float]:
         if not (self._tracker and self._is_tracking):
@@ -112,7 +133,7 @@ class TaughtRunner(OnPolicyRunner):
             return batch
         taught = labels.flatten(0, 1) * batch.unit / self.agent.actor.unit
         advantages = batch.advantages * (not self._is_cloning)
-        weight = self._settings.cloning_weight
+        weight = (CloningSettings if self._is_cloning else self._settings).cloning_weight
         return replace(batch, advantages=advantages, taught=taught, cloning_weight=weight)
 
     def _update(self, batch: Batch) -> dict[str, float]:
@@ -125,25 +146,21 @@ class TaughtRunner(OnPolicyRunner):
         return self._logs | agent.update_critic(batch, agent.minibatches(batch, rows))
 
     def state_dict(self) -> StateDict:
-        """Of a tracker that is trained, only the result is kept."""
-        state = super().state_dict() | {"dagger": self._dagger.state_dict(), "tracker": {}}
-        if (tracker := self._tracker) and self._is_tracking:
-            return state | {"tracker": tracker.state_dict()}
-        if tracker:
-            return state | {"teacher": (tracker.samples, tracker.networks.state_dict())}
-        return state
+        """Once a tracker is trained, its weights among the `networks` are all that is needed."""
+        state = {"samples": self.samples - self._own_samples}
+        if self._tracker and self._is_tracking:
+            state = self._tracker.state_dict()
+        return super().state_dict() | {"dagger": self._dagger.state_dict(), "tracker": state}
 
     def merge_ranks(self, states: list[StateDict]) -> StateDict:
-        if not (self._tracker and (saved := states[0]["tracker"])):
-            return {}
-        fresh = self._tracker.state_dict()
-        return {"tracker": saved | {key: fresh[key] for key in self._tracker.rank_local}}
+        tracker, saved = self._tracker, states[0]["tracker"]
+        fresh = {key: tracker.state_dict()[key] for key in tracker.rank_local} if tracker else {}
+        return {"tracker": saved | fresh}
 
     def load_state_dict(self, state: StateDict) -> None:
         super().load_state_dict(state)
         self._dagger.load_state_dict(state["dagger"])
-        if self._tracker and "teacher" in state:
-            self._tracker.samples, weights = state["teacher"]
-            self._tracker.networks.load_state_dict(weights)
-        elif self._tracker:
+        if self._tracker:
+            self._tracker.samples = state["tracker"]["samples"]
+        if self._tracker and self._is_tracking:
             self._tracker.load_state_dict(state["tracker"])

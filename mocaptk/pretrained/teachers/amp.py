@@ -7,7 +7,7 @@ from mocaptk.envs.character import CharacterEnv
 from mocaptk.envs.observations import local_command
 from mocaptk.envs.proprioception import on_floor
 from mocaptk.envs.tasks.amp import Velocities
-from mocaptk.pretrained.teachers.frames import Frames, Nearest
+from mocaptk.pretrained.teachers.frames import FrameDatabase, Nearest
 
 _COMMAND_SECONDS = 0.9
 """What an error in the coming stride's velocity counts in a distance."""
@@ -20,8 +20,8 @@ _MOST_TURN, _LEAD_SECONDS, _MOST_LEAD = 0.3, 0.6, 0.2
 """What is still amiss is shown to the tracker as an error in its heading and its place."""
 
 
-class AmpAims:
-    def __init__(self, frames: Frames, velocities: Velocities | None) -> None:
+class AmpMatcher:
+    def __init__(self, frames: FrameDatabase, velocities: Velocities | None) -> None:
         self._frames, self._velocities, features = frames, velocities, frames.features
         if velocities:
             features = _with_velocity(features, velocities.of_rows)
@@ -31,14 +31,14 @@ class AmpAims:
         frames, velocities = self._frames, self._velocities
         features = frames.features_of(states)
         if not velocities:
-            return frames.aims[frames.entries[self._nearest(features)]]
+            return frames.targets[frames.entries[self._nearest(features)]]
         command = local_command(env)
         speed = on_floor(frames.space.vectors_of(states, "centre_of_mass_velocity")[..., 0]).abs()
         wanted = _within_reach(command, speed, _SLOWEST * velocities.pace)
         rows = frames.entries[self._nearest(_with_velocity(features, wanted))]
         turn = (wanted * velocities.of_rows[rows].conj()).angle() * (command != 0)
         lead = (_LEAD_SECONDS * (wanted.abs() - speed)).clamp(-_MOST_LEAD, _MOST_LEAD)
-        return frames.moved(frames.aims[rows], lead, turn.clamp(-_MOST_TURN, _MOST_TURN))
+        return frames.moved(frames.targets[rows], lead, turn.clamp(-_MOST_TURN, _MOST_TURN))
 
 
 def _within_reach(command: Tensor, speed: Tensor, slowest: float) -> Tensor:

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from mocaptk.envs.character import CharacterEnv
 from mocaptk.envs.skills.library import SkillLibrary
-from mocaptk.pretrained.teachers.frames import Frames, Nearest
+from mocaptk.pretrained.teachers.frames import FrameDatabase, Nearest
 
 _FAR, _STRIDE = 0.3, 0.15
 """From further than the first distance, it goes by way of other clips, so far at a time."""
@@ -19,8 +19,8 @@ _OVERLAP_SECONDS = 0.2
 _BLOCK = 2048
 
 
-class CalmAims:
-    def __init__(self, frames: Frames, skills: SkillLibrary) -> None:
+class CalmMatcher:
+    def __init__(self, frames: FrameDatabase, skills: SkillLibrary) -> None:
         self._frames, motions, fps = frames, frames.motions, frames.motions.character.fps
         overlap, rows = round(_OVERLAP_SECONDS * fps), torch.arange(len(motions.clip))
         loops = [_loops(frames, skills, each, overlap) for each in torch.split(rows, _BLOCK)]
@@ -45,7 +45,7 @@ class CalmAims:
         rows = rows.minimum(self._last[window, None])
         squares, place = frames.features[rows].sub_(own[:, None]).square_().sum(2).min(1)
         goal = frames.features[rows.gather(1, place[:, None])[:, 0]]
-        aims = frames.aims[first + (place + self._skips[first + place % length]) % length]
+        targets = frames.targets[first + (place + self._skips[first + place % length]) % length]
 
         far = (squares > _FAR**2).nonzero()[:, 0]
         own, goal = own[far], goal[far]
@@ -53,11 +53,11 @@ class CalmAims:
         way, gone = goal - frames.features[bridge], own - frames.features[bridge]
         distance = way.norm(dim=1).clamp(min=1e-6)
         share = ((gone * way).sum(1) / distance + _STRIDE) / distance
-        aims[far] = frames.aims[bridge].lerp(aims[far], share.clamp(0, 1)[:, None])
-        return aims
+        targets[far] = frames.targets[bridge].lerp(targets[far], share.clamp(0, 1)[:, None])
+        return targets
 
 
-def _loops(frames: Frames, skills: SkillLibrary, windows: Tensor, overlap: int) -> Tensor:
+def _loops(frames: FrameDatabase, skills: SkillLibrary, windows: Tensor, overlap: int) -> Tensor:
     """The first row and the length of a stretch that is much like each window, and whose end is
     much like its start. For a clip that loops, that is its cycle."""
     motions, fps = frames.motions, frames.motions.character.fps

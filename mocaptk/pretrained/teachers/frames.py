@@ -18,10 +18,10 @@ _UPPER_BODY, _POINT_SECONDS, _TRAVEL_SECONDS, _TILT, _HEIGHT = 0.5, 0.09, 0.5, 0
 """What each feature counts in a distance, beside the place of a heel or a toe."""
 _STATURE = 0.9
 """Distances are in metres for a character whose root is usually this high, and scale with it."""
-_LEAST_LEFT = 6
+_LEAST_LEFT, _MOST_ENTRIES = 6, 20_000
 
 
-class Frames:
+class FrameDatabase:
     """Everything is measured in the character's own heading, and from its own place.
 
     So a teacher knows nothing that its pupil cannot see, and has no memory. Its action is a
@@ -38,8 +38,8 @@ class Frames:
         """Where each row is in that task's library."""
         after = task.motions.next[rows]
         parts = table.moves[rows], table.states[after], table.ahead[after], table.pd_targets[after]
-        self._sizes, self.aims = [part.shape[1] for part in parts], torch.cat(parts, dim=1)
-        """For each row, all that the tracker is told of the way on from it. They can be blended."""
+        self._sizes, self.targets = [part.shape[1] for part in parts], torch.cat(parts, dim=1)
+        """For each row, what the tracker is told of the way on from it. These can be blended."""
 
         points = torch.full((space.points,), _UPPER_BODY)
         points[space.soles] = 1
@@ -56,8 +56,8 @@ class Frames:
 
         left = motions.lengths[motions.clip] - frame
         goes_on = motions.loops[motions.clip] | (left > _LEAST_LEFT) | (frame == 0)
-        self.entries = goes_on.nonzero()[:, 0]
-        """The rows that are not about to run out."""
+        self.entries = goes_on.nonzero()[:: int(goes_on.sum()) // _MOST_ENTRIES + 1, 0]
+        """The rows that are not about to run out. A large library's are thinned."""
 
     def measure(self, env: CharacterEnv) -> Tensor:
         return self._states.in_own_frames(env)
@@ -65,17 +65,17 @@ class Frames:
     def features_of(self, states: Tensor) -> Tensor:
         return states[:, self._columns] * self._weights
 
-    def moved(self, aims: Tensor, forward: Tensor, turn: Tensor) -> Tensor:
-        """The same aims, with each reference so many metres ahead and turned by so many radians."""
+    def moved(self, targets: Tensor, forward: Tensor, turn: Tensor) -> Tensor:
+        """The same targets, so many metres further ahead and turned by so many radians."""
         rotation = torch.polar(torch.ones_like(turn), turn)
-        place, facing = forward + on_floor(aims) * rotation, on_floor(aims[:, 2:]) * rotation
-        return torch.cat([torch.view_as_real(place), torch.view_as_real(facing), aims[:, 4:]], 1)
+        place, facing = forward + on_floor(targets) * rotation, on_floor(targets[:, 2:]) * rotation
+        return torch.cat([torch.view_as_real(place), torch.view_as_real(facing), targets[:, 4:]], 1)
 
-    def pd_targets(self, tracker: Act, states: Tensor, aims: Tensor) -> Tensor:
-        moves, wanted, ahead, targets = aims.split(self._sizes, dim=1)
+    def pd_targets(self, tracker: Act, states: Tensor, targets: Tensor) -> Tensor:
+        moves, wanted, ahead, leads = targets.split_with_sizes(self._sizes, dim=1)
         live = replace(self._states.table, states=wanted, ahead=ahead)
         states = self.space.move_(states.clone(), moves)
-        return targets + tracker(live.observe(states, torch.arange(len(states))))
+        return leads + tracker(live.observe(states, torch.arange(len(states))))
 
 
 class Nearest:

@@ -14,7 +14,7 @@ from mocaptk.envs.proprioception import rotate_quaternions_z, rotate_z
 from mocaptk.envs.references import MotionPrior
 from mocaptk.envs.resets import ReferenceStateInit
 from mocaptk.learn.runners.model_based import ModelBasedRunner, ModelBasedSettings
-from mocaptk.pretrained.teachers.frames import Frames, Nearest
+from mocaptk.pretrained.teachers.frames import FrameDatabase, Nearest
 
 _PUSH = 0.35  # m/s
 _EPISODE_SECONDS = (0.2, 1.2)
@@ -30,7 +30,7 @@ class _Rematching(ReferenceStateInit):
 
     saved = ("goal", "time_limit")
 
-    def __init__(self, env: CharacterEnv, frames: Frames, prior: MotionPrior) -> None:
+    def __init__(self, env: CharacterEnv, frames: FrameDatabase, prior: MotionPrior) -> None:
         super().__init__(env)
         self._frames, self._draw = frames, partial(prior.draw, generator=env.generator)
         self._features = frames.features[frames.entries]
@@ -61,7 +61,11 @@ class _Rematching(ReferenceStateInit):
 
 
 def untrained_tracker(
-    frames: Frames, prior: MotionPrior, samples: int, config: EnvConfig, generator: torch.Generator
+    frames: FrameDatabase,
+    prior: MotionPrior,
+    samples: int,
+    config: EnvConfig,
+    generator: torch.Generator,
 ) -> ModelBasedRunner:
     """Its schedule ends after so many `samples`. Frames are drawn as the `prior` draws them."""
     task, mass = frames.task, float(frames.motions.character.model.body_mass.sum())
