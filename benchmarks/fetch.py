@@ -150,13 +150,11 @@ def longer(store: Path, folder: Path) -> None:
 
 
 def options(store: Path, folder: Path) -> None:
-    """Each is judged by its `checks`. At default settings, plain HER's are those of `push`."""
-    rows = [(f"relative-{name}", 40_000, RELATIVE | more) for name, more in OPTIONS.items()]
-    rows += [(f"default-{name}", 16_000, more) for name, more in OPTIONS.items() if more]
-    for name, samples, settings in rows:
+    """Each is judged by its `checks`."""
+    for name, option in OPTIONS.items():
         for seed in SEEDS:
-            run = folder / f"{name}-{seed}"
-            kept(run, partial(timed, run, PUSH, seed, samples=samples, settings=settings))
+            run = folder / f"relative-{name}-{seed}"
+            kept(run, partial(timed, run, PUSH, seed, samples=40_000, settings=RELATIVE | option))
 
 
 if __name__ == "__main__":
