@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import linear
+from torch.nn.functional import linear, pad
 
 from mocaptk import progress
 from mocaptk.arrays import spans
@@ -126,7 +126,9 @@ def _inputs(task: GymTask, settings: HerSettings) -> Projection | None:
     """The projection of an observation, which lets a curriculum's flags through."""
     if (own := projection(task.observation_layout, settings.inputs)) is None:
         return None
-    return replace(own, matrix=torch.block_diag(own.matrix, torch.eye(len(settings.curriculum))))
+    matrix, flags = own.matrix, torch.eye(len(settings.curriculum))
+    rows = [pad(matrix, (0, len(flags))), pad(flags, (matrix.shape[1], 0))]
+    return replace(own, matrix=torch.cat(rows))
 
 
 def _learner(
