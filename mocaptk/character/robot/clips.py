@@ -64,7 +64,8 @@ def mirror_partners(character: Character) -> tuple[Ints, Floats, Bools]:
 
 def _depths(character: Character) -> Ints:
     """(hinges,) each one's place in its chain from the root."""
-    return character.moved_by[character.model.jnt_bodyid[1:] - 1].cumsum(axis=1).diagonal()
+    above = character.moved_by[character.model.jnt_bodyid[1:] - 1]
+    return np.asarray(above.cumsum(axis=1).diagonal())
 
 
 def _check_order(character: Character, poses: Floats, fps: float) -> None:
