@@ -31,7 +31,6 @@ OTHER_WALKS = (
 GROUPS = {
     "walks": [Case("track", f"cmu/{n}_01.bvh", (300_000, 1_500_000)) for n in ("35", "07", "02")],
     "run": [Case("track", "cmu/09_01.bvh", (600_000, 3_000_000))],
-    "amp": [Case("amp", "cmu/35_01.bvh", (1_500_000,))],
     "exporters": [Case("track", file, (600_000,)) for file in OTHER_WALKS],
     "robot": [Case("track", "cmu/35_01.bvh", (600_000,), ROOT / "docs/examples/robot.xml")],
 }

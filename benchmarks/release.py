@@ -1,6 +1,6 @@
 """This checkout beside a released one: what each learns, and how fast. Use a quiet machine.
 
-    python benchmarks/release.py RELEASED/.venv/bin/python [track] [amp] [her] [--seeds N]
+    python benchmarks/release.py RELEASED/.venv/bin/python [track] [her] [--seeds N]
                                  [--scale S] [--together]
 
 The two take turns, each run in a process of its own, through the public API alone. With
@@ -18,7 +18,6 @@ from statistics import median
 
 CASES = {
     "track": ({"samples": 300_000}, ("learned", "survival", "pose_error_mm")),
-    "amp": ({"samples": 400_000}, ("survival", "episode_seconds", "pose_error_mm", "speed")),
     "her": ({"samples": 4000, "env": "FetchReach-v4"}, ("success", "return")),
 }
 """For each method, the arguments of `train` and the metrics to show."""

@@ -101,9 +101,8 @@ def ingest(folder: Path) -> None:
 
 def training(folder: Path) -> None:
     store = indexed_store(folder, "cmu/35_01.bvh")
-    for method in ("track", "amp"):
-        words = "train", method, "--run", folder / method, "--store", store, "--samples", 400_000
-        print(f"{method}: peak memory {peak_megabytes(*words):.0f} MB")
+    words = "train", "track", "--run", folder / "track", "--store", store, "--samples", 400_000
+    print(f"track: peak memory {peak_megabytes(*words):.0f} MB")
     run = Run(folder / "track")
     learner = run.learner()
     learner.load_state_dict(run.latest()["learner"])
