@@ -34,7 +34,7 @@ class Figure(NamedTuple):
     headings: Floats
     """(frames,) radians, unwrapped."""
     size: float
-    """Its approximate standing height in metres."""
+    """Its approximate standing height in metres, or more for a body that is long and low."""
 
 
 def character_figure(character: Character, qpos: Floats, label: str, blue: bool = False) -> Figure:
@@ -50,7 +50,10 @@ def character_figure(character: Character, qpos: Floats, label: str, blue: bool 
         rotations.append(data.geom_xmat[geoms].reshape(-1, 3, 3))
     meshes = [_body_mesh(character, geom) for geom in geoms.tolist()]
     body = Parts(meshes, np.array(positions), np.array(rotations), _opaque(colours[None, :, :3]))
-    return Figure(label, [body], qpos[:, :3], steady_heading(qpos[:, 3:7]), height_of(character))
+    size = height_of(character)
+    if not character.is_humanoid:
+        size = max(size, 2.2 * float(np.ptp(character.rest.positions[:, :2], axis=0).max()))
+    return Figure(label, [body], qpos[:, :3], steady_heading(qpos[:, 3:7]), size)
 
 
 def height_of(character: Character) -> float:
