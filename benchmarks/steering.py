@@ -17,7 +17,6 @@ from common import DATA, locomotion, run_groups, show, show_json
 import mocaptk
 from mocaptk.envs.base import EnvConfig
 from mocaptk.evaluation.motion_metrics import gait, means
-from mocaptk.learn.algorithms.dagger import MOST_SAMPLES
 from mocaptk.matching.controller import MatcherSettings
 from mocaptk.pretrained.playback import Trajectory, play, play_on
 from mocaptk.pretrained.steering import randomly_steered
@@ -76,12 +75,11 @@ def falls_wherever_it_is(played: list[Trajectory], strict: bool) -> int:
 
 
 def cloning(store: Path, folder: Path) -> None:
-    """A run does not count the samples of its cloning, so they are taken off its budget."""
     for pretrained in (True, False):
         run, start = folder / f"pretrained-{pretrained}", time.process_time()
-        samples, settings = BUDGET - pretrained * MOST_SAMPLES, {"pretrained": pretrained}
+        settings = {"pretrained": pretrained}
         mocaptk.train(
-            "steer", run, store=store, clips=ONE_PERSON, samples=samples, settings=settings
+            "steer", run, store=store, clips=ONE_PERSON, samples=BUDGET, settings=settings
         )
         label = f"{run.name}, {time.process_time() - start:.0f} s"
         show(label, [mocaptk.evaluate(run, episodes=EPISODES)], *KEYS)
