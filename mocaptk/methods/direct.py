@@ -53,9 +53,9 @@ def _policy(task: LatentTask, settings: DirectSettings, weights: Weights) -> Act
 DIRECT = Method(
     preset=Preset(
         DirectSettings(
-            simulations=125, minibatch=250, noise=0.08, kl=0.05, discount=0.92, gae_lambda=0.8
+            simulations=125, minibatch=250, noise=0.06, kl=0.015, discount=0.92, gae_lambda=0.8
         ),
-        1_000_000,
+        600_000,
     ),
     task=_task,
     learner=_learner,
