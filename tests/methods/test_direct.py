@@ -40,7 +40,10 @@ def high_level(store, tmp_path_factory):
 
 @pytest.mark.parametrize(
     ("settings", "iterations"),
-    [({"warm_start": 100}, 0), ({"warm_start": 0, "minibatch": 128}, 20)],
+    [
+        ({"warm_start": 100}, 0),
+        ({"warm_start": 0, "minibatch": 128, "noise": 0.08, "kl": 0.05}, 20),
+    ],
 )
 def test_it_learns_to_steer_a_cart_to_places_through_the_latent(store, settings, iterations):
     calm = METHODS["calm"].task(dataset_of(store, "*walk"), METHODS["calm"].defaults)
@@ -62,13 +65,13 @@ def test_it_learns_to_steer_the_simulated_humanoid(store, tmp_path):
     base, run = tmp_path / "calm", tmp_path / "direct"
     mocaptk.train("calm", base, store=store, clips="*walk", samples=55_000, settings=calm)
     direct = {"task": "heading", "hidden": [32], "warm_start": 0, "style_reward": 0, "noise": 0.2}
+    direct |= {"kl": 0.05}
     before = mocaptk.train("direct", run, init=base, samples=1, settings=direct)
     # It learns to turn first, and then to stay up. How soon varies with the processor's rounding.
     for samples in (100_000, 200_000, 300_000):
         if (after := mocaptk.train("direct", run, samples=samples))["survival"] > 0.8:
             break
     assert after["survival"] > 0.8
-    print(samples, before["velocity_error"], after["velocity_error"])
     # It is 0.6 to 0.7 when it learns, and else 1 or more.
     assert after["velocity_error"] < 0.86 * before["velocity_error"]
 
