@@ -71,7 +71,7 @@ def test_another_fetch_task_can_start_from_it(run, tmp_path):
     mocaptk.train("her", new, env="FetchSlide-v4", init=run.folder, samples=1, settings=settings)
     started, key = Run(new), "network.0.weight"
     assert (started.settings.inputs, started.settings.grip) == ("pick_and_place", (0.01, 0.05))
-    assert torch.equal(started.weights[f"ddpg.first.{key}"], run.weights[f"ddpg.policy.{key}"])
+    assert torch.equal(started.weights[f"ddpg.first.{key}"], run.weights[f"ddpg.actor.{key}"])
 
 
 def test_the_environment_gets_a_gentle_grip_and_the_replay_keeps_the_agent_s_own_units():
