@@ -25,7 +25,7 @@ def poser(character, arms, tmp_path_factory):
         saved(character.motion(qpos, 30), folder / "files" / f"{name}.bvh")
     mocaptk.ingest(folder / "files", folder / "store")
     mocaptk.build_index(folder / "store")
-    settings = {"hidden": [64], "warm_start": 100, "aid_samples": 50_000, "noise": 0.1}
+    settings = {"hidden": [64], "warm_start": 100, "aid_samples": 120_000, "noise": 0.1}
     settings |= {"simulations": 125, "minibatch": 250, "plain_reward": 0.1, "noise_free": 0.1}
     settings |= {"cloning_samples": 0, "physics": "fast"}  # so it learns from discriminators alone
     mocaptk.train(
