@@ -1,5 +1,7 @@
 """What stands in the scene: skeletons, MuJoCo models and characters, posed a frame at a time."""
 
+from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import mujoco
@@ -10,7 +12,7 @@ from mocaptk.arrays import Complexes, Floats, Ints
 from mocaptk.character.animation import Animation
 from mocaptk.character.character import Character
 from mocaptk.motion.rotations import length, unit
-from mocaptk.render.scene.figures import BLUE, GREEN, height_of, muscle_rods
+from mocaptk.render.scene.figures import GREEN, character_figure, height_of, muscle_rods
 from mocaptk.render.scene.meshes import Mesh, geom_mesh, primitive_mesh
 from mocaptk.render.scene.model import visible_colours
 from mocaptk.viewer.scene import Figure, Scene
@@ -68,8 +70,8 @@ class Arrows:
 
 
 class SkeletonFigure(Figure):
-    def __init__(self, scene: Scene, label: str, radii: Floats, size: float) -> None:
-        super().__init__(scene, label, size)
+    def __init__(self, scene: Scene, label: str, radii: Floats, size: float, height: float) -> None:
+        super().__init__(scene, label, size, height)
         self._bones, self._joints = Rods(self, "bones"), Rods(self, "joints", _SHAPES.mjGEOM_SPHERE)
         self._radii = radii
 
@@ -82,45 +84,45 @@ class SkeletonFigure(Figure):
         self.move_label(*joints.mean(axis=0))
 
 
-class ModelFigure(Figure):
+class Bodies:
     """A node for each body of a MuJoCo model. Its planes give way to the scene's floor."""
 
     def __init__(
         self,
-        scene: Scene,
-        label: str,
-        size: float,
+        figure: Figure,
         model: mujoco.MjModel,
-        visible: tuple[Ints, Floats],
+        rows: Ints,
+        colours: Floats,
+        meshes: Sequence[Mesh] = (),
     ) -> None:
-        """`visible` is what `visible_colours` gives."""
-        super().__init__(scene, label, size)
-        self.model = model
+        """`rows` and `colours` are as `visible_colours` gives them. `meshes` replace their own."""
+        self._model, api = model, figure.api
         self._bodies: dict[int, viser.FrameHandle] = {}
         self._meshes: dict[int, viser.MeshHandle] = {}
-        for row, colour in zip(visible[0].tolist(), visible[1], strict=True):
+        for row, colour, mesh in zip_longest(rows.tolist(), colours, meshes):
             is_site = row >= model.ngeom
             part = model.site(row - model.ngeom) if is_site else model.geom(row)
             if (kind := int(part.type[0])) == int(_SHAPES.mjGEOM_PLANE):
                 continue
             if (body := int(part.bodyid[0])) not in self._bodies:
-                self._bodies[body] = self.api.add_frame(self.name(body), show_axes=False)
-            self._meshes[row] = self.api.add_mesh_simple(
-                self.name(f"{body}/{row}"),
-                *_indexed(primitive_mesh(kind, part.size) if is_site else geom_mesh(model, row)),
+                self._bodies[body] = api.add_frame(figure.name(body), show_axes=False)
+            mesh = mesh or (primitive_mesh(kind, part.size) if is_site else geom_mesh(model, row))
+            self._meshes[row] = api.add_mesh_simple(
+                figure.name(f"{body}/{row}"),
+                *_indexed(mesh),
                 color=colour[:3],
                 opacity=None if colour[3] == 1 else float(colour[3]),
                 position=part.pos,
                 wxyz=part.quat,
-                receive_shadow=not label,  # its own shadow would only speckle a character
+                receive_shadow=not figure.label,  # its own shadow would only speckle a character
             )
 
     def place(self, data: mujoco.MjData) -> None:
         for body, node in self._bodies.items():
             node.position, node.wxyz = data.xpos[body], data.xquat[body]
         for row, mesh in self._meshes.items():
-            if (site := row - self.model.ngeom) >= 0:  # a task moves its goal by editing the model
-                mesh.position = self.model.site_pos[site]
+            if (site := row - self._model.ngeom) >= 0:  # a task moves its goal by editing the model
+                mesh.position = self._model.site_pos[site]
 
     def set_opacity(self, opacity: float | None) -> None:
         for mesh in self._meshes.values():
@@ -138,25 +140,29 @@ class Frame(NamedTuple):
     """Points on the floor, of which there must always be as many."""
 
 
-class CharacterFigure(ModelFigure):
+class CharacterFigure(Figure):
     def __init__(
         self, scene: Scene, label: str, character: Character, mjcf: str = "", blue: bool = False
     ) -> None:
         """`mjcf` is that of its whole scene, if it has objects. Blue marks it as a reference."""
-        model = mujoco.MjModel.from_xml_string(mjcf) if mjcf else character.model
-        geoms, colours = visible_colours(model, sites=False)
-        if blue:
-            colours[:, :3] = BLUE * (0.45 + 0.55 * colours[:, :3].max(axis=1, keepdims=True))
-        roots = model.body_rootid[model.geom_bodyid[geoms]]
-        colours[roots == 0, :3], colours[roots > 1, :3] = _GREY, _CARDBOARD  # fixed and free boxes
-        super().__init__(scene, label, height_of(character), model, (geoms, colours))
-        self._data, self._trunk = mujoco.MjData(model), 1 + character.trunk
+        model = character.model
+        drawn = character_figure(character, model.qpos0[None], label, blue)  # as in a video
+        super().__init__(scene, label, drawn.size, height_of(character))
+        geoms, body = visible_colours(model, sites=False)[0], drawn.parts[0]
+        self.body = Bodies(self, model, geoms, body.colours[0], body.meshes)
+        self._objects = None
+        if mjcf:  # the character comes first in it, and a robot there has only its hulls
+            model = mujoco.MjModel.from_xml_string(mjcf)
+            geoms, colours = visible_colours(model, sites=False)
+            roots = model.body_rootid[model.geom_bodyid[geoms]]
+            colours[:, :3] = np.where(roots[:, None] == 0, _GREY, _CARDBOARD)  # fixed or free
+            self._objects = Bodies(self, model, geoms[roots != 1], colours[roots != 1])
+        self.model, self._data, self._trunk = model, mujoco.MjData(model), 1 + character.trunk
         self._muscles, self._marks = Rods(self, "muscles"), Rods(self, "marks")
         self._push = Arrows(self, "push")
 
     @classmethod
     def of(cls, scene: Scene, animation: Animation) -> "CharacterFigure":
-        """The model that was simulated is used only for objects, since a robot's lacks visuals."""
         mjcf = animation.replay["mjcf"] if animation.props else ""
         return cls(scene, animation.label, animation.character, mjcf)
 
@@ -164,7 +170,8 @@ class CharacterFigure(ModelFigure):
         model, data = self.model, self._data
         data.qpos[: len(frame.qpos)] = frame.qpos
         mujoco.mj_kinematics(model, data)
-        self.place(data)
+        for bodies in filter(None, (self.body, self._objects)):
+            bodies.place(data)
         self.move_label(*frame.qpos[:3])
         way = 0.5 * self.size * unit(np.array([[frame.push.real, frame.push.imag, 0]]))
         self._push.show(data.xipos[self._trunk] - 1.2 * way, way)

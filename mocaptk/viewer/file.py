@@ -48,14 +48,14 @@ class FileMode:
         self._tracks = [recorded := skeleton_track(page.scene, motion)]
         self._notes = list(map(Note.of, motion.warnings))
         if isinstance(found.anatomy, str):
-            page.scene.aim(recorded.figure.size, recorded.heading)
+            page.scene.aim([recorded.figure], recorded.heading)
             page.add_switches()
             cure = "If it is a humanoid, name its joints with --rig."
             page.say(f"It cannot be retargeted, because {found.anatomy}. {cure}", WARNING)
         else:
             forward = found.anatomy.forward(motion.sample(32).with_tips().positions).sum(axis=0)
             self._heading = float(np.arctan2(forward[1], forward[0]))
-            page.scene.aim(recorded.figure.size, self._heading)
+            page.scene.aim([recorded.figure], self._heading)
             with page.gui.add_folder("Show"):
                 page.add_switches("recorded", "retargeted", "simulated")
                 self._shows_forces = page.gui.add_checkbox("Contact forces", False, disabled=True)
@@ -70,7 +70,7 @@ class FileMode:
         self._tracks = [self._tracks[0].slowed(retargeted.slowdown), track]
         self._notes = [Note.of(warning, retargeted.slowdown) for warning in retargeted.warnings]
         self._timeline.set(self._tracks, self._notes)
-        page.scene.aim(max(each.figure.size for each in self._tracks), self._heading)
+        page.scene.aim([each.figure for each in self._tracks], self._heading)
         page.say("Simulating with the pretrained tracker...")
         page.later(partial(_simulate, reference), self._add_simulated)
 
@@ -94,7 +94,7 @@ class FileMode:
         def switch_forces(is_on: bool) -> None:
             """Measuring them takes longer than the simulation did, so it waits to be asked for."""
             assert isinstance(track.figure, CharacterFigure)
-            track.figure.set_opacity(0.4 if is_on else None)  # or the legs would hide them
+            track.figure.body.set_opacity(0.4 if is_on else None)  # or the legs would hide them
             if measure:
                 page.later(measure.pop(), self._add_forces)
 

@@ -13,7 +13,7 @@ from mocaptk.exports.gym_video import frame_of
 from mocaptk.render.scene.framing import Framing
 from mocaptk.render.scene.model import ModelScene, visible_colours
 from mocaptk.runs.run import Run
-from mocaptk.viewer.figures import ModelFigure
+from mocaptk.viewer.figures import Bodies
 from mocaptk.viewer.page import INFO
 from mocaptk.viewer.scene import Figure, Scene
 
@@ -32,7 +32,8 @@ class GymLive:
             parts = ModelScene(model, [first])
             framing, lowest = Framing(parts, self.fps), parts.parts.positions[..., 2].min() - 0.1
             size, floor = 0.75 * framing.radius, lowest if parts.floor is None else parts.floor
-            self._figure: Figure = ModelFigure(scene, "", size, model, visible_colours(model, True))
+            self._figure = Figure(scene, "", size)
+            self._bodies = Bodies(self._figure, model, *visible_colours(model, sites=True))
             self._figure.node.position = 0, 0, -floor
             self._base = int(model.jnt_bodyid[0]) if model.njnt else 0
             """The camera follows the first body that has a joint."""
@@ -48,7 +49,7 @@ class GymLive:
                 position=(0, 0, 0.66 * size),
                 receive_shadow=False,
             )
-        scene.aim(size)
+        scene.aim([self._figure])
 
     def start(self, policy: Policy, seed: int, most_steps: float = math.inf) -> Iterator[None]:
         self._recorder = GymRecorder(self._env, self._run.config(1, "evaluation", seed).seed)
@@ -63,8 +64,8 @@ class GymLive:
         if self._drawn == self._steps:
             return
         self._drawn, frame, place = self._steps, frame_of(self._recorder), 0j
-        if isinstance(self._figure, ModelFigure) and self._recorder.physics:
-            self._figure.place(data := self._recorder.physics[1])
+        if self._recorder.physics:
+            self._bodies.place(data := self._recorder.physics[1])
             place = complex(*np.nan_to_num(data.xpos[self._base, :2])) + self._offset
         else:
             self._picture.image = frame

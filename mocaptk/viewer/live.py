@@ -146,7 +146,7 @@ class _Simulated(ABC):
             self._actors = [_Actor(figure, self.fps) for figure in figures]
             with self._switches:
                 self.page.add_switches(*(figure.label for figure in figures))
-        scene.aim(self._actors[-1].figure.size, float(heading(first.qpos[0, 3:7])))
+        scene.aim([self._actors[-1].figure], float(heading(first.qpos[0, 3:7])))
         self._move()
         return map(self._move, self._playback.frames)
 
@@ -244,7 +244,7 @@ class _Matched:
         self._joystick = Joystick(page, float(task.database.entry_speeds.max()))
         figure = CharacterFigure(page.scene, "matched", run.character)
         self._actor = _Actor(figure, self.fps)
-        page.scene.aim(figure.size)
+        page.scene.aim([figure])
         page.add_switches()
 
     def start(self, policy: Policy, seed: int) -> Iterator[None]:

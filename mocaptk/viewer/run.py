@@ -139,7 +139,7 @@ def _stand_in(page: Page, folder: Path) -> CharacterFigure | None:
     mjcf = read_checked(folder / CHARACTER, checksums.get(CHARACTER)).decode()
     figure = CharacterFigure(page.scene, plan.method, character := Character(plan.character, mjcf))
     figure.pose(Frame(character.model.qpos0))
-    page.scene.aim(figure.size)
+    page.scene.aim([figure])
     return figure
 
 

@@ -15,16 +15,16 @@ import viser
 _SKY, _HAZE, _FLOOR = (186, 206, 232), (238, 242, 247), (216, 222, 231)
 _AZIMUTH = np.radians(-55)
 """Of the first camera, in the page's own axes."""
-_APART = 0.68  # figures' heights
+_APART = 0.68  # figures' sizes
 
 
 class View(NamedTuple):
-    """Where the camera starts. Lengths are in units of a figure's height."""
+    """Where the camera starts. Lengths are in units of a figure's size."""
 
     azimuth: float
     """From the figures' heading."""
     distance: float
-    height: float
+    elevation: float
 
 
 BESIDE, BEHIND = View(_AZIMUTH, 3.1, 1.15), View(np.radians(-165), 6.0, 2.6)
@@ -34,9 +34,9 @@ BESIDE, BEHIND = View(_AZIMUTH, 3.1, 1.15), View(np.radians(-165), 6.0, 2.6)
 class Figure:
     """Something that is drawn under one node, with a label that floats above it."""
 
-    def __init__(self, scene: "Scene", label: str, size: float) -> None:
-        """`size` is its height in metres."""
-        self.label, self.size, self.api = label, size, scene.api
+    def __init__(self, scene: "Scene", label: str, size: float, height: float = 0) -> None:
+        """`size` is the room that it needs, in metres. A body that is long has less `height`."""
+        self.label, self.size, self.height, self.api = label, size, height or size, scene.api
         self.node = self.api.add_frame(scene.new_name(), show_axes=False)
         self._caption = self.api.add_label(
             self.name("label"), label, anchor="bottom-center", visible=bool(label)
@@ -47,7 +47,7 @@ class Figure:
 
     def move_label(self, x: float, y: float, z: float) -> None:
         """To above this point in the middle of the body."""
-        self._caption.position = x, y, max(1.08 * self.size, z + 0.5 * self.size)
+        self._caption.position = x, y, max(1.08 * self.height, z + 0.5 * self.height)
 
 
 class Scene:
@@ -77,22 +77,25 @@ class Scene:
             plane_color=_FLOOR,
             plane_opacity=1,
         )
-        self.aim(1.7)
+        self._frame(1.7, 1.7)
 
     def new_name(self) -> str:
         return f"/world/{next(self._numbers)}"
 
-    def aim(self, size: float, heading: float = 0) -> None:
-        """At figures of this height and heading. Only a very different shot moves the camera."""
-        azimuth, distance, height = self.view
-        self._turn = cmath.rect(1, heading + azimuth - _AZIMUTH)
+    def aim(self, figures: Sequence[Figure], heading: float = 0) -> None:
+        """At figures that have this heading. Only a very different shot moves the camera."""
+        self._turn = cmath.rect(1, heading + self.view.azimuth - _AZIMUTH)
+        self._frame(max(each.size for each in figures), max(each.height for each in figures))
+
+    def _frame(self, size: float, height: float) -> None:
+        _, distance, elevation = self.view
         if 0.75 * self._distance < distance * size < 1.33 * self._distance:
             return
         self._distance, eye = distance * size, cmath.rect(distance * size, _AZIMUTH)
         cameras: list[Any] = [client.camera for client in self._server.get_clients().values()]
         for camera in (self._server.initial_camera, *cameras):
-            camera.fov, camera.position = np.radians(38), (eye.real, eye.imag, height * size)
-            camera.look_at = 0, 0, size / 2
+            camera.fov, camera.position = np.radians(38), (eye.real, eye.imag, elevation * size)
+            camera.look_at = 0, 0, height / 2
 
     def arrange(self, figures: Sequence[tuple[Figure, complex]]) -> None:
         """Put figures in a row, given the smoothed place of each. The last stays where it is."""

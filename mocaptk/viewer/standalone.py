@@ -37,7 +37,7 @@ def write_animation(animation: Animation, out: Path) -> dict[str, Any]:
         if animation.reference is not None:
             figure = CharacterFigure(scene, "reference", character, blue=True)
             tracks.insert(0, character_track(figure, animation.reference, character.fps))
-        scene.aim(lead.figure.size, lead.heading)
+        scene.aim([lead.figure], lead.heading)
         return _write_tracks(server, scene, tracks, lead.seconds, out) | animation.metrics
 
 

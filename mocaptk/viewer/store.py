@@ -33,7 +33,7 @@ def clip_tracks(
     if reference:
         figure = figure or CharacterFigure(scene, "retargeted", store.character)
         tracks.append(character_track(figure, reference.qpos, reference.fps))
-    scene.aim(max(track.figure.size for track in tracks), tracks[-1].heading)
+    scene.aim([track.figure for track in tracks], tracks[-1].heading)
     return tracks
 
 

@@ -48,7 +48,8 @@ def show(scene: Scene, tracks: Sequence[Track], seconds: float) -> None:
 def skeleton_track(scene: Scene, motion: Motion) -> Track:
     fps = min(motion.fps, _SKELETON_FPS)
     ends, radii, size = bones_of(motion, fps)
-    figure, ends = SkeletonFigure(scene, "recorded", radii, size), ends.swapaxes(0, 1)
+    height = min(size, float(np.median(ends[..., 2].max(axis=(0, 2)))))
+    figure, ends = SkeletonFigure(scene, "recorded", radii, size, height), ends.swapaxes(0, 1)
     path = _steady(ends.mean(axis=(1, 2)), fps)
     travel = float(np.angle(path[-1] - path[0]))
     return Track(figure, lambda frame: figure.pose(_at(ends, frame)), fps, path, travel)

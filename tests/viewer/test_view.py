@@ -7,17 +7,24 @@ import signal
 import socket
 import subprocess
 from contextlib import contextmanager
+from unittest.mock import MagicMock
 from urllib.parse import urlsplit
 from urllib.request import ProxyHandler, build_opener
 
+import numpy as np
 import pytest
+from legged import write_robot
 from typer.testing import CliRunner
 
 import mocaptk
 from helpers import MOCAPTK
 from mocaptk import progress
+from mocaptk.character.robot.importer import import_robot
 from mocaptk.cli.main import app
 from mocaptk.stages.view import view
+from mocaptk.viewer import server
+from mocaptk.viewer.figures import CharacterFigure
+from mocaptk.viewer.scene import Scene
 from mocaptk.viewer.timeline import Note
 
 
@@ -55,10 +62,15 @@ def test_it_prints_its_address_listens_on_loopback_and_stops_at_ctrl_c(walk_file
     assert process.returncode == 0
 
 
-def test_another_host_gets_a_warning(store, monkeypatch):
+def test_another_host_gets_a_warning(monkeypatch):
+    """Nothing listens, so that no port is exposed."""
     monkeypatch.setattr(progress, "say", (said := []).append)
-    for host, warnings in (("localhost", 0), ("0.0.0.0", 1)):
-        with view(store, host, port=0):
+    monkeypatch.setattr(socket, "create_server", MagicMock())
+    monkeypatch.setattr(server, "_Server", MagicMock())
+    probe = socket.create_server.return_value.__enter__.return_value
+    for host, warnings in (("127.0.0.2", 0), ("::1", 0), ("0.0.0.0", 1)):
+        probe.getsockname.return_value = host, 0
+        with server.listening(host):
             assert sum("no password" in each for each in said) == warnings
 
 
@@ -97,6 +109,22 @@ def test_a_run_plays_in_real_time(runs, name):
             page.tick(0.1)
         assert ">0.3 s. " in page._status.content
         assert not page._error.content
+
+
+def test_robots_have_their_maker_s_meshes_and_stand_clear_of_each_other(tmp_path):
+    path, shell = write_robot(tmp_path, 4), tmp_path / "shell.obj"
+    sides = "f 2 6 9\nf 6 8 9\nf 8 4 9\nf 4 2 9"  # a dent, which the hull's 12 faces do not have
+    shell.write_text(
+        shell.read_text().replace("f 2 6 8 4", sides).replace("f 1 2 4 3", "v 0.4 0 0\nf 1 2 4 3")
+    )
+    robot = import_robot(path)[0]
+    with server.listening() as listener:
+        scene = Scene(listener)
+        pair = [CharacterFigure(scene, label, robot) for label in ("reference", "simulated")]
+        scene.arrange([(figure, 0j) for figure in pair])
+        assert len(next(iter(pair[0].body._meshes.values())).faces) == 14
+        apart = np.linalg.norm(pair[0].node.position - pair[1].node.position)
+        assert apart > np.ptp(robot.rest.positions[:, 0])
 
 
 @pytest.mark.parametrize(
