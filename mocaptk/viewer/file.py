@@ -85,7 +85,7 @@ class FileMode:
         else:
             failure = f"The simulation fails at {metrics['failed_at']:.2f} s. {metrics['cause']}"
             self._notes.insert(0, Note(failure, [metrics["failed_at"]], "fails", ERROR))
-            page.say("`mocaptk simulate` fine-tunes the tracker on a clip that fails.")
+            page.say("The first try fails. `mocaptk simulate` fine-tunes the tracker on the clip.")
         self._timeline.set(self._tracks, self._notes)
 
         replay = (played.replay[key] for key in ("mjcf", "state", "ctrl"))
@@ -109,8 +109,8 @@ class FileMode:
 
         def pose(frame: float) -> None:
             track.pose(frame)
-            step = min(int(frame), len(starts) - 1)
-            scale = self._shows_forces.value * _WEIGHT_ARROW / weight
+            step, is_shown = min(int(frame), len(starts) - 1), self._shows_forces.value
+            scale = (is_shown and frame <= len(starts)) * _WEIGHT_ARROW / weight
             arrows.show(starts[step], scale * forces.ground[step])
 
         self._tracks[-1] = replace(track, pose=pose)
@@ -119,5 +119,10 @@ class FileMode:
 
 def _simulate(reference: Reference) -> Animation:
     from mocaptk.pretrained.playback import play  # torch is slow to import
+    from mocaptk.viewer.falls import collapse
 
-    return play([reference])[0].animation()
+    (trajectory,) = play([reference])
+    played = trajectory.animation()
+    if not trajectory.fell:
+        return played
+    return replace(played, qpos=np.vstack([played.qpos[: played.real_frames], *collapse(played)]))

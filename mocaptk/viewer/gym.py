@@ -8,13 +8,14 @@ import numpy as np
 
 from mocaptk.envs.base import Policy
 from mocaptk.envs.gym.recording import GymRecorder
+from mocaptk.envs.gym.registry import SUCCESS_FLAGS
 from mocaptk.envs.gym.task import GymTask
 from mocaptk.exports.gym_video import frame_of
 from mocaptk.render.scene.framing import Framing
 from mocaptk.render.scene.model import ModelScene, visible_colours
 from mocaptk.runs.run import Run
 from mocaptk.viewer.figures import Bodies
-from mocaptk.viewer.page import INFO
+from mocaptk.viewer.page import INFO, WARNING
 from mocaptk.viewer.scene import Figure, Scene
 
 _FACING_CAMERA = 0.6744, -0.6744, -0.2126, 0.2126
@@ -76,5 +77,11 @@ class GymLive:
         return float(np.sum(np.asarray(self._recorder.episode().rewards))) if self._steps else 0
 
     def status(self, is_over: bool) -> tuple[str, str]:
-        name = self._run.plan.env
-        return f"The return was {self.earned:.4g}." if is_over else f"Playing {name}.", INFO
+        if not is_over:
+            return f"Playing {self._run.plan.env}.", INFO
+        infos, earned = self._recorder.episode().infos, f"with a return of {self.earned:.4g}."
+        if flags := [infos[key][-1] for key in SUCCESS_FLAGS if key in infos]:
+            return (
+                (f"It succeeded, {earned}", INFO) if flags[0] else (f"It failed, {earned}", WARNING)
+            )
+        return f"The episode is over, {earned}", INFO

@@ -4,6 +4,7 @@ import cmath
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -29,6 +30,7 @@ from mocaptk.pretrained.getting_up import get_up_and_rejoin
 from mocaptk.pretrained.tracker import fits
 from mocaptk.retarget.edit.splice import aligned
 from mocaptk.runs.run import Run
+from mocaptk.viewer.falls import collapse, get_up
 from mocaptk.viewer.figures import CharacterFigure, Frame
 from mocaptk.viewer.gym import GymLive
 from mocaptk.viewer.page import ERROR, INFO, WARNING, Page
@@ -37,6 +39,7 @@ from mocaptk.viewer.steering import Destination, Joystick, StyleMixer
 _SIDES = {"Forward": 1, "Back": -1, "Left": 1j, "Right": -1j}
 _USUAL_PUSH, _HARDEST_PUSH = 1, 6
 """The body's change of speed, in m/s."""
+_GETTING_UP = "The pretrained tracker gets it up.", WARNING
 _FOLLOW_RATE = 4.0
 """The rad/s of the critically damped filter by which the camera follows."""
 
@@ -110,21 +113,25 @@ class _Watcher(Part):
 
 
 class _Simulated(ABC):
-    """What simulated characters share: their figures, and pushes."""
+    """What simulated characters share: their figures, pushes and falls."""
 
-    def __init__(self, page: Page, run: Run) -> None:
+    def __init__(
+        self, page: Page, run: Run, hint: str, destination: Destination | None, is_endless: bool
+    ) -> None:
+        """If the task `is_endless`, a character that has got up is led into a new episode."""
         self.page, self.run, self.fps = page, run, run.character.fps
-        self.hint, self.gets_up = "", False
+        self._hint, self._destination = (Destination.HINT if destination else hint), destination
+        self._rejoins = is_endless and fits(run.character)
         self._actors: list[_Actor] = []
         mass = float(run.character.model.body_mass.sum())
         with page.gui.add_folder("Push"):
             hardest, usual = round(_HARDEST_PUSH * mass), round(_USUAL_PUSH * mass)
             self._impulse = page.gui.add_slider("Impulse (N s)", 0, hardest, 1, usual)
             page.on(page.gui.add_button_group("Towards", list(_SIDES)).on_click, self._push)
-        self._switches = page.gui.add_folder("Show", expand_by_default=False, order=1e9)
+        self._switches = page.gui.add_folder("Show", expand_by_default=False, order=1e8)
 
     @abstractmethod
-    def open(self, policy: Policy, seed: int) -> Playback[Animation]:
+    def open(self, policy: Policy, seed: int, after_fall: bool = False) -> Playback[Animation]:
         """An episode of the run's task, with `events` in place of the task's own."""
 
     @property
@@ -136,9 +143,12 @@ class _Simulated(ABC):
         return self._watcher
 
     def start(self, policy: Policy, seed: int) -> Iterator[None]:
-        self._playback = self.open(policy, self.run.config(1, "evaluation", seed).seed)
-        first, scene, character = self._playback.result(), self.page.scene, self.run.character
-        self._marks = first.marks[0]
+        if self._destination:
+            self._destination.clear()
+        seed = self.run.config(1, "evaluation", seed).seed
+        playback, scene, character = self.open(policy, seed), self.page.scene, self.run.character
+        first = playback.result()
+        self._marks, self._status = first.marks[0], (self._hint, INFO)
         if not self._actors:
             figures = [CharacterFigure.of(scene, first)]
             if first.reference is not None:
@@ -148,15 +158,40 @@ class _Simulated(ABC):
                 self.page.add_switches(*(figure.label for figure in figures))
         scene.aim([self._actors[-1].figure], float(heading(first.qpos[0, 3:7])))
         self._move()
-        return map(self._move, self._playback.frames)
+        return self._frames(playback, partial(self.open, policy, seed, after_fall=True))
 
-    def _move(self, _: None = None) -> None:
+    def _frames(
+        self, playback: Playback[Animation], reopen: Callable[[], Playback[Animation]]
+    ) -> Iterator[None]:
+        while True:
+            for _ in playback.frames:  # those of a clip include its own getting up
+                self._status = _GETTING_UP if self._watcher.env.fallen else (self._hint, INFO)
+                self._move()
+                yield
+            if not (self._watcher.env.fallen and self._rejoins):
+                break
+            fallen, playback = self._watcher.env.sim.snapshot(), reopen()
+            if not (yield from get_up(self._watcher.env, fallen, self._move)):
+                self._status = "It could not get up.", ERROR
+                return
+        played, self._status = playback.result(), ("The episode is over.", INFO)
+        if self._watcher.env.fallen or played.real_frames < len(played.qpos):
+            self._status = f"It fell. {played.metrics.get('cause') or ''}", ERROR
+            for qpos in collapse(played):
+                slack = None if played.activations is None else 0 * played.activations[0]
+                self._actors[-1].move(Frame(qpos, slack, marks=self._marks))
+                yield
+
+    def _move(self, wanted: Floats | None = None) -> None:
+        """`wanted` stands in for the reference while the character gets up."""
         env, (*others, own) = self._watcher.env, self._actors
         record = {key: rows[0].numpy() for key, rows in env.record().items()}
         qpos = env.sim.snapshot()[0, 1 : 1 + own.figure.model.nq].numpy()
         own.move(Frame(qpos, record.get("activations"), complex(record["push"]), self._marks))
+        if wanted is not None and self._destination:
+            self._destination.straight_on = cmath.rect(1, float(heading(wanted[3:7])))
         for other in others:
-            ahead = record.get("next_reference")
+            ahead = record.get("next_reference") if wanted is None else wanted
             other.move(Frame(self._watcher.reference() if ahead is None else ahead))
 
     def show(self) -> None:
@@ -165,12 +200,7 @@ class _Simulated(ABC):
             actor.draw()
 
     def status(self, is_over: bool) -> tuple[str, str]:
-        if not is_over:
-            is_down = self.gets_up and self._watcher.env.fallen
-            return ("The pretrained tracker gets it up.", WARNING) if is_down else (self.hint, INFO)
-        if self._watcher.env.fallen or not self._watcher.env.sim.snapshot()[0, 0]:
-            return f"It fell. {self._playback.result().metrics.get('cause') or ''}", ERROR
-        return "The episode is over.", INFO
+        return self._status
 
     def _push(self, side: str) -> None:
         env = self._watcher.env
@@ -193,18 +223,17 @@ class _Evaluated(_Simulated):
             self._joystick = Joystick(
                 page, float(evaluator.task.motions.travel(run.character.fps).abs().max())
             )
-        super().__init__(page, run)
-        self.hint = Destination.HINT if self._joystick else "The policy is playing."
-        self.gets_up = bool(names) and fits(run.character)
+        destination = self._joystick.destination if self._joystick else None
+        super().__init__(page, run, "The policy is playing.", destination, bool(destination))
 
-    def open(self, policy: Policy, seed: int) -> Playback[Animation]:
+    def open(self, policy: Policy, seed: int, after_fall: bool = False) -> Playback[Animation]:
         request = EpisodeRequest(
             seed,
             MAX_SECONDS,
             MAX_SECONDS,
             clip=self._clips.get(self._clip.value),
             course=self._joystick.course if self._joystick else None,
-            recovery=get_up_and_rejoin if self.gets_up else None,
+            recovery=get_up_and_rejoin if self._clips and fits(self.run.character) else None,
         )
         task = replace(self._evaluator.task, events=self.events)
         return self._evaluator.play(task, policy, request)
@@ -216,16 +245,13 @@ class _Styled(_Simulated):
     def __init__(self, page: Page, run: Run, task: CalmTask | LatentTask) -> None:
         can_travel = isinstance(task, LatentTask)
         self._task, self._mixer = task, StyleMixer(page, task.skills, can_travel)
-        self._destination = Destination(page) if can_travel else None
-        super().__init__(page, run)
-        self.hint = Destination.HINT if can_travel else "Choose a style, or blend two."
+        destination = Destination(page) if can_travel else None
+        super().__init__(page, run, "Choose a style, or blend two.", destination, is_endless=True)
 
-    def open(self, policy: Policy, seed: int) -> Playback[Animation]:
+    def open(self, policy: Policy, seed: int, after_fall: bool = False) -> Playback[Animation]:
         player = style_player(replace(self._task, events=self.events), policy, seed)
-        player.start(self._mixer.style)
-        if destination := self._destination:
-            destination.clear()
-        latents = player.skills.latents[player.skills.typicals()]
+        player.start(self._mixer.easiest if after_fall else self._mixer.style)
+        latents, destination = player.skills.latents[player.skills.typicals()], self._destination
 
         def frames() -> Iterator[None]:
             while not player.recorder.fell and player.recorder.steps < MAX_SECONDS * self.fps:
@@ -249,6 +275,7 @@ class _Matched:
 
     def start(self, policy: Policy, seed: int) -> Iterator[None]:
         env = self._task.make(EnvConfig(1, seed))
+        self._joystick.destination.clear()
         env.follow(self._joystick.course(self._task.database.pace))
 
         def move(_: None = None) -> None:

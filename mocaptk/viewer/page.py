@@ -3,11 +3,12 @@
 One thread ticks, and it alone touches the scene and the controls, so nothing needs a lock. Slow
 work is left to the main thread, where Ctrl-C can interrupt it.
 
-Viser shows labels as plain text. Only `card` makes HTML, and Markdown, which can run code, is
-never used.
+Viser shows labels as plain text. Only `card` puts text into HTML, and Markdown, which can
+run code, is never used.
 """
 
 import html
+import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -29,8 +30,17 @@ INFO, WARNING, ERROR = "#2f6fde", "#e09b00", "#e1282d"
 SLATE = 100, 116, 145
 """That of lesser buttons."""
 
+_PALE = 235, 239, 245
+_WRAPPING = (
+    "<style>.mantine-Button-root{height:auto!important;min-height:2em;padding-block:0.25em}"
+    ".mantine-Button-label{white-space:normal;overflow-wrap:anywhere;line-height:1.2}</style>"
+)
+"""Viser would cut off a long clip's name, and with it the time or the warnings that follow."""
+
 _TICK_SECONDS, _LONGEST_TICK = 1 / 60, 0.1
+"""A machine on which a tick takes longer plays in slow motion."""
 _SPEEDS = {"0.1x": 0.1, "0.25x": 0.25, "0.5x": 0.5, "1x": 1.0, "2x": 2.0}
+_COMMAND = re.compile("`((?:mocaptk |[a-z-]+ --)[^`]*)`")
 _Result = TypeVar("_Result")
 
 
@@ -39,7 +49,8 @@ def card(text: str, colour: str = INFO) -> str:
         f"margin:0 0.75em 0.6em;padding:0.4em 0.7em;border-left:3px solid {colour};"
         f"background:{colour}14;border-radius:3px;font-size:0.8em;overflow-wrap:anywhere"
     )
-    return f'<div style="{style}">{html.escape(printable(text))}</div>' if text else ""
+    content = _COMMAND.sub(r"<code>\1</code>", html.escape(printable(text)))
+    return f'<div style="{style}">{content}</div>' if text else ""
 
 
 def set_value(control: Any, value: object) -> None:
@@ -173,8 +184,9 @@ class Choices:
 
     def __init__(self, page: Page, rows: int) -> None:
         self._choices: Sequence[Choice] = ()
-        self._first = 0
-        self._buttons = [page.gui.add_button("", color=SLATE, visible=False) for _ in range(rows)]
+        self._first, self._marked = 0, ""
+        page.gui.add_html(_WRAPPING)
+        self._buttons = [page.gui.add_button("", visible=False) for _ in range(rows)]
         self._pager = page.gui.add_button_group("", ["Previous", "Next"], visible=False)
         for row, button in enumerate(self._buttons):
             page.on(button.on_click, partial(self._choose, row))
@@ -183,6 +195,11 @@ class Choices:
     def set(self, choices: Sequence[Choice]) -> None:
         self._choices = choices
         self._show_from(0)
+
+    def mark(self, label: str) -> None:
+        """Highlight the choice that has this label."""
+        self._marked = label
+        self._show_from(self._first)
 
     def _turn(self, way: str) -> None:
         first = self._first + len(self._buttons) * (1 if way == "Next" else -1)
@@ -193,10 +210,13 @@ class Choices:
         self._first, shown = first, self._choices[first : first + len(self._buttons)]
         for row, button in enumerate(self._buttons):
             button.visible = row < len(shown)
-            button.label = printable(shown[row][0]) if button.visible else ""
+            label = shown[row][0] if button.visible else ""
+            button.label, button.color = printable(label), SLATE if label == self._marked else _PALE
         self._pager.visible = len(shown) < len(self._choices)
         self._pager.label = f"{first + 1}-{first + len(shown)} of {len(self._choices)}"
 
     def _choose(self, row: int, _: bool) -> None:
         if self._first + row < len(self._choices):
-            self._choices[self._first + row][1]()
+            label, action = self._choices[self._first + row]
+            action()
+            self.mark(label)

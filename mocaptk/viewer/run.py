@@ -1,6 +1,7 @@
 """A run: its policy playing live, and its curves. Both keep up with a run that is training."""
 
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -28,8 +29,6 @@ _REST_SECONDS = 1.0
 """The last frame of an episode is held for so long."""
 _PATIENCE = 20.0
 """A newer checkpoint waits for the episode to end, or to be so many seconds old."""
-_MOST_STEPS = 4
-"""In one tick. A machine that would need more plays in slow motion."""
 
 
 class _Checkpoint(NamedTuple):
@@ -50,8 +49,7 @@ class RunMode:
 
         self._transport = Transport(page)
         page.on(gui.add_button("Restart", color=SLATE).on_click, lambda _: self._restart())
-        self._controls = gui.add_folder(None)
-        with gui.add_folder("Training"):
+        with gui.add_folder("Training", order=1e9):  # below the controls that the run will add
             self._files = {"best": self._folder / BEST, "newest": self._folder / LATEST}
             self._files = self._files if path.is_dir() else {"given": path} | self._files
             self._choice = gui.add_dropdown("Checkpoint", list(self._files))
@@ -80,8 +78,7 @@ class RunMode:
 
             self._loaded, is_first = loaded, not self._loaded
             if is_first:
-                with self._controls:
-                    self._live = live_for(self._page, loaded.run, self._restart)
+                self._live = live_for(self._page, loaded.run, self._restart)
                 if self._stand_in:
                     self._stand_in.node.remove()
             if is_first or at_once:
@@ -108,7 +105,7 @@ class RunMode:
         if not self._is_over:
             steps, part = divmod(self._due * live.fps, 1)
             self._due = part / live.fps
-            for _ in range(min(int(steps), _MOST_STEPS)):
+            for _ in range(int(steps)):
                 self._is_over = next(self._frames, True) is True
                 self._steps += not self._is_over
             text, colour = live.status(self._is_over)
@@ -168,7 +165,9 @@ class _Curves:
             self._verdict.content = card(verdict["message"], INFO if verdict["passed"] else WARNING)
         logged = dict.fromkeys(key for row in self._rows for key in row if key not in _TIMING)
         evaluated = [name for name in summary.get("best", {}) if name in logged]
-        if options := tuple(dict.fromkeys([*evaluated, *logged])):
+        counts = Counter(key for row in self._rows for key in row)
+        names = dict.fromkeys([*evaluated, *logged])
+        if options := tuple(sorted(names, key=lambda name: counts[name] == 1)):  # no curve yet
             self._metric.options, self._metric.visible, self._plot.visible = options, True, True
             self._draw()
 

@@ -1,5 +1,6 @@
 """A store: a list of clips to search and play, and the moments that are like the one in view."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -8,15 +9,17 @@ from mocaptk.errors import InputError
 from mocaptk.names import canonical, matching
 from mocaptk.store.store import Store
 from mocaptk.viewer.figures import CharacterFigure
-from mocaptk.viewer.page import INFO, Choices, Page
+from mocaptk.viewer.page import INFO, Choices, Page, card
 from mocaptk.viewer.scene import Scene
 from mocaptk.viewer.timeline import Note, Timeline
 from mocaptk.viewer.tracks import Track, character_track, skeleton_track
 
+Moment = tuple[str, float]
+"""A clip and a time."""
 Search = Callable[[str, float, int], Sequence[Mapping[str, Any]]]
 """From a clip, a time and a count to the `clip` and `time` of the nearest frames in the index."""
 
-_ROWS, _NEAREST, _MOMENTS = 8, 600, 16
+_ROWS, _NEAREST, _MOMENTS = 8, 2000, 16
 _SAME_MOMENT = 0.5
 """Seconds. A frame's nearest neighbours are those just before and after it, which tell nothing."""
 
@@ -54,6 +57,7 @@ class StoreMode:
             self._query = gui.add_text("Search", "", hint="Part of a name or a warning, or a glob.")
             self._only_doubtful = gui.add_checkbox("With warnings", False)
             self._clips = Choices(page, _ROWS)
+            self._nothing = gui.add_html(card("No clip matches."))
             gui.add_divider()
             self._find = gui.add_button("Find similar moments")
             self._moments = Choices(page, _ROWS)
@@ -76,9 +80,9 @@ class StoreMode:
             text = canonical("\n".join([name, *warnings])).casefold()
             is_found = name in globbed or query.casefold() in text
             if is_found and (warnings or not self._only_doubtful.value):
-                doubts = f" · {len(warnings)} warning{'s' * (len(warnings) > 1)}" * bool(warnings)
-                choices.append((name + doubts, partial(self._open, name)))
+                choices.append((_label(name, warnings), partial(self._open, name)))
         self._clips.set(choices)
+        self._nothing.visible = not choices
 
     def _open(self, name: str, at: float | None = None) -> None:
         tracks = clip_tracks(self._page.scene, self._store, name, self._figure)
@@ -89,6 +93,8 @@ class StoreMode:
             self._timeline.pause_at(at)
         self._figure.node.visible, self._find.disabled = len(tracks) > 1, len(tracks) == 1
         warnings = self._warnings(name)
+        self._clips.mark(_label(name, warnings))
+        self._moments.mark("")
         remarks = [
             Note(e, (), colour=INFO) for e in self._store.entry(name).warnings if e not in warnings
         ]
@@ -100,12 +106,21 @@ class StoreMode:
         asked = self._name, min(self._timeline.seconds, self._tracks[-1].seconds)
         self._timeline.pause_at(asked[1])
 
-        def show(matches: Sequence[Mapping[str, Any]]) -> None:
-            moments = [asked]
-            for clip, time in ((match["clip"], match["time"]) for match in matches):
-                if all(clip != other or abs(time - at) > _SAME_MOMENT for other, at in moments):
-                    moments.append((clip, time))
-            found = moments[1 : 1 + _MOMENTS]
+        def show(found: Sequence[Moment]) -> None:
             self._moments.set([(f"{c} at {t:.2f} s", partial(self._open, c, t)) for c, t in found])
 
-        self._page.later(partial(self._search, *asked, _NEAREST), show)
+        self._page.later(lambda: distinct(asked, self._search(*asked, _NEAREST))[:_MOMENTS], show)
+
+
+def distinct(asked: Moment, matches: Sequence[Mapping[str, Any]]) -> list[Moment]:
+    """Those that are better than all around them, so that one slow stretch cannot fill the list."""
+    better, found = defaultdict(list, {asked[0]: [asked[1]]}), []
+    for clip, time in ((match["clip"], match["time"]) for match in matches):
+        if all(abs(time - other) > _SAME_MOMENT for other in reversed(better[clip])):
+            found.append((clip, time))
+        better[clip].append(time)
+    return found
+
+
+def _label(name: str, warnings: Sequence[str]) -> str:
+    return name + f" · {len(warnings)} warning{'s' * (len(warnings) > 1)}" * bool(warnings)

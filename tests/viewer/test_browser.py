@@ -27,7 +27,7 @@ FLAGS = [
     *("--disable-gpu", "--enable-unsafe-swiftshader", "--disable-quic", "--no-first-run"),
     *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
 ]
-MARKUP = "<img src=x onerror=alert(1)> {1+1} **b**"
+MARKUP = "<img src=x onerror=alert(1)> {1+1} **b** `c`"
 NO_DRAWING = """
 for (const name of ["drawArrays", "drawElements", "drawArraysInstanced", "drawElementsInstanced"])
   WebGL2RenderingContext.prototype[name] = () => {};"""
@@ -221,11 +221,16 @@ def test_a_warning_and_a_fall_are_marked_at_their_times(user, walk, tmp_path):
     with user.viewing(path):
         user.reads(f"The simulation fails at {failed_at:.2f} s.")
         assert warnings
-        assert all(warning["message"] in user.text for warning in warnings)
+        assert all(
+            warning["message"].replace("`", "") in user.text.replace("`", "")
+            for warning in warnings
+        )
         marks = user.tab.locator(".mantine-Slider-markLabel").all_inner_texts()
         assert set(marks) == {"!", "fails"}
         user.press(f"{failed_at:.2f} s")
         assert float(user.field("Time (s)").input_value()) == pytest.approx(failed_at, abs=0.01)
+        user.type("Time (s)", round(times[-1], 1) - 0.1)
+        assert user.root("simulated")[2] < 0.35  # it is not left hanging where the episode ended
 
 
 def test_a_store_is_searched_by_name_and_by_pose(user, own_store, walk, tmp_path):
@@ -244,6 +249,10 @@ def test_a_store_is_searched_by_name_and_by_pose(user, own_store, walk, tmp_path
         assert "synthetic_run" not in user.tab.get_by_role("button").all_inner_texts()
         user.press(f"{MARKUP} · 1 warning")
         assert f"{MARKUP}: " in user.text
+        label = user.tab.get_by_text(f"{MARKUP} · 1 warning")
+        assert label.evaluate(
+            "(label) => label.scrollWidth <= label.clientWidth"
+        )  # none is cut off
         assert "The root teleports at 1.0 s" in user.text
         assert "stale" not in user.text
         user.type("Time (s)", 2)
@@ -341,6 +350,8 @@ def test_a_fetch_run_shows_its_goal(user, runs):
         (name,) = user.nodes(type="MeshMessage", colour=[255, 0, 0])
         shown = np.add(nodes[name]["position"], nodes[name.rpartition("/")[0]]["position"])
         assert_allclose(shown, goal, atol=1e-6)
+        user.play(2.2)
+        assert re.search("It (succeeded|failed), with a return of -", user.text)
 
 
 def test_a_run_that_is_training_shows_its_newest_checkpoint(user, runs, tmp_path):

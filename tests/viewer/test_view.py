@@ -13,6 +13,7 @@ from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
 import pytest
+import torch
 from legged import write_robot
 from typer.testing import CliRunner
 
@@ -25,6 +26,8 @@ from mocaptk.stages.view import view
 from mocaptk.viewer import server
 from mocaptk.viewer.figures import CharacterFigure
 from mocaptk.viewer.scene import Scene
+from mocaptk.viewer.steering import Destination, StyleMixer
+from mocaptk.viewer.store import distinct
 from mocaptk.viewer.timeline import Note
 
 
@@ -105,10 +108,79 @@ def test_bad_input_is_refused_before_any_address_is_printed(store, runs, tmp_pat
 @pytest.mark.parametrize("name", ["amp", "amp-heading", "calm", "carry", "steer", "bc"])
 def test_a_run_plays_in_real_time(runs, name):
     with loaded(runs / name) as page:
-        for _ in range(3):
-            page.tick(0.1)
+        page.tick(0.301)
         assert ">0.3 s. " in page._status.content
         assert not page._error.content
+
+
+def root_of(page):
+    """Of the figure that is drawn last, as the page has it."""
+    return page.tickers[0].__self__._live._actors[-1].figure.body._bodies[1].position.copy()
+
+
+def push_over(page):
+    live = page.tickers[0].__self__._live
+    live._impulse.value = live._impulse.max
+    live._push("Left")
+
+
+@pytest.mark.parametrize("name", ["steer", "direct"])
+def test_a_steered_character_gets_up_and_its_policy_takes_over(runs, name):
+    with loaded(runs / name) as page:
+        push_over(page)
+        roots = [root_of(page)]
+        while len(roots) < 10 or "gets it up" in page._status.content:
+            page.tick(0.1)
+            roots.append(root_of(page))
+        assert "Click on the floor" in page._status.content
+        heights = np.array(roots)[:, 2]
+        assert heights.min() < 0.3 < 0.8 < heights[-1]
+        assert np.linalg.norm(np.diff(roots, axis=0), axis=1).max() < 0.8  # it never jumps
+
+
+@pytest.mark.parametrize("name", ["muscle", "carry"])
+def test_a_character_that_cannot_get_up_drops_to_the_floor(runs, name):
+    with loaded(runs / name) as page:
+        push_over(page)
+        page.tick(2.2)
+        assert "It fell." in page._status.content
+        assert root_of(page)[2] < 0.35
+
+
+def test_a_character_that_strays_from_its_place_is_called_back(store):
+    with view(store, port=0) as page:
+        destination = Destination(page)
+        assert destination.ahead(5j) is None
+        page.scene.floor_point = lambda click: 3 + 0j
+        destination._choose(None)
+        assert [destination.ahead(x) for x in (0, 2.4, 2.6, 3.9, 4.1, 3.6)] == [
+            3,
+            3,
+            None,
+            None,
+            3,
+            3,
+        ]
+
+
+def test_speed_blends_only_gaits_that_go_forwards(store):
+    velocities = {"stand": 0, "back": -0.8, "sneak": 0.6, "side": 1j, "walk": 1.4, "run": 3}
+    velocity = torch.tensor(list(velocities.values()))
+    skills = MagicMock(velocity=velocity, speeds=velocity.abs(), by_style=lambda values: values)
+    skills.styles.names = list(velocities)
+    with view(store, port=0) as page:
+        mixer = StyleMixer(page, skills, has_speed=True)
+        assert mixer.style == mixer.easiest == "walk"
+        mixer._set_speed(1)
+        np.testing.assert_allclose(
+            mixer.blend(torch.eye(6))[0] ** 2, [0, 0, 0.5, 0, 0.5, 0], atol=1e-6
+        )
+
+
+def test_a_slow_stretch_is_one_similar_moment():
+    nearest = [*(("a", 1 + n / 10) for n in range(30)), ("b", 1), ("a", 9), ("b", 1.3), ("b", 1.6)]
+    matches = [{"clip": clip, "time": time} for clip, time in nearest]
+    assert distinct(("a", 1), matches) == [("b", 1), ("a", 9)]
 
 
 def test_robots_have_their_maker_s_meshes_and_stand_clear_of_each_other(tmp_path):
