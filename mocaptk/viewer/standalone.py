@@ -20,6 +20,8 @@ from mocaptk.viewer.tracks import Track, animation_track, character_track, show
 if TYPE_CHECKING:
     from mocaptk.runs.run import Run
 
+_NO_FADE = "<style>canvas{opacity:1!important}</style>"
+"""Viser fades its canvas out whenever it rewinds, which would flash white at every loop."""
 _Frame = TypeVar("_Frame")
 
 
@@ -73,7 +75,7 @@ def _write(
         draw(frame)
         recording.insert_sleep(1 / fps)
         count += 1
-    content = recording.as_html().encode()
+    content = recording.as_html().replace("<head>", f"<head>{_NO_FADE}", 1).encode()
     if not (unchanged := out.is_file() and out.read_bytes() == content):
         files.write(out, content)
     return {"out": str(out), "seconds": count / fps, "unchanged": unchanged}

@@ -378,6 +378,8 @@ def test_an_exported_page_plays_by_itself(user, store, tmp_path):
     for _ in range(3):
         user.tab.wait_for_function(f"(x) => {world} !== x", arg=user.tab.evaluate(world))
     user.tab.wait_for_function("window.__viserTestpoints.rendererInfo.render.triangles > 10_000")
+    fade = "(canvas) => { canvas.style.opacity = 0.05; return getComputedStyle(canvas).opacity }"
+    assert user.tab.locator("canvas").first.evaluate(fade) == "1"  # as viser tries at each loop
     assert {node["text"] for node in user.nodes().values()} >= {"recorded", "retargeted"}
     assert not [url for url in user.requests if not url.startswith(("file:", "blob:", "data:"))]
     user.tab.goto("about:blank")
