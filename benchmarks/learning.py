@@ -1,6 +1,6 @@
-"""What each method has learned after so many samples: medians of three seeds at default settings.
+"""What each method has learned after so many samples: medians over seeds, at default settings.
 
-    python benchmarks/learning.py [GROUP...] [--keep FOLDER]
+    python benchmarks/learning.py [GROUP...] [--keep FOLDER] [--seeds N]
 
 Nothing here is timed, and the results do not depend on the number of cores.
 """
@@ -62,7 +62,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", default=list(GROUPS), help=", ".join(GROUPS))
     parser.add_argument("--keep", type=Path, help="a new folder to leave the runs in")
+    parser.add_argument("--seeds", type=int, default=len(SEEDS))
     arguments = parser.parse_args()
+    SEEDS[:] = range(arguments.seeds)
     with tempfile.TemporaryDirectory() as scratch:
         for group in arguments.groups:
             for number, case in enumerate(GROUPS[group]):

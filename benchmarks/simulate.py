@@ -4,7 +4,7 @@ Each result is a line of JSON.
 
 unseen    the flat takes of cmu_large/test and the test clips of bvh/, with no training
 tuned     the same with up to a minute of fine-tuning a clip
-speed     a 10 s BVH, and the folder cmu/, each as a whole command, beside a bare import of torch
+speed     a 10 s BVH, a walk's video and the folder cmu/, as whole commands, beside importing torch
 skeleton  how far the source skeleton's joints end up from the recording's, in the world
 get_up    pushes that knock it over, during a walk
 """
@@ -77,12 +77,14 @@ def speed(strict: bool) -> Results:
     motion = mocaptk.read_motion(DATA / "cmu" / "09_12.bvh")
     (short := FOLDER / "ten.bvh").write_bytes(write_bvh(motion.take(slice(int(10 * motion.fps)))))
     command = PROGRAM, "simulate", "--minutes", 0, *["--strict"] * strict
+    walk = DATA / "cmu" / "35_01.bvh"
     recorded = [mocaptk.read_motion(path) for path in (DATA / "cmu").glob("*.bvh")]
     folder = timed(*command, DATA / "cmu", "--out", FOLDER / "cmu", repeats=1)
     assert len(list((FOLDER / "cmu").iterdir())) == len(recorded)
     yield {
         "import_torch_seconds": timed(sys.executable, "-c", "import torch"),
         "ten_second_bvh_seconds": timed(*command, short, "--out", FOLDER / "ten-out.bvh"),
+        "walk_to_video_seconds": timed(*command, walk, "--out", FOLDER / "walk.mp4"),
         "folder_seconds": folder,
         "folder_times_real_time": sum(each.frames / each.fps for each in recorded) / folder,
     }

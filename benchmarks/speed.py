@@ -1,6 +1,6 @@
 """The quick benchmarks, each beside a peer in the same run. Use a quiet machine.
 
-python benchmarks/speed.py [demo] [reading] [ingest] [training] [video]
+python benchmarks/speed.py [demo] [start] [reading] [ingest] [training] [video]
 """
 
 import os
@@ -33,6 +33,20 @@ def demo(folder: Path) -> None:
     first, again = timed("demo", "first"), timed("demo", "again")
     print(f"demo: {again:.0f} s from file to video, and {first:.0f} s the first time, compiling")
     print(f"mimic: {timed('mimic', 'mimic'):.0f} s from file to video")
+
+
+def start(folder: Path) -> None:
+    def timed(*words: object) -> float:
+        once = partial(subprocess.run, words, capture_output=True, check=True)
+        return median(seconds(once) for _ in range(5))
+
+    store = indexed_store(folder, "cmu/35_01.bvh")
+    mocaptk.train("mimic", folder / "run", store=store, samples=1)
+    peer = timed(sys.executable, "-c", "import numpy")
+    print(f"start: importing numpy takes {peer:.2f} s")
+    for kind, path in {"file": CMU[0], "store": store, "run": folder / "run"}.items():
+        spent = timed(PROGRAM, "inspect", path)
+        print(f"  inspect of a {kind}: {spent:.2f} s, {spent / peer:.1f}x")
 
 
 def reading(_: Path) -> None:
@@ -140,7 +154,7 @@ def video(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    benchmarks = {each.__name__: each for each in (demo, reading, ingest, training, video)}
+    benchmarks = {each.__name__: each for each in (demo, start, reading, ingest, training, video)}
     for name in sys.argv[1:] or benchmarks:
         with tempfile.TemporaryDirectory() as scratch:
             benchmarks[name](Path(scratch))
