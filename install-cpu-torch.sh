@@ -5,7 +5,12 @@ set -eu
 python=$1
 [ "$(uname)" = Linux ] || exit 0
 version=$(sed -n 's/^torch==\([0-9.]*\).*/\1/p' "$(dirname "$0")/constraints.txt")
-"$python" -m pip show torch 2> /dev/null | grep -q "^Version: $version" && exit 0
+found=$("$python" -m pip show torch 2> /dev/null | sed -n 's/^Version: //p')
+case $found in
+    "$version"*) exit 0 ;;
+    *+cpu) echo "Replacing torch $found with $version+cpu, which mocaptk is tested with." >&2 ;;
+    ?*) echo "Keeping your torch $found. Uninstall it first to get the CPU build." >&2 && exit 0 ;;
+esac
 
 install() {
     "$python" -m pip install --quiet --no-compile --no-deps "$@" "torch==$version+cpu" 2> /dev/null

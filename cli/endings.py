@@ -4,13 +4,18 @@ import itertools
 import shlex
 import sys
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from mocaptk.built_in import FOR_CLIPS, FOR_DEMONSTRATIONS
+from mocaptk.built_in import FOR_CLIPS, FOR_DEMONSTRATIONS, FOR_MUSCLES, MYOLEGS
+from mocaptk.errors import DamageError
 from mocaptk.names import printable
 from mocaptk.runs.folder.names import run_folder
 from mocaptk.runs.folder.plan import Plan, read_plan
+
+if TYPE_CHECKING:
+    from mocaptk.store.store import Store
 
 
 class Ending(NamedTuple):
@@ -44,9 +49,36 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def first_training(store: Path, has_clips: bool) -> str:
-    method = FOR_CLIPS if has_clips else FOR_DEMONSTRATIONS
-    return command("train", method, store=store, run=unused(Path("runs", store.absolute().stem)))
+def of_store(path: Path, done: str = "", character: str | None = None) -> Ending:
+    """What a store needs next, after a sentence on what was just `done`."""
+    from mocaptk.store.store import Store  # `--help` does without numpy
+
+    try:
+        verdict, onwards = _next_stage(Store(path, character), character)
+    except DamageError:
+        verdict, onwards = "Part of the store is damaged.", command("verify", path)
+    return Ending(f"{done} {verdict}".lstrip(), onwards)
+
+
+def _next_stage(store: "Store", character: str | None) -> Ending:
+    path, ready = store.path, "The store is ready to train on"
+    train = partial(command, "train", store=path, run=unused(Path("runs", path.absolute().stem)))
+    if store.versions and (not store.has_index or store.index.changes(store.versions)):
+        state = "stale" if store.has_index else "missing"
+        return Ending(f"The store's index is {state}.", command("build-index", path))
+    if store.versions:
+        method = FOR_MUSCLES if store.character_name == MYOLEGS else FOR_CLIPS
+        return Ending(f"{ready}.", train(method, character=character))
+    envs = {name: store.demonstration(name)["env"] for name in store.demonstration_versions}
+    if not envs:
+        lack = "The store has no retargeted clip or demonstration to train on."
+        return Ending(lack, command("ingest", "RECORDINGS", store=path))
+    first, env = next(iter(envs.items()))
+    are_alike = len(envs) == 1 or (env and set(envs.values()) == {env})
+    onwards = partial(train, FOR_DEMONSTRATIONS, clips=None if are_alike else first)
+    if env and ":" not in env:  # a data file does not get to name a module to import
+        return Ending(f"{ready}.", onwards())
+    return Ending(f"{ready}, once you name the Gymnasium environment.", onwards(env="ENV_ID"))
 
 
 def of_run(path: Path, result: Mapping[str, Any], onwards: str = "") -> Ending:
@@ -62,11 +94,10 @@ def of_run(path: Path, result: Mapping[str, Any], onwards: str = "") -> Ending:
     return Ending(verdict["message"], command("train", plan.method, run=folder, samples=samples))
 
 
-def on_other_clips(path: Path, verdict: str, store: Path | None, clips: list[str] | None) -> Ending:
+def fine_tuning(path: Path, store: Path | None, clips: list[str] | None) -> str:
     """A run cannot be given more clips, so training on these takes a new one."""
     plan, run = _plan(path), unused("runs/tuned")
-    tune = command("train", plan.method, init=path, store=store or plan.store, clips=clips, run=run)
-    return Ending(f"On these clips, {verdict[0].lower()}{verdict[1:]}", tune)
+    return command("train", plan.method, init=path, store=store or plan.store, clips=clips, run=run)
 
 
 def export_after(source: Path, out: Path, **episode: object) -> str:

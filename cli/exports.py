@@ -1,7 +1,7 @@
 """The commands that write a video or a file."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -48,29 +48,22 @@ def export_video(
     as_json: Json = False,
 ) -> None:
     """Make a video of a policy beside its reference, or of a clip beside its recording."""
+    episode = dict[str, Any](clip=clip, store=store, path=path, speed=speed, script=script)
+    episode.update(push=push, seconds=seconds, character=character)
     with reporting(as_json):
         from mocaptk.stages.export_video import export_video
 
         result = export_video(
             source,
             out,
-            clip=clip,
-            store=store,
-            path=path,
-            speed=speed,
-            script=script,
-            push=push,
-            seconds=seconds,
             seed=seed,
             cameras=cameras or (),
             plots=plots or (),
             reward=reward,
-            character=character,
+            **episode,
         )
-    episode = dict[str, object](clip=clip, store=store, path=path, speed=speed, script=script)
-    episode.update(push=push, seconds=seconds, seed=seed or None, character=character)
     verdict = f"Open {out} to see {result['seconds']:.1f} s of motion."
-    ending = Ending(verdict, export_after(source, out, **episode))
+    ending = Ending(verdict, export_after(source, out, **episode, seed=seed or None))
     emit(result, as_json, lambda r: str(r["out"]), ending)
 
 
@@ -97,25 +90,12 @@ def export(
     as_json: Json = False,
 ) -> None:
     """Write a clip, an episode of a policy, or the policy itself to a file."""
+    episode = dict[str, Any](clip=clip, store=store, path=path, speed=speed, script=script)
+    episode.update(push=push, seconds=seconds, character=character)
     with reporting(as_json):
         from mocaptk.stages.export import export
 
-        result = export(
-            source,
-            out,
-            clip=clip,
-            store=store,
-            path=path,
-            speed=speed,
-            script=script,
-            push=push,
-            seconds=seconds,
-            seed=seed,
-            table=table,
-            character=character,
-            skeleton=skeleton,
-        )
-    episode = dict[str, object](clip=clip, store=store, path=path, speed=speed, script=script)
-    episode.update(push=push, seconds=seconds, seed=seed or None, character=character)
-    film = command("export-video", source, out=unused(out.with_suffix(".mp4")), **episode)
+        result = export(source, out, seed=seed, table=table, skeleton=skeleton, **episode)
+    video = unused(out.with_suffix(".mp4"))
+    film = command("export-video", source, out=video, **episode, seed=seed or None)
     emit(result, as_json, lambda r: "\n".join(r["files"]), Ending(f"{out} is written.", film))

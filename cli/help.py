@@ -1,13 +1,13 @@
 """What `--help` adds to a command's options: an example, and for `train` a method's settings."""
 
 import textwrap
-from contextlib import suppress
 from typing import Any
 
 from typer.core import TyperCommand
 
-from mocaptk.built_in import FOR_CLIPS, SMALL_TASKS
+from mocaptk.built_in import FOR_CLIPS
 from mocaptk.errors import InputError
+from mocaptk.names import printable
 
 EXAMPLES = {
     "simulate": "my_walk.bvh --out simulated.bvh",
@@ -39,27 +39,29 @@ class Command(TyperCommand):
 
     def get_help(self, ctx: Any) -> str:
         """These parts are plain text, since rich would wrap a command and take [x] for markup."""
-        parts = [super().get_help(ctx), _settings(ctx.meta.get("method", ""))]
-        parts.append(f"Example: mocaptk {self.name} {EXAMPLES[str(self.name)]}")
+        usual, name = super().get_help(ctx), ctx.meta.get("method")
+        settings, example = _about_method(name) if name else ("", EXAMPLES[str(self.name)])
+        parts = usual, settings, f"Example: mocaptk {self.name} {example}"
         return "\n\n".join(part for part in parts if part.strip())
 
 
-def _settings(name: str) -> str:
-    if name not in SMALL_TASKS and ":" not in name:
-        return ""
+def _about_method(name: str) -> tuple[str, str]:
+    """Its settings, and the arguments of an example."""
     from mocaptk.methods import method_named  # torch is slow to import
     from mocaptk.settings import described
 
-    with suppress(InputError):  # `train` itself says why a module cannot be loaded
+    try:
         method = method_named(name, typed=name)
-        lines = [f"The settings of {name} and their defaults, for --set KEY=VALUE:", ""]
-        for assignment, meaning in sorted(described(method.defaults).items()):
-            head = f"  {assignment:28}  "
-            lines.append(
-                textwrap.fill(meaning, 80, initial_indent=head, subsequent_indent=" " * 32)
-            )
-        lines += ["", f"The default budget is {method.preset.samples:,} samples."]
-        if method.choose_preset:
-            lines.append("The task may choose other defaults. `mocaptk inspect RUN` shows a run's.")
-        return "\n".join(lines)
-    return ""
+    except InputError as error:
+        return printable(str(error)), EXAMPLES["train"]
+    lines = [f"The settings of {name} and their defaults, for --set KEY=VALUE:", ""]
+    for assignment, meaning in sorted(described(method.defaults).items()):
+        head = f"  {assignment:28}  "
+        lines.append(textwrap.fill(meaning, 80, initial_indent=head, subsequent_indent=" " * 32))
+    budget = f"The default budget is {method.preset.samples:,} samples."
+    if method.other_defaults:
+        budget += f" {method.other_defaults} `mocaptk inspect RUN` shows a run's own defaults."
+    source = f"--init runs/{method.rests_on}" if method.rests_on else "--store motions.zarr"
+    if method.is_gym:
+        source = "--env ENV_ID" + " --store demos.zarr" * (method.demonstrations == "needed")
+    return "\n".join([*lines, "", textwrap.fill(budget, 80)]), f"{name} {source} --run runs/first"

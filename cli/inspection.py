@@ -7,7 +7,7 @@ from typer import Argument
 
 from mocaptk.built_in import FOR_CLIPS
 
-from .endings import Ending, command, counted, first_training, of_run, unused
+from .endings import Ending, command, counted, of_run, of_store, unused
 from .options import Character, Fps, Json, Rig, Unit, Up
 from .output import Result, catalogue, comparison, complain, emit, facts, reporting
 
@@ -37,7 +37,9 @@ def inspect(
         result = inspect(paths[0], options, character, paths[1:])
     match result["kind"]:
         case "store":
-            emit(result, as_json, catalogue, _of_store(paths[0], result))
+            doubtful = sum(bool(clip["problems"]) for clip in result["clips"])
+            check = f"Check the {counted(doubtful, 'clip')} named above." if doubtful else ""
+            emit(result, as_json, catalogue, of_store(paths[0], check, character))
         case "run":
             emit(result, as_json, facts, _of_run(result))
         case "comparison":
@@ -70,17 +72,6 @@ def _of_file(path: Path, result: Result, given: Result) -> Ending:
         return Ending(f"{verdict} If it is one, name its joints with --rig.", ingest)
     recipe = command("run", FOR_CLIPS, path, out=unused(Path("out", path.stem)))
     return Ending("It is a humanoid's motion, which can be learned.", ingest if given else recipe)
-
-
-def _of_store(path: Path, result: Result) -> Ending:
-    usable = sum(clip["retargeted"] for clip in result["clips"])
-    if usable and result["index"] != "current":
-        return Ending(f"Its index is {result['index']}.", command("build-index", path))
-    if not (usable or result["demonstrations"]):
-        return Ending("It has nothing to train on.", command("ingest", "RECORDINGS", store=path))
-    doubtful = sum(bool(clip["problems"]) for clip in result["clips"])
-    look = f", but check the {counted(doubtful, 'clip')} named above" * bool(doubtful)
-    return Ending(f"It is ready to train on{look}.", first_training(path, usable > 0))
 
 
 def _of_run(result: Result) -> Ending:

@@ -12,7 +12,7 @@ import typer
 from mocaptk.errors import MocaptkError, UsageError
 from mocaptk.names import printable
 
-from .endings import Ending
+from .endings import Ending, counted
 
 Result = dict[str, Any]
 
@@ -120,12 +120,13 @@ def comparison(result: Result) -> str:
         passed = (run.get("verdict") or {}).get("passed")
         totals = {key: run[key] for key in ("method", "seed", "samples", "train_seconds")}
         columns[run["run"]] = totals | {"passed": passed} | run.get("best", {})
+    keys = dict.fromkeys(key for column in columns.values() for key in column)
     settings = [run["settings"] for run in result["runs"]]
     for key in [key for key in settings[0] if all(key in each for each in settings)]:
         if any(each[key] != settings[0][key] for each in settings):
+            keys[f"--set {key}"] = None
             for column, each in zip(columns.values(), settings, strict=True):
                 column[f"--set {key}"] = each[key]
-    keys = dict.fromkeys(key for column in columns.values() for key in column)
     rows = [{"": key} | {name: each.get(key) for name, each in columns.items()} for key in keys]
     return table(rows, ["", *columns])
 
@@ -135,7 +136,8 @@ def catalogue(store: Result) -> str:
     if not rows:
         return _clips(store)
     columns = ["name", "layout", "env", "episodes", "steps", "shortest", "longest", "mean_return"]
-    summary = f"{len(rows)} demonstrations, {sum(row['episodes'] for row in rows)} episodes"
+    episodes = sum(row["episodes"] for row in rows)
+    summary = f"{counted(len(rows), 'demonstration')}, {counted(episodes, 'episode')}"
     listing = f"{table(rows, columns)}\n{summary}"
     return f"{_clips(store)}\n\n{listing}" if store["clips"] else listing
 
@@ -143,7 +145,8 @@ def catalogue(store: Result) -> str:
 def _clips(store: Result) -> str:
     rows = [clip | {"loop": bool(clip["loop"])} for clip in store["clips"]]
     columns = ["name", "seconds", "fps", "joints", "retargeted", "loop", "limb_error_deg"]
-    summary = f"{len(rows)} clips, character {store['character']}, index {store['index']}"
+    summary = counted(len(rows), "clip")
+    summary += f", character {store['character']}, index {store['index']}"
     if len(store["characters"]) > 1:
         summary += f"\ncharacters: {', '.join(store['characters'])}"
     if "robot" in store:

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from mocaptk.built_in import SMALL_TASKS, recipes
 
-from .endings import Ending, command, counted, export_after, of_run, on_other_clips
+from .endings import Ending, command, counted, export_after, fine_tuning, of_run
 from .options import Changes, Character, Clips, Device, Env, Json, Seed, parsed
 from .output import emit, evaluation, facts, is_first, reporting
 
@@ -98,9 +98,11 @@ def evaluate(
             store=store,
             clips=clips or (),
         )
-    ending = of_run(run, result)
+    verdict, onwards = of_run(run, result)
     if store or clips:
-        ending = on_other_clips(run, ending.verdict, store, clips)
+        verdict += " That is on the chosen clips."
+        onwards = onwards if result["verdict"]["passed"] else fine_tuning(run, store, clips)
+    ending = Ending(f"{verdict} The physics was strict." if strict else verdict, onwards)
     emit(result, as_json, lambda r: evaluation(r, result.columns), ending)
 
 

@@ -1,6 +1,5 @@
 """The command that turns recordings into physical motion with the pretrained tracker."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -41,6 +40,7 @@ def simulate(
 ) -> None:
     """Turn recordings into physical motion in seconds, with the pretrained tracker."""
     with reporting(as_json):
+        from mocaptk.exports.animation import is_video
         from mocaptk.stages.simulate import simulate
 
         result = simulate(
@@ -64,8 +64,15 @@ def simulate(
         complain("failed", f"{row['clip']} at {row['failed_at']:.2f} s. {row['cause']}")
     given = {"seed": seed or None, "unit": unit, "up": up, "fps": fps, "rig": rig}
     again = partial(command, "simulate", *paths, *["--strict"] * strict, **given)
-    is_one = len(paths) == 1 and not out.is_dir()
-    emit(result, as_json, _listing, _ending(result, out, minutes, again if is_one else None))
+    if failed:
+        longer = f"{max(3 * minutes, 1):g}"
+        onwards = again(minutes=longer, skeleton=skeleton, table=table, out=out)
+    elif out.is_dir():
+        onwards = _look_at(result, table)
+    else:
+        other = unused(out.with_suffix(".bvh" if is_video(out) else ".mp4"))
+        onwards = again(minutes=None if minutes == 1 else f"{minutes:g}", out=other)
+    emit(result, as_json, _listing, Ending(_verdict(result), onwards))
     if failed or result["refused"]:
         raise typer.Exit(1)
 
@@ -76,19 +83,19 @@ def _listing(result: Result) -> str:
     return table_of(rows, [key for key in rows[0] if key not in ("failed_at", "cause")])
 
 
-def _ending(result: Result, out: Path, minutes: float, again: Callable[..., str] | None) -> Ending:
+def _verdict(result: Result) -> str:
     rows, refused = result["clips"], len(result["refused"])
     done = sum(not row["cause"] for row in rows)
     verdict = f"It completed {done} of {counted(len(rows), 'clip')}"
-    verdict += f", and refused {counted(refused, 'file')}" * bool(refused) + "."
-    if done < len(rows):
-        more = f"--minutes {max(3 * minutes, 1):g}"
-        return Ending(
-            f"{verdict} Mend what is named above, or run this again with {more}. To learn only a "
-            "time range, use `ingest` and `train --clips NAME@START:STOP`."
-        )
-    if not (again and rows):
-        return Ending(verdict)
-    is_video = out.suffix.lower() in (".mp4", ".gif", ".png")
-    other = unused(out.with_suffix(".bvh" if is_video else ".mp4"))
-    return Ending(verdict, again(minutes=None if minutes == 1 else f"{minutes:g}", out=other))
+    verdict += f", and refused {counted(refused, 'file')}." if refused else "."
+    if done == len(rows):
+        return verdict
+    return (
+        f"{verdict} Mend what is named above, or fine-tune for longer. To learn only a time "
+        "range, use `ingest` and `train --clips NAME@START:STOP`."
+    )
+
+
+def _look_at(result: Result, table: str | None) -> str:
+    """The command that plays the first motion file that was written."""
+    return command("view", Path(result["clips"][0]["out"])) if result["clips"] and not table else ""

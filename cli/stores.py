@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from .endings import Ending, command, counted, first_training, unused
+from .endings import Ending, command, counted, of_store, unused
 from .options import (
     COURSE,
     Changes,
@@ -80,12 +80,13 @@ def ingest(
     for refusal in result["refused"]:
         complain("refused", refusal["message"])
     kinds = "stored", "unchanged", "refused"
-    ending = Ending(f"Everything is in {store}.", command("build-index", store))
-    if result["refused"]:
-        refused = f"It refused {counted(len(result['refused']), 'file')}, for the reasons above."
-        ending = Ending(f"{refused} The rest are in {store}.", ending.next)
-        if not (result["stored"] or result["unchanged"]):
-            ending = Ending(f"{refused} Nothing was stored. Correct that, and run this again.")
+    refused = f"It refused {counted(len(result['refused']), 'file')}, for the reasons above."
+    if not result["refused"]:
+        ending = of_store(store, f"Everything is in {store}.")
+    elif result["stored"] or result["unchanged"]:
+        ending = of_store(store, f"{refused} The rest are in {store}.")
+    else:
+        ending = Ending(f"{refused} Nothing was stored. Correct that, and run this again.")
     emit(result, as_json, lambda r: ", ".join(f"{len(r[k])} {k}" for k in kinds), ending)
     if result["refused"]:
         raise typer.Exit(1)
@@ -102,7 +103,7 @@ def remove(
 
         result = remove(store, clips)
     verdict = f"They are out of {store}." if result["removed"] else "They were removed already."
-    emit(result, as_json, facts, Ending(verdict, command("build-index", store)))
+    emit(result, as_json, facts, of_store(store, verdict))
 
 
 def build_index(
@@ -120,8 +121,7 @@ def build_index(
         result = build_index(store, workers=workers, scheduler=scheduler, settings=settings)
     state = "built" if result["changed"] else "already up to date"
     summary = f"Index {state}: {counted(result['clips'], 'clip')}, {len(result['loops'])} looping"
-    ending = Ending("The store is ready to train on.", first_training(store, result["clips"] > 0))
-    emit(result, as_json, lambda r: summary if r["clips"] else "", ending)
+    emit(result, as_json, lambda r: summary if r["clips"] else "", of_store(store))
 
 
 def search(

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from .endings import Ending, command, unused
+from .endings import Ending, command
 from .options import Character, Fps, Json, Rig, Unit, Up
 from .output import emit, reporting
 
@@ -37,9 +37,6 @@ def view(
             emit({"address": page.address}, as_json, lambda r: str(r["address"]), invitation)
             print(end="", flush=True)  # whoever reads a pipe is waiting for the address
             page.serve()
-    onwards = command("inspect", path, character=character)
-    if path.is_file() and path.suffix != ".pt":
-        out = unused(f"{path.stem}-simulated.bvh")
-        onwards = command("simulate", path, out=out, unit=unit, up=up, fps=fps, rig=rig)
+    onwards = command("inspect", path, character=character, unit=unit, up=up, fps=fps, rig=rig)
     if not as_json:
         Ending("The viewer has stopped.", onwards).say()

@@ -6,8 +6,11 @@ from pathlib import Path
 DEFAULT_METHOD = "track"
 """For a recipe that names none."""
 
-FOR_CLIPS, FOR_DEMONSTRATIONS = "mimic", "bc"
+FOR_CLIPS, FOR_DEMONSTRATIONS, FOR_MUSCLES = "mimic", "bc", "muscle"
 """The methods that a newcomer is told to try first. The first also has a recipe."""
+
+MYOLEGS = "myolegs"
+"""The name of the character that has muscles."""
 
 SMALL_TASKS = {
     "mimic": (128, 0, 200, 12),

@@ -81,10 +81,14 @@ def described(settings: Any) -> dict[str, str]:
         typed = ",".join(map(str, value)) if isinstance(value, tuple) else str(value).lower()
         values = " or ".join(rules.get("choices", ("true", "false") * isinstance(value, bool)))
         if any(limits := rules.get("limits", ())):
-            values = "{:g} to {:g}".format(*limits)
+            values = _span(*limits)
         assignment = f"{name}.NAME=VALUE" if "item" in rules else f"{name}={typed}"
         result[assignment] = f"{notes.get(name, '')} ({values or 'text'})".lstrip()
     return result
+
+
+def _span(least: float, most: float) -> str:
+    return " to ".join(f"{n}" if isinstance(n, int) else f"{n:g}" for n in (least, most))
 
 
 def _docstrings(source: str) -> Iterator[tuple[str, str]]:
@@ -164,7 +168,7 @@ def _converted(name: str, default: Any, rules: Mapping[str, Any], given: Any) ->
     numbers, (least, most) = list(map(_number, items if many else [given])), rules["limits"]
     if not numbers or not all(least <= n <= most and n == kind(n) for n in numbers):
         noun = "whole number" if kind is int else "number"
-        raise refusal(f"a {f'list of {noun}s' if many else noun} from {least:g} to {most:g}")
+        raise refusal(f"a {f'list of {noun}s' if many else noun} from {_span(least, most)}")
     return tuple(map(kind, numbers)) if many else kind(numbers[0])
 
 

@@ -6,12 +6,11 @@ from xml.etree.ElementTree import Element, SubElement
 import mujoco
 import numpy as np
 
+from mocaptk.built_in import MYOLEGS
 from mocaptk.character.character import Character, silence_mujoco
 from mocaptk.character.rebuild import CharacterBuilder, text
 from mocaptk.errors import require_extra
 from mocaptk.motion.rotations import about_z
-
-MYOLEGS = "myolegs"
 
 _PARTS = {
     "pelvis": "pelvis",

@@ -83,6 +83,10 @@ def _evaluator(task: AmpTask) -> Evaluator:
 AMP = Method(
     preset=_PLAIN,
     choose_preset=_preset,
+    other_defaults=(
+        f"A `task` gets {_WITH_TASK.samples:,} and settings of its own, as does training with no "
+        "teacher. Without the pretrained tracker, `tracker_samples` are added."
+    ),
     former=motion_prior.FORMER,
     task=_task,
     check=motion_prior.check_teacher,

@@ -64,6 +64,8 @@ class Method(Generic[_Source, _Settings, _Task]):
     architecture: Architecture
     choose_preset: Callable[[_Source, _Settings], Preset[_Settings]] | None = None
     """Chooses another preset by the source, and by the settings that were asked for."""
+    other_defaults: str = ""
+    """What `choose_preset` changes, in sentences for `--help`."""
     former: Mapping[str, object] = field(default_factory=dict)
     """The values that hold for runs which were saved before these settings existed."""
     check: Callable[[_Task, _Settings], object] | None = None

@@ -125,6 +125,11 @@ def _policy(task: CalmTask, settings: CalmSettings, weights: Weights) -> ActorPo
 CALM = Method(
     preset=Preset(_TAUGHT, round(_BUDGET * _CLONING_SAMPLES)),
     choose_preset=_preset,
+    other_defaults=(
+        f"Each frame adds {_BUDGET * _CLONING_SAMPLES_A_FRAME:g}, most of them to "
+        "`cloning_samples`. Without the pretrained tracker, `tracker_samples` are added. Training "
+        "with no teacher gets settings of its own."
+    ),
     former={**motion_prior.FORMER, "centred": False, "speed_reward": 0},
     task=_task,
     check=motion_prior.check_teacher,

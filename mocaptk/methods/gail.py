@@ -15,6 +15,7 @@ from mocaptk.methods.diagnostics import diagnose
 from mocaptk.methods.ppo import (
     AGENTS,
     GYM_DEFAULTS,
+    WHOLE_EPISODES,
     GymSettings,
     gym_agent,
     gym_policy,
@@ -26,6 +27,7 @@ from mocaptk.settings import one_of, within
 @dataclass(frozen=True)
 class GailSettings(AdversarialSettings, GymSettings):
     algorithm: str = one_of(*AGENTS)
+    """What learns from the discriminator's reward."""
     history: int = within(1, 1, 1000)
     """How many steps the discriminator sees. It is recurrent if that is more than one."""
     warm_start: int = within(0, 0, 1e6)
@@ -53,6 +55,7 @@ def _learner(
 GAIL = Method(
     preset=_PRESET,
     choose_preset=partial(whole_episodes, _PRESET),
+    other_defaults=WHOLE_EPISODES,
     task=lambda spec, settings: GymTask(spec, settings.fixed_horizon, settings.history),
     learner=_learner,
     policy=gym_policy,

@@ -78,6 +78,7 @@ _WITH_DEMOS = Preset(
     60_000,
 )
 """Demonstrations do most of the exploring."""
+_PICK_SAMPLES, _PUSH_SAMPLES = 16_000, 40_000
 _PICK_AND_PLACE = replace(
     _WITH_DEMOS.settings,
     hidden=(64, 64),
@@ -107,9 +108,9 @@ _PUSH = HerSettings(
 def _choose_preset(spec: GymSpec, asked: HerSettings) -> Preset[HerSettings]:
     fetch = fetch_task(spec.probe)
     if fetch == "push" and not spec.demos and GoalFunctions(spec).is_sparse():
-        return Preset(_PUSH, 40_000)
+        return Preset(_PUSH, _PUSH_SAMPLES)
     if fetch == "pick_and_place" and spec.demos:
-        return Preset(replace(_PICK_AND_PLACE, grip=demonstrated_grip(spec.demos)), 16_000)
+        return Preset(replace(_PICK_AND_PLACE, grip=demonstrated_grip(spec.demos)), _PICK_SAMPLES)
     return _WITH_DEMOS if spec.demos else _PRESET
 
 
@@ -236,6 +237,11 @@ def _subspaces(layout: Layout, tasks: dict[str, tuple[str, ...]]) -> dict[str, r
 HER = Method(
     preset=_PRESET,
     choose_preset=_choose_preset,
+    other_defaults=(
+        f"With demonstrations it is {_WITH_DEMOS.samples:,}, or {_PICK_SAMPLES:,} for Fetch's "
+        f"pick-and-place. Fetch's push gets {_PUSH_SAMPLES:,} with none. Each of those has "
+        "settings of its own."
+    ),
     task=_task,
     check=_check,
     learner=_learner,

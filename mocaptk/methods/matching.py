@@ -28,9 +28,8 @@ class MatchingSettings(MatcherSettings, OnPolicySettings):
 
 @dataclass(frozen=True)
 class SteerSettings(SteeringSettings, MatchingSettings):
-    pretrained: bool = False
-    """Whether it first clones the pretrained tracker. A new run on the default humanoid does,
-    unless it is told not to."""
+    pretrained: bool = True
+    """Whether it first clones the pretrained tracker."""
 
 
 _MATCHING = Preset(MatchingSettings(noise=1.5, discount=0.9, gae_lambda=0.7), 1_000_000)
@@ -97,6 +96,8 @@ MATCHING = Method(
 STEER = Method(
     preset=_STEER,
     choose_preset=_steer_preset,
+    other_defaults="`pretrained` is false on any character but the default humanoid.",
+    former={"pretrained": False},
     task=_steering_task,
     check=_check_steering,
     learner=_steering_learner,

@@ -132,8 +132,13 @@ def _has_converged(logs: Logs) -> bool:
 
 
 MIMIC = Method(
-    preset=Preset(MimicSettings(), _LEAST_SAMPLES),
+    preset=Preset(MimicSettings(), _LEAST_PRETRAINED_SAMPLES),
     choose_preset=_preset,
+    other_defaults=(
+        f"Each frame adds {_SAMPLES_A_FRAME}. It starts from {_LEAST_SAMPLES:,} without the "
+        f"pretrained tracker, and from {_ROBOT_SAMPLES:,} on a robot. Robots, somersaults and "
+        "large libraries get settings of their own."
+    ),
     task=_task,
     check=_check,
     learner=_learner,

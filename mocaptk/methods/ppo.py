@@ -48,6 +48,9 @@ _PRESET = Preset(GymSettings(**GYM_DEFAULTS), 300_000)
 _Settings = TypeVar("_Settings", bound=GymSettings)
 
 
+WHOLE_EPISODES = "`fixed_horizon` makes `steps` an episode's length, and `simulations` 8."
+
+
 def whole_episodes(preset: Preset[_Settings], spec: GymSpec, asked: _Settings) -> Preset[_Settings]:
     """Under a fixed horizon all copies end together, and a short rollout may hold only their idle
     steps. So a rollout is then made as long as an episode."""
@@ -82,6 +85,7 @@ def _method(name: str) -> Method[GymSpec, GymSettings, GymTask]:
     return Method(
         preset=_PRESET,
         choose_preset=partial(whole_episodes, _PRESET),
+        other_defaults=WHOLE_EPISODES,
         task=lambda spec, settings: GymTask(spec, settings.fixed_horizon),
         learner=learner,
         policy=gym_policy,

@@ -117,6 +117,11 @@ TRACKER = Architecture("tracker", ("hidden", "lookahead"), sees_reference=True)
 TRACK = Method(
     preset=_GAIT,
     choose_preset=_preset,
+    other_defaults=(
+        f"That is for one gait. A skill gets {_SKILL.samples:,}, a somersault {_STUNT.samples:,}, "
+        f"variations or pushes {_VARIED.samples:,} and several clips {_LIBRARY.samples:,}, each "
+        "with settings of its own."
+    ),
     task=_task,
     learner=tracking_learner,
     policy=ppo_policy,

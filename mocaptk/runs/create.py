@@ -29,7 +29,7 @@ from mocaptk.runs.memory import check_fits
 from mocaptk.runs.request import Request
 from mocaptk.runs.run import Run
 from mocaptk.runs.sharding import shard_settings
-from mocaptk.runs.sources.clips import choose, clip_versions, current_index
+from mocaptk.runs.sources.clips import choose, clip_versions
 from mocaptk.runs.sources.dataset import dataset_bytes, gather
 from mocaptk.runs.sources.demos import demo_versions, demos_bytes, gym_spec
 from mocaptk.runs.sources.recordings import recordings_bytes
@@ -91,7 +91,6 @@ class NewRun:
         if request.store is None:
             raise InputError("A new run needs clips. Give --store, made by `mocaptk ingest`.")
         store = Store(request.store, request.character)
-        current_index(store)
         chosen = choose(store, request.patterns)
         self._source = gather(store, chosen, loop)
         self._recordings[RECORDINGS] = recordings_bytes(store, chosen)

@@ -74,7 +74,8 @@ class Run:
         """
         folder = names.run_folder(path)
         if folder is None:
-            raise InputError.at(path, "there is no run here. Make one with `mocaptk train`.")
+            cure = names.cure_for(path) or "Make one with `mocaptk train`."
+            raise InputError.at(path, f"there is no run here. {cure}")
         self.folder, self.device, self._typed = folder, device, typed
         self._chosen = folder / BEST if path.is_dir() else path
         self.plan, self.checksums = read_plan(folder)

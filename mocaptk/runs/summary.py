@@ -37,7 +37,7 @@ def summarise(path: Path) -> dict[str, Any]:
 def compare(paths: Sequence[Path], character: str | None) -> dict[str, Any]:
     """The summary of each of the `runs`, and a `plot` of their evaluations in the first one."""
     for path in paths:
-        if not (run_folder(path) and is_run(path, character)):
+        if (path.is_file() and not run_folder(path)) or not is_run(path, character):
             raise InputError.at(path, "this is no run, and only runs are compared. Give it alone.")
     runs, folders = list(map(summarise, paths)), [run_folder(path) or path for path in paths]
     logs = {str(path): read_logs(folder) for path, folder in zip(paths, folders, strict=True)}

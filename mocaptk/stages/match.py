@@ -50,8 +50,8 @@ def match(
     opened = Store(Path(store), character)
     if physics:
         _check_tracker_fits(opened.character, Path(store))
-    weights = weights_of(current_index(opened))
     played = fetch(opened, choose(opened, clips))
+    weights = weights_of(current_index(opened))
     database = Database(opened.character, played, weights, chosen.features)
     course = courses.read_course(str(path), speed, database.pace)
     most_seconds = episodes.MAX_SECONDS if is_video(out) else 2 * courses.MAX_SECONDS

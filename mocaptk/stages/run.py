@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from mocaptk import progress
-from mocaptk.built_in import DEFAULT_METHOD
+from mocaptk.built_in import DEFAULT_METHOD, MYOLEGS
 from mocaptk.character.character import DEFAULT
-from mocaptk.character.myolegs import MYOLEGS
 from mocaptk.errors import InputError
 from mocaptk.exports.courses import SPEEDS
 from mocaptk.exports.episodes import MAX_SECONDS

@@ -106,7 +106,8 @@ def recover_root(path: Path) -> Root:
 def read_root_file(path: Path, file: str) -> tuple[Root, bool]:
     """The root or its copy, and whether it has a checksum, which format version 1 had not."""
     if not (is_store(path) or has_parts(path)):
-        raise InputError.at(path, "there is no store here. Make one with `mocaptk ingest`.")
+        cure = "Give the path that `mocaptk ingest` was given as --store, or make one with it."
+        raise InputError.at(path, f"there is no store here. {cure}")
     try:
         return _parse(path, file)
     except PermissionError as error:

@@ -9,8 +9,10 @@ import shutil
 from dataclasses import fields
 from importlib.metadata import version
 
+import numpy as np
 import pytest
 import torch
+from characters import dataset_of
 from PIL import Image
 from typer.main import get_command
 from typer.testing import CliRunner
@@ -21,7 +23,7 @@ from mocaptk.cli.main import app
 from mocaptk.methods import METHODS
 from mocaptk.retarget.quality import QUALITY_LIMITS
 from mocaptk.runs.integrity import verify_run
-from mocaptk.settings import updated
+from mocaptk.settings import described, updated
 
 COMMANDS = get_command(app).commands
 STICK = (
@@ -69,9 +71,29 @@ def test_each_help_ends_with_an_example_that_parses(name):
 @pytest.mark.parametrize("name", METHODS)
 def test_a_method_s_help_lists_its_defaults_as_they_would_be_typed(name):
     shown, defaults = invoke("train", "--run", "r", name, "--help").stdout, METHODS[name].defaults
+    assert shown.strip().splitlines()[-1].startswith(f"Example: mocaptk train {name} --")
     listed = dict(re.findall(r"^  ([\w.]+)=(\S*)", shown, re.MULTILINE))
     assert {key.removesuffix(".NAME") for key in listed} == {f.name for f in fields(defaults)}
     assert updated(defaults, {k: v for k, v in listed.items() if "." not in k}) == defaults
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_help_explains_every_setting_and_what_changes_the_defaults(name):
+    method = METHODS[name]
+    assert [key for key, text in described(method.defaults).items() if text.startswith("(")] == []
+    assert bool(method.other_defaults) == bool(method.choose_preset)
+
+
+@pytest.mark.parametrize("name", ["mimic", "track", "amp", "steer"])
+def test_the_defaults_in_help_are_those_of_a_plain_walk(name, store):
+    method = METHODS[name]
+    preset = method.preset_for(dataset_of(store, "*walk"), method.defaults)
+    assert preset.settings == method.defaults
+    assert preset.samples == pytest.approx(method.preset.samples, rel=0.2)
+
+
+def test_help_for_a_misspelled_method_says_so():
+    assert "Did you mean mimic" in invoke("train", "mimc", "--help").stdout
 
 
 def test_a_setting_is_explained_by_its_docstring():
@@ -92,6 +114,43 @@ def test_the_suggestions_lead_from_a_file_to_training(walk_file, tmp_path, monke
     assert mocaptk.open_store("motions.zarr").clips.fps[0] == 60
 
 
+def test_a_store_with_nothing_to_train_on_is_not_sent_to_be_indexed(tmp_path):
+    (stick := tmp_path / "stick.bvh").write_text(STICK)
+    store = tmp_path / "s.zarr"
+    assert suggested(invoke("ingest", stick, "--store", store))[0] == "ingest"
+    trained = invoke("train", "mimic", "--store", store, "--clips", "st*", "--run", tmp_path / "r")
+    assert "only clips that were not retargeted" in trained.stderr
+    assert suggested(invoke("remove", store, "--clips", "stick"))[0] == "ingest"
+
+
+def test_demonstrations_that_name_no_environment_are_asked_for_one(tmp_path):
+    steps = {"obs": np.zeros((4, 3)), "actions": np.zeros((4, 1)), "rewards": np.zeros(4)}
+    for name in "ab":
+        np.savez(tmp_path / name, **steps, episode_starts=np.arange(4) == 0)
+    words = suggested(invoke("ingest", tmp_path, "--store", tmp_path / "s.zarr"))
+    assert (words[:2], words[-4:]) == (["train", "bc"], ["--clips", "a", "--env", "ENV_ID"])
+
+
+def test_a_store_of_muscles_is_sent_to_their_method(walk_file, tmp_path):
+    mocaptk.ingest(walk_file, tmp_path / "s.zarr", character="myolegs")
+    assert suggested(invoke("build-index", tmp_path / "s.zarr"))[:2] == ["train", "muscle"]
+
+
+def test_the_wrong_kind_of_path_is_named_with_its_cure(runs, store, walk_file, tmp_path):
+    video = "--out", tmp_path / "a.mp4"
+    for cure, *words in [
+        (str(runs / "b"), "evaluate", runs),
+        (str(runs / "b"), "verify", runs),
+        ("It is a store", "evaluate", store),
+        ("mocaptk simulate", "export-video", walk_file, *video),
+        ("takes no store or run", "simulate", store, *video),
+        ("takes no store or run", "simulate", runs / "b", *video),
+        ("no such store or run", "inspect", runs / "b", runs / "c"),
+    ]:
+        result = invoke(*words)
+        assert (result.exit_code, cure in result.stderr) == (1, True), result.stderr
+
+
 def test_other_commands_suggest_one_that_replaces_no_file(store, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "a.mp4").touch()
@@ -109,7 +168,8 @@ def test_a_run_that_falls_says_so_and_how_to_go_on(runs):
         assert "It has not learned yet: survival is 0%" in result.stderr.splitlines()[-1]
         assert suggested(result) == ["train", "track", "--run", str(run), "--samples", "640"]
         assert json.loads(invoke(*words, run, "--json").stdout)["verdict"]["passed"] is False
-    other = invoke("evaluate", run, "--episodes", 1, "--clips", "*run")
+    other = invoke("evaluate", run, "--episodes", 1, "--clips", "*run", "--strict")
+    assert "That is on the chosen clips. The physics was strict." in other.stderr
     assert suggested(other)[:4] == ["train", "track", "--init", str(run)]
 
 

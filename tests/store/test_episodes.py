@@ -117,7 +117,7 @@ def test_a_store_of_only_demonstrations(tmp_path):
     mocaptk.ingest(path, store)
     assert mocaptk.build_index(store)["clips"] == 0
     assert inspect(path, ReadOptions(), None)["actions"] == "float64 (1,)"
-    assert "1 demonstrations, 3 episodes" in catalogue(inspect(store, ReadOptions(), None))
+    assert "1 demonstration, 3 episodes" in catalogue(inspect(store, ReadOptions(), None))
     with pytest.raises(InputError, match="Did you mean 'expert'"):
         mocaptk.open_store(store).episodes("export")
     next(store.glob("episodes-*/actions/c/0/0")).unlink()

@@ -46,7 +46,9 @@ class StyleSettings(PushSettings):
 @dataclass(frozen=True)
 class AmpTaskSettings(StyleSettings):
     task: str = one_of("none", "heading", "location")
+    """Only to imitate, to follow a heading and a speed, or to go to a place."""
     task_reward: float = within(0.6, 0, 10)
+    """The weight of the task's reward."""
 
 
 def style_task(prior: MotionPrior, settings: StyleSettings, rewind_after: int) -> CharacterTask:

@@ -35,6 +35,7 @@ class CalmTaskSettings(StyleSettings):
     centred: bool = True
     """Whether a frame's window lies round it, which covers a clip evenly, or starts at it."""
     latent_size: int = within(16, 4, 512)
+    """The dimension of the latent that encodes a style."""
     turning: float = within(1.2, 0, 3)
     """Copies of each clip that travels are bent to turn at up to so many rad/s."""
     pace_reward: float = within(0.4, 0, 10)

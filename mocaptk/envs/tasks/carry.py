@@ -45,16 +45,23 @@ class CarryTaskSettings(TrackingSettings):
     box_size: tuple[float, ...] = within((0.22, 0.35, 0.25), 0.1, 0.6)
     """Depth, width between the hands, and height, in metres."""
     box_mass: float = within(3.0, 0.1, 30)
+    """In kg."""
     box_friction: float = within(1.0, 0.1, 2)
+    """Against everything that the box touches."""
     size_spread: float = within(0.15, 0, 0.3)
     """In training, a box's size is up to this share more or less."""
     mass_spread: float = within(0.4, 0, 0.9)
+    """In training, a box's mass is up to this share more or less."""
     platform_height: float = within(0.1, 0, 0.25)
+    """Metres, of the platform that the box starts on. 0 means none."""
     distance: float = within(2.0, 0, 20)
     """The least metres from the platform to the mark. It grows by whole strides."""
     box_reward: float = within(0.3, 0, 10)
+    """The weight of the box tracking its path and vertical speed, and staying upright."""
     hand_reward: float = within(0.2, 0, 10)
+    """The weight of the hands tracking their places on the box."""
     place_reward: float = within(0.15, 0, 10)
+    """The weight of the root tracking its own path."""
 
     def __post_init__(self) -> None:
         if len(self.box_size) != 3:

@@ -36,6 +36,7 @@ _TURN_GAIN = 2.0
 @dataclass(frozen=True)
 class HighLevelSettings(PushSettings):
     task: str = one_of("location", "heading")
+    """To go to a place, or to follow a heading."""
     task_reward: float = within(0.5, 0, 10)
     """The weight of making progress."""
     style_reward: float = within(0.5, 0, 10)

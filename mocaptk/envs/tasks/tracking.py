@@ -43,8 +43,11 @@ class TrackingSettings(PushSettings):
     """How large an error still earns a reward, and does not end the episode. A hard skill gets
     nowhere unless a poor attempt is told from a hopeless one."""
     joint_reward: float = within(0.3, 0, 10)
+    """The weight of tracking the joints' angles."""
     body_reward: float = within(0.4, 0, 10)
+    """The weight of tracking the bodies' positions and the root's height."""
     velocity_reward: float = within(0.3, 0, 10)
+    """The weight of tracking the root's velocity."""
 
     @property
     def reset_options(self) -> dict[str, float]:
@@ -97,10 +100,11 @@ def _heading(env: CharacterEnv) -> Tensor:
 @dataclass(frozen=True)
 class VariedSettings(TrackingSettings):
     stride: tuple[float, ...] = within((1.0,), 0.4, 1.6)
-    """A multiple of the clip's: one value, or the least and the most. So are the next two."""
+    """A multiple of the clip's: one value, or the least and the most."""
     speed: tuple[float, ...] = within((1.0,), 0.4, 1.6)
+    """A multiple of the clip's, given as `stride` is."""
     crouch: tuple[float, ...] = within((0.0,), 0, 0.3)
-    """Metres by which the hips are lowered."""
+    """Metres by which the hips are lowered, given as `stride` is."""
 
     def __post_init__(self) -> None:
         for name in ("stride", "speed", "crouch"):

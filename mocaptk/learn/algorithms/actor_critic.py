@@ -28,11 +28,15 @@ class OnPolicySettings:
     steps: int = within(8, 2, 4096)
     """Steps of each environment between updates."""
     epochs: int = within(2, 1, 50)
+    """Passes over each rollout."""
     minibatch: int = within(500, 8, 1 << 20)
+    """Samples in each gradient step."""
     hidden: tuple[int, ...] = within((128, 64), 1, 4096)
     """Layer sizes of the actor, and of the critic."""
     discount: float = within(0.95, 0, 0.9999)
+    """The discount factor, for each step."""
     gae_lambda: float = within(0.85, 0, 1)
+    """The lambda of generalised advantage estimation."""
     kl: float = within(0.1, 1e-4, 1)
     """The target KL divergence of an update, before annealing."""
     noise: float = within(0.12, 1e-3, 2)
@@ -40,6 +44,7 @@ class OnPolicySettings:
     anneal: float = within(0.4, 0.01, 1)
     """The share of `noise` and `kl` that is left after `anneal_samples`."""
     anneal_samples: int = within(1_000_000, 1, 1e12)
+    """The samples over which `noise` and `kl` are annealed."""
     noise_free: float = within(0.0, 0, 0.9)
     """The share of simulations that act without noise, and are left out of the actor's loss."""
 

@@ -26,8 +26,11 @@ ExpertBatch = Callable[[int, torch.Generator], tuple[Tensor, Tensor]]
 @dataclass(frozen=True)
 class CloningSettings:
     hidden: tuple[int, ...] = within((128, 128), 1, 4096)
+    """Layer sizes of the policy."""
     minibatch: int = within(256, 8, 1 << 16)
+    """Samples in each gradient step."""
     learning_rate: float = within(3e-3, 0, 0.1)
+    """The optimiser's step size."""
 
 
 class BehaviourCloning(Learner):

@@ -29,7 +29,9 @@ class DdpgSettings:
     hidden: tuple[int, ...] = within((128, 128), 1, 4096)
     """Layer sizes of the actor, and of the critic."""
     discount: float = within(0.95, 0, 0.9999)
+    """The discount factor, for each step."""
     learning_rate: float = within(1e-3, 0, 0.1)
+    """Of the actor and of the critic."""
     action_penalty: float = within(0.3, 0, 100)
     """On the mean square of the action, which keeps it away from its limits."""
     cloning: float = within(10.0, 0, 1000)

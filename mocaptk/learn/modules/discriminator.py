@@ -55,13 +55,15 @@ LOSSES = {
 @dataclass(frozen=True)
 class AdversarialSettings:
     loss: str = one_of(*LOSSES)
+    """The discriminator's loss, which also decides the form of its reward."""
     style_reward: float = within(1.0, 0, 10)
     """The weight of the discriminator's reward."""
     gradient_penalty: float = within(10.0, 0, 1000)
     """Larger makes the discriminator more forgiving, and the reward smoother."""
     discriminator_rate: float = within(5e-4, 0, 0.1)
-    """Its learning rate."""
+    """The discriminator's learning rate."""
     discriminator_hidden: tuple[int, ...] = within((128, 64), 1, 4096)
+    """The discriminator's layer sizes."""
 
 
 class Discriminator(Extension):

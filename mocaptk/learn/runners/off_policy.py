@@ -29,9 +29,11 @@ class OffPolicySettings:
     updates: float = within(0.25, 1e-3, 100)
     """Gradient steps for each sample."""
     minibatch: int = within(256, 8, _DRAWN)
+    """Samples in each gradient step."""
     replay: int = within(1_000_000, 1000, 1e8)
     """How many steps are kept."""
     strategy: str = one_of(*STRATEGIES)
+    """Where a new goal comes from: a later step, the final one, or any of the episode."""
     relabel: float = within(0.8, 0, 1)
     """The share of steps that get another goal."""
     demo_share: float = within(0.25, 0, 0.9)

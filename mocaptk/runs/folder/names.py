@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from mocaptk.errors import InputError
+from mocaptk.names import abridged
 from mocaptk.store.root import has_parts, is_store
 
 StrPath = str | os.PathLike[str]
@@ -54,4 +55,16 @@ def is_run(path: Path, character: str | None) -> bool:
     if is_store(path) or has_parts(path):
         return False
     cause = "neither a store nor a run" if path.exists() else "no such store or run"
-    raise InputError.at(path, f"{cause}. Make one with `mocaptk ingest` or `mocaptk train`.")
+    cure = cure_for(path) or "Make one with `mocaptk ingest` or `mocaptk train`."
+    raise InputError.at(path, f"{cause}. {cure}")
+
+
+def cure_for(path: Path) -> str:
+    """For a path that was given in place of a run, if it is clear what it is."""
+    if inside := runs_in(path):
+        return f"Give a run that is inside it: {abridged(list(map(str, inside)))}."
+    if is_store(path):
+        return "It is a store. Make a run from it with `mocaptk train`."
+    if path.is_file() and path.suffix != ".pt":
+        return "A recording needs none: `mocaptk simulate` takes its file, and also makes videos."
+    return ""

@@ -82,7 +82,7 @@ def _refuse_unretargeted(store: Store, pattern: str, names: Sequence[str]) -> No
     except InputError as reason:
         raise InputError(
             f"{pattern} matches only clips that were not retargeted onto {store.character_name}: "
-            f"{abridged(names)}. Choose other clips, or mend these. {reason}"
+            f"{abridged(names)}. {reason} Mend those, or choose others."
         ) from None
 
 

@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from mocaptk import progress
+from mocaptk.built_in import MYOLEGS
 from mocaptk.character.character import DEFAULT, Character, default_character
 from mocaptk.character.identity import is_same_import
 from mocaptk.character.importer import import_character
-from mocaptk.character.myolegs import MYOLEGS, myolegs
+from mocaptk.character.myolegs import myolegs
 from mocaptk.character.robot.importer import import_robot
 from mocaptk.errors import InputError, UsageError
 from mocaptk.formats.demos.hdf5_layouts import dataset_path

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mocaptk import files
 from mocaptk.character.animation import Animation
-from mocaptk.errors import UsageError
+from mocaptk.errors import InputError, UsageError
 from mocaptk.exports.animation import SUFFIXES, check_suffix, write_animation
 from mocaptk.exports.overwrite import check_output
 from mocaptk.exports.source_skeleton import SOURCE_SUFFIXES, check_skeleton, write_on_source
@@ -16,9 +16,10 @@ from mocaptk.formats import READERS
 from mocaptk.formats.motion.gltf.reader import read_gltf
 from mocaptk.names import canonical, clip_names
 from mocaptk.retarget.restore import Timing
-from mocaptk.runs.folder.names import StrPath
+from mocaptk.runs.folder.names import StrPath, run_folder
 from mocaptk.stages.ingest.plan import Report, find_files
 from mocaptk.stages.simulate.recordings import Recording
+from mocaptk.store.root import is_store
 
 _MARK = ".simulated"
 
@@ -44,6 +45,10 @@ def find_inputs(paths: Sequence[StrPath], out: Path, report: Report) -> dict[Pat
     """As `find_files`, less what an earlier command wrote into a folder among the recordings."""
     if not paths:
         raise UsageError("Give at least one recording, or a folder of them.")
+    for path in map(Path, paths):
+        if is_store(path) or run_folder(path):
+            cure = "Give the recordings' own files, or film this with `mocaptk export-video`."
+            raise InputError.at(path, f"`simulate` takes no store or run. {cure}")
     found = find_files(paths, report)
     if not (out / _MARK).exists() or any(_real(path).is_relative_to(_real(out)) for path in paths):
         return found
