@@ -11,6 +11,7 @@ from torch import Tensor
 from mocaptk.arrays import Floats
 from mocaptk.character.animation import Animation
 from mocaptk.character.reference import Reference
+from mocaptk.envs.character import CharacterEnv
 from mocaptk.evaluation.recorder import Recorder
 from mocaptk.evaluation.rollouts import Act
 from mocaptk.motion.rotations import heading
@@ -23,10 +24,39 @@ It returns the frame of the motion that the character has rejoined."""
 Recovery = Callable[[Simulator, Reference, int], RecoverySteps]
 """Takes a simulator with one fallen character, its motion, and the frame at which it fell."""
 
-_MOST_SECONDS = 20
+RECOVERY_SECONDS = 20
+"""A recovery that takes longer is given up."""
 _PROGRESS_SECONDS = 1
 _CYCLE_SECONDS = 5
 """How much of a loop a recovery is given to rejoin."""
+
+
+def recover(
+    env: CharacterEnv, recovery: Recovery, drive: Callable[[Tensor, Floats], bool]
+) -> Generator[None, None, int | None]:
+    """Lead a fallen character back into its clip, and start an episode there, as the body is.
+
+    `drive` takes each step, or returns False to give up. Returns the frame that was rejoined.
+    """
+    number = int(env.motions.clip[env.row])
+    clip, first_row = env.motions.clips[number], int(env.motions.first[number])
+    first, near, motion = 0, int(env.row) - first_row, clip.reference
+    if clip.loop:
+        first, near, motion = near, 0, clip.play(near, _CYCLE_SECONDS * env.character.fps)
+    steps = recovery(env.sim, motion, near)
+    while True:
+        try:
+            pd_targets, wanted = next(steps)
+        except StopIteration as end:
+            frame: int = (first + end.value) % clip.frames
+            break
+        if not drive(pd_targets, wanted):
+            return None
+        yield
+    snapshot, place = env.sim.snapshot(), (complex(*wanted[:2]), float(heading(wanted[3:7])))
+    env.start_at(torch.arange(1), torch.tensor([first_row + frame]), place)
+    env.sim.restore(snapshot)
+    return frame
 
 
 class RecoveringEpisode:
@@ -38,8 +68,7 @@ class RecoveringEpisode:
         """`describe` gives the episode, up to its first fall."""
         self._recorder, self._recovery, self._describe = recorder, recovery, describe
         self._env = env = recorder.env
-        number = int(env.motions.clip[env.row])
-        self._clip, self._first_row = env.motions.clips[number], int(env.motions.first[number])
+        self._clip = env.motions.clips[int(env.motions.clip[env.row])]
         self._until_fall: Animation | None = None
         self._wanted: list[Floats] = []
         """The reference at each frame, up to the last recovery's end."""
@@ -70,7 +99,7 @@ class RecoveringEpisode:
                     return
                 stuck = int(env.row) + _PROGRESS_SECONDS * env.character.fps
             self._wanted, self._rejoined, self.is_recovering = self._reference(), None, True
-            yield from self._recover(min(most_steps, before + _MOST_SECONDS * env.character.fps))
+            yield from self._recover(min(most_steps, before + RECOVERY_SECONDS * env.character.fps))
             if recorder.fell:
                 return
             steps += recorder.steps - before
@@ -80,29 +109,17 @@ class RecoveringEpisode:
         return forces is not None and bool(forces[since:].any())
 
     def _recover(self, most_steps: float) -> Iterator[None]:
-        recorder, env, clip = self._recorder, self._env, self._clip
-        first, near, motion = 0, int(env.row) - self._first_row, clip.reference
-        if clip.loop:
-            first, near, motion = near, 0, clip.play(near, _CYCLE_SECONDS * env.character.fps)
-        recovery = self._recovery(env.sim, motion, near)
-        while recorder.steps < most_steps:
-            try:
-                pd_targets, wanted = next(recovery)
-            except StopIteration as end:
-                self._hand_back((first + end.value) % clip.frames)
-                return
-            self._wanted.append(wanted)
-            if not recorder.drive(pd_targets):
-                return
-            yield
+        recorder = self._recorder
 
-    def _hand_back(self, frame: int) -> None:
-        """The environment starts an episode here, but the simulator keeps its state."""
-        env, pose = self._env, self._wanted[-1]
-        snapshot, at = env.sim.snapshot(), (complex(*pose[:2]), float(heading(pose[3:7])))
-        env.start_at(torch.arange(1), torch.tensor([self._first_row + frame]), at)
-        env.sim.restore(snapshot)
-        self._rejoined, self._recorder.fell, self.is_recovering = frame, False, False
+        def drive(pd_targets: Tensor, wanted: Floats) -> bool:
+            if recorder.steps >= most_steps:
+                return False
+            self._wanted.append(wanted)
+            return recorder.drive(pd_targets)
+
+        self._rejoined = yield from recover(self._env, self._recovery, drive)
+        if self._rejoined is not None:
+            recorder.fell = self.is_recovering = False
 
     def _reference(self) -> list[Floats]:
         """A pose for each frame so far."""

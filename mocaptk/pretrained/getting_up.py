@@ -4,6 +4,7 @@ Only the servos act. Whenever the body strays from a plan, another is made from 
 """
 
 from collections.abc import Generator
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -12,7 +13,7 @@ from torch import Tensor
 from mocaptk.arrays import Floats
 from mocaptk.character.reference import Reference
 from mocaptk.evaluation.recovery import RecoverySteps
-from mocaptk.motion.rotations import length, to_matrix
+from mocaptk.motion.rotations import length, to_matrix, unit
 from mocaptk.pretrained.tracker import as_reference, tracker_policy, tracker_task
 from mocaptk.retarget.edit.get_up import get_up, lying_angles, rejoin, standing
 from mocaptk.sim.base import Simulator
@@ -23,6 +24,8 @@ _STRAIGHTEN_SECONDS, _SETTLE_SECONDS = 0.5, 2.0
 _RESTING_HEIGHT, _RESTING_SPEED, _RESTING_SPIN = 0.25, 0.4, 1.5
 _STRAYED_HEIGHT, _STRAYED_DISTANCE, _STRAYED_TILT = 0.3, 0.6, np.radians(70)
 _STEADYING_SECONDS = 1.0
+_LEASH = 0.1
+"""Metres. A body speeds up into a run more slowly than its plan does, so the plan waits for it."""
 
 
 def get_up_and_rejoin(sim: Simulator, motion: Reference, near: int) -> RecoverySteps:
@@ -36,7 +39,7 @@ def get_up_and_rejoin(sim: Simulator, motion: Reference, near: int) -> RecoveryS
             poses = standing(character, _pose(sim), _STEADYING_SECONDS)
         if (yield from _follow(sim, poses)) and not _is_down(sim):
             lead, frame = rejoin(character, standing(character, _pose(sim))[0], motion, near)
-            if (yield from _follow(sim, lead)):
+            if (yield from _follow(sim, lead, _LEASH)):
                 return frame
 
 
@@ -63,12 +66,19 @@ def _lie_straight(sim: Simulator) -> Generator[tuple[Tensor, Floats], None, None
             return
 
 
-def _follow(sim: Simulator, poses: Floats) -> Generator[tuple[Tensor, Floats], None, bool]:
-    """Returns whether the body kept to these poses until the last."""
-    states = tracker_task([as_reference(poses)]).states
-    for frame, wanted in enumerate(poses[1:], 1):
-        state, row = sim.state(), torch.tensor([frame])
-        observation = states.table.observe(states.of(state.qpos, state.qvel, row), row)
+def _follow(
+    sim: Simulator, poses: Floats, leash: float = np.inf
+) -> Generator[tuple[Tensor, Floats], None, bool]:
+    """Returns whether the body kept to these poses until the last.
+
+    They are moved over the floor as needed to stay within `leash` of the body.
+    """
+    states, shift = tracker_task([as_reference(poses)]).states, np.zeros(poses.shape[1])
+    for frame, (before, planned) in enumerate(pairwise(poses), 1):
+        state, row, gap = sim.state(), torch.tensor([frame]), (_pose(sim) - before - shift)[:2]
+        shift[:2] += unit(gap) * max(length(gap) - leash, 0)
+        qpos, wanted = state.qpos - torch.as_tensor(shift).float(), planned + shift
+        observation = states.table.observe(states.of(qpos, state.qvel, row), row)
         yield states.table.pd_targets[row] + tracker_policy().act(observation), wanted
         pose = _pose(sim)
         upright = to_matrix(pose[3:7])[:, 2] @ to_matrix(wanted[3:7])[:, 2]

@@ -4,19 +4,16 @@ from collections.abc import Callable, Generator, Iterator
 from itertools import count
 
 import mujoco
-import torch
 from torch import Tensor
 
 from mocaptk.arrays import Floats
 from mocaptk.character.animation import Animation
 from mocaptk.envs.character import CharacterEnv
 from mocaptk.envs.events import Pushes
-from mocaptk.motion.rotations import heading
+from mocaptk.evaluation.recovery import RECOVERY_SECONDS, recover
 from mocaptk.pretrained.getting_up import get_up_and_rejoin
 
-_COLLAPSE_SECONDS, _MOST_SECONDS = 2, 20
-_LEAD_SECONDS = 5
-"""How much of a clip a character that has stood up is given to rejoin."""
+_COLLAPSE_SECONDS = 2
 
 
 def collapse(animation: Animation) -> Iterator[Floats]:
@@ -42,26 +39,14 @@ def get_up(
     Each item is a step, after which `show` is given the pose that it aimed for. Returns whether
     the body got there, in which case the episode has been started again from where it is.
     """
-    motions, sim, fps = env.motions, env.sim, env.character.fps
-    number = int(motions.clip[env.row])
-    clip, first_row = motions.clips[number], int(motions.first[number])
-    first, near, lead = 0, int(env.row) - first_row, clip.reference
-    if clip.loop:
-        first, near, lead = near, 0, clip.play(near, _LEAD_SECONDS * fps)
-    sim.restore(fallen)
-    recovery = get_up_and_rejoin(sim, lead, near)
-    for step in count():
-        try:
-            pd_targets, wanted = next(recovery)
-        except StopIteration as end:
-            row = first_row + (first + end.value) % clip.frames
-            break
-        if sim.step(pd_targets) or step > _MOST_SECONDS * fps:
+    steps = count()
+
+    def drive(pd_targets: Tensor, wanted: Floats) -> bool:
+        if env.sim.step(pd_targets) or next(steps) > RECOVERY_SECONDS * env.character.fps:
             return False
         env.part(Pushes).finish(env)
         show(wanted)
-        yield
-    snapshot, place = sim.snapshot(), (complex(*wanted[:2]), float(heading(wanted[3:7])))
-    env.start_at(torch.arange(1), torch.tensor([row]), place)
-    sim.restore(snapshot)
-    return True
+        return True
+
+    env.sim.restore(fallen)
+    return (yield from recover(env, get_up_and_rejoin, drive)) is not None

@@ -9,13 +9,16 @@ from mocaptk.formats.motion.bvh.writer import write_bvh
 from mocaptk.retarget.edit.get_up import get_up, lying_angles
 
 
+def six_seconds_of(clip, store, character, folder):
+    reference = mocaptk.open_store(store).reference(clip)
+    qpos = unroll(reference, loop_of(character, reference), 0, 6 * character.fps).qpos
+    (folder / "long.bvh").write_bytes(write_bvh(character.motion(qpos, character.fps)))
+    return folder / "long.bvh"
+
+
 @pytest.fixture(scope="module")
 def long_walk(store, character, tmp_path_factory):
-    reference = mocaptk.open_store(store).reference("synthetic_walk")
-    qpos = unroll(reference, loop_of(character, reference), 0, 6 * character.fps).qpos
-    path = tmp_path_factory.mktemp("long") / "walk.bvh"
-    path.write_bytes(write_bvh(character.motion(qpos, character.fps)))
-    return path
+    return six_seconds_of("synthetic_walk", store, character, tmp_path_factory.mktemp("long"))
 
 
 @pytest.mark.parametrize("roll", [0, 70, 180, 250])
@@ -28,6 +31,16 @@ def test_a_get_up_starts_where_the_body_lies_and_ends_standing(character, roll):
     assert (turns[:-1].inv() * turns[1:]).magnitude().max() < 0.2
     np.testing.assert_allclose(character.place(poses).clearance.min(axis=1), 0, atol=1e-9)
     assert poses[-1, 2] > 0.95
+
+
+def test_it_gets_up_and_speeds_up_into_a_run(data, character, tmp_path):
+    mocaptk.ingest(data / "cmu" / "35_17.bvh", store := tmp_path / "store")
+    simulation = mocaptk.load_simulation(six_seconds_of("35_17", store, character, tmp_path))
+    simulation.push((0, 250))
+    while simulation.step():
+        pass
+    assert len(simulation.falls) == 1
+    assert np.linalg.norm(simulation.qvel[:2]) > 2.5
 
 
 @pytest.mark.parametrize("impulse", [(250, 0), (-250, 0), (0, 250)])

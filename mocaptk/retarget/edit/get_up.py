@@ -19,7 +19,7 @@ _BLEND_SECONDS = 0.6
 _ROLL_SPEED = 3.5
 """The rad/s at which a body that lies on its side is rolled onto its front or its back."""
 _PAUSE_SECONDS = 0.5
-_EASE_SECONDS, _EASE_ACCELERATION = 0.6, 3.0
+_EASE_SECONDS, _EASE_ACCELERATION = 0.6, 2.0
 """A motion is brought up to speed in this time, plus what its travel takes at so many m/s²."""
 _SEARCH_SECONDS = 1.0
 
