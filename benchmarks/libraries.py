@@ -1,6 +1,6 @@
 """Skills, and the methods that learn from a whole library, at default settings.
 
-    python benchmarks/libraries.py [skills] [library] [uniform] [matching] [--keep FOLDER]
+    python benchmarks/libraries.py [skills] [starts] [matching] [--keep FOLDER]
 
 Nothing here is timed. With `--keep`, a repeated command resumes.
 """
@@ -34,13 +34,8 @@ def skills(store: Path, folder: Path) -> None:
             show(label, results, "pose_error_mm", "root_height_error_mm")
 
 
-def library(store: Path, folder: Path) -> None:
-    for samples in (COMPARED, 12_000_000):
-        track_all(store, folder / "adaptive", samples)
-    by_clip(folder / "adaptive", SEEN, strict=True)
-
-
-def uniform(store: Path, folder: Path) -> None:
+def starts(store: Path, folder: Path) -> None:
+    track_all(store, folder / "adaptive", COMPARED)
     track_all(store, folder / "uniform", COMPARED, adaptive_starts=0)
 
 
@@ -48,6 +43,7 @@ def track_all(store: Path, run: Path, samples: int, **settings: float) -> None:
     clips = [name for name in MIRRORED if name.removesuffix("_mirror") in SEEN]
     mocaptk.train("track", run, store=store, clips=clips, samples=samples, settings=settings)
     by_clip(run, SEEN)
+    by_clip(run, SEEN, strict=True)
     by_clip(run, LEFT_OUT)
 
 
@@ -79,4 +75,4 @@ def matching(store: Path, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    run_groups(__doc__, prepare, skills, library, uniform, matching)
+    run_groups(__doc__, prepare, skills, starts, matching)
