@@ -1,8 +1,8 @@
 """Steering a simulated character under `evaluate`'s random commands.
 
-    python benchmarks/steering.py [physics] [cloning] [from_scratch] [--keep FOLDER]
+    python benchmarks/steering.py [physics] [cloning] [--keep FOLDER]
 
-`physics` is `match --physics`, and the others are `train steer`. Times are CPU times. With `--keep`
+`physics` is `match --physics`, and `cloning` is `train steer`. Times are CPU times. With `--keep`
 a repeated command resumes, and its times leave out what was done before.
 """
 
@@ -83,21 +83,12 @@ def cloning(store: Path, folder: Path) -> None:
         )
         label = f"{run.name}, {time.process_time() - start:.0f} s"
         show(label, [mocaptk.evaluate(run, episodes=EPISODES)], *KEYS)
-    run = folder / "pretrained-True"
-    show("cloned, strict", [mocaptk.evaluate(run, strict=True)], *KEYS)
-    show("cloned, on all clips", [mocaptk.evaluate(run, clips="*")], *KEYS)
-
-
-def from_scratch(store: Path, folder: Path) -> None:
-    first, run = folder / "steer", folder / "polished"
-    mocaptk.train("steer", first, store=store, clips=ONE_PERSON, settings={"pretrained": False})
-    show("steer", [mocaptk.evaluate(first, episodes=512)], *KEYS)
-    mocaptk.train("steer", run, init=first)
-    show("polished", [mocaptk.evaluate(run, episodes=512)], *KEYS)
-    show("polished, strict", [mocaptk.evaluate(run, strict=True)], *KEYS)
-    show("polished, on all clips", [mocaptk.evaluate(run, clips="*")], *KEYS)
-    print("  eight:", mocaptk.export(run, folder / "eight.npz", path="eight"))
+        show("  strict", [mocaptk.evaluate(run, episodes=EPISODES, strict=True)], *KEYS)
+    mocaptk.train("steer", run := folder / "all", store=store)
+    for strict in (False, True):
+        result = mocaptk.evaluate(run, episodes=EPISODES, strict=strict)
+        show(f"cloned, on all clips, {strict=}", [result], *KEYS)
 
 
 if __name__ == "__main__":
-    run_groups(__doc__, prepare, physics, cloning, from_scratch)
+    run_groups(__doc__, prepare, physics, cloning)

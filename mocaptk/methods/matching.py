@@ -19,6 +19,7 @@ from mocaptk.methods.character import ppo_agent, ppo_learner, ppo_policy, with_s
 from mocaptk.methods.track import BROAD, TRACKER
 from mocaptk.pretrained import tracker
 from mocaptk.pretrained.teachers.steering import SteeringTeacher
+from mocaptk.settings import updated
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,9 @@ class SteerSettings(SteeringSettings, MatchingSettings):
 
 
 _MATCHING = Preset(MatchingSettings(noise=1.5, discount=0.9, gae_lambda=0.7), 1_000_000)
-_STEER = Preset(
+_FROM_SCRATCH = Preset(
     SteerSettings(
+        pretrained=False,
         assist=0.4,
         adaptive_starts=0.3,
         tolerance=2.5,
@@ -48,6 +50,9 @@ _STEER = Preset(
     ),
     12_000_000,
 )
+_GENTLE = {"noise": 0.05, "kl": 0.02, "anneal": 1.0, "discount": 0.98, "gae_lambda": 0.9}
+"""With the noise and the steps that learning from scratch needs, PPO makes a clone fall more."""
+_CLONED = Preset(updated(_FROM_SCRATCH.settings, {"pretrained": True, **_GENTLE}), 600_000)
 _CLONING = CloningSettings(cloning_samples=100_000, cloning_weight=0)
 
 
@@ -61,8 +66,7 @@ def _steering_task(dataset: MotionDataset, settings: SteerSettings) -> SteeringT
 
 
 def _steer_preset(dataset: MotionDataset, asked: SteerSettings) -> Preset[SteerSettings]:
-    settings = replace(_STEER.settings, pretrained=tracker.fits(dataset.character))
-    return replace(_STEER, settings=settings)
+    return _CLONED if asked.pretrained and tracker.fits(dataset.character) else _FROM_SCRATCH
 
 
 def _polish_steering(parent: SteerSettings) -> Preset[SteerSettings]:
@@ -94,9 +98,12 @@ MATCHING = Method(
     architecture=Architecture("query policy", ("hidden", "features")),
 )
 STEER = Method(
-    preset=_STEER,
+    preset=_CLONED,
     choose_preset=_steer_preset,
-    other_defaults="`pretrained` is false on any character but the default humanoid.",
+    other_defaults=(
+        "Without the pretrained tracker, which is only for the default humanoid, it is "
+        f"{_FROM_SCRATCH.samples:,}, with more `noise` and `kl`."
+    ),
     former={"pretrained": False},
     task=_steering_task,
     check=_check_steering,
