@@ -34,6 +34,15 @@ def checksum(content: bytes | memoryview) -> str:
     return f"{zlib.crc32(content):08x}"
 
 
+def file_checksum(path: Path) -> str:
+    """The `checksum` of a file that may be too large to hold in memory."""
+    crc = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 24):
+            crc = zlib.crc32(block, crc)
+    return f"{crc:08x}"
+
+
 @contextmanager
 def explained(path: Path) -> Iterator[None]:
     """Turn the system's errors while writing to `path` into messages with a cure."""

@@ -1,8 +1,10 @@
 """Works out a new run's dataset and settings from a command, and writes its folder."""
 
 import os
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +34,7 @@ from mocaptk.runs.sharding import shard_settings
 from mocaptk.runs.sources.clips import choose, clip_versions
 from mocaptk.runs.sources.dataset import dataset_bytes, gather
 from mocaptk.runs.sources.demos import demo_versions, demos_bytes, gym_spec
-from mocaptk.runs.sources.recordings import recordings_bytes
+from mocaptk.runs.sources.recordings import write_recordings
 from mocaptk.runs.warm_start import base_of, inherit, polished_run
 from mocaptk.settings import check_seed, updated
 from mocaptk.store.store import Store
@@ -51,7 +53,8 @@ class NewRun:
         self._plan = Plan(request.method, request.seed or 0, "", "", request.patterns, {}, {})
         self._base = base_of(request) if method.rests_on else None
         self._source: Any
-        self._recordings: dict[str, bytes] = {}
+        self._write_recordings: Callable[[Path], object] | None = None
+        """They may take gigabytes, so they go straight from the store to their file."""
         parent_run = polished_run(request)
         if source := self._base or parent_run:
             self._share_clips(source)
@@ -83,7 +86,8 @@ class NewRun:
     def _share_clips(self, other: Run) -> None:
         self._source = other.dataset
         if RECORDINGS in other.inputs:
-            self._recordings[RECORDINGS] = other.read(RECORDINGS)
+            recordings = other.read(RECORDINGS)
+            self._write_recordings = lambda path: path.write_bytes(recordings)
         self._plan = replace(other.plan, method=self._plan.method, seed=self._plan.seed)
 
     def _take_clips(self, loop: bool) -> None:
@@ -93,7 +97,7 @@ class NewRun:
         store = Store(request.store, request.character)
         chosen = choose(store, request.patterns)
         self._source = gather(store, chosen, loop)
-        self._recordings[RECORDINGS] = recordings_bytes(store, chosen)
+        self._write_recordings = partial(write_recordings, store, chosen)
         self._plan = replace(
             self._plan,
             character=store.character.name,
@@ -131,7 +135,8 @@ class NewRun:
         if self._base:
             contents |= {f"{BASE}/{k}": v for k, v in self._base.playable_copy().items()}
         own = _own_files(failed) if failed else set()
-        present = {name for name in contents if os.path.lexists(folder / name)}
+        written = [*contents, RECORDINGS] if self._write_recordings else contents
+        present = {name for name in written if os.path.lexists(folder / name)}
         if others := sorted(present - own if failed else files.finished_files(folder)):
             listed = abridged(others)
             raise InputError.at(
@@ -139,13 +144,19 @@ class NewRun:
                 f"this folder holds other files ({listed}). Move them, or choose an empty folder.",
             )
         progress.say(summary)
-        with files.explained(folder):
-            for name in (LATEST, names.SPARE, *own):
-                (folder / name).unlink(missing_ok=True)
-        plan = replace(self._plan, budget=budget or self._plan.budget)
-        files.write(folder / PLAN, plan.to_toml({k: checksum(v) for k, v in contents.items()}))
-        for name, content in contents.items():
-            files.write(folder / name, content)
+        checksums = {name: checksum(content) for name, content in contents.items()}
+        with ExitStack() as stack:
+            if self._write_recordings:
+                staged = stack.enter_context(files.replacing(folder / RECORDINGS))
+                self._write_recordings(staged)
+                checksums[RECORDINGS] = files.file_checksum(staged)
+            with files.explained(folder):
+                for name in (LATEST, names.SPARE, *own):
+                    (folder / name).unlink(missing_ok=True)
+            plan = replace(self._plan, budget=budget or self._plan.budget)
+            files.write(folder / PLAN, plan.to_toml(checksums))
+            for name, content in contents.items():
+                files.write(folder / name, content)
 
     def _clips(self, dataset: MotionDataset) -> tuple[dict[str, bytes], str]:
         clips = dataset.clips
@@ -153,7 +164,6 @@ class NewRun:
         if len(clips) == 1 and "loop" in self._plan.settings:
             what = clips[0].describe()
         contents = {CHARACTER: dataset.character.mjcf.encode(), CLIPS: dataset_bytes(dataset)}
-        contents |= self._recordings
         return contents, f"Learning from {what}, with the character {self._plan.character}."
 
     def _demos(self, spec: GymSpec) -> tuple[dict[str, bytes], str]:

@@ -1,9 +1,11 @@
 """A run's own copy of the recordings behind its clips, for exports on their skeletons."""
 
-import io
 import json
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import Any, BinaryIO
+from zipfile import ZipFile
 
 import numpy as np
 
@@ -36,12 +38,18 @@ def _place(store: Store, choice: Choice) -> tuple[int, float]:
     return choice.frames.start or 0, slowdown(store, choice.name)
 
 
-def recordings_bytes(store: Store, chosen: dict[str, Choice]) -> bytes:
+def write_recordings(store: Store, chosen: dict[str, Choice], path: Path) -> None:
     """Each recording is kept once, however many time ranges of it were chosen."""
+    with ZipFile(path, "w") as archive:  # `np.savez` would need all of them in memory at once
+        for name, array in _arrays(store, chosen):
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array)
+
+
+def _arrays(store: Store, chosen: dict[str, Choice]) -> Iterator[tuple[str, Any]]:
     names = list(dict.fromkeys(choice.name for choice in chosen.values()))
     numbers = {name: number for number, name in enumerate(names)}
     clips = {label: [numbers[each.name], *_place(store, each)] for label, each in chosen.items()}
-    arrays: dict[str, Any] = {}
     origins = []
     for number, take in enumerate(store.takes(names)):
         motion, reference = take.whole, take.references[store.character.name]
@@ -54,15 +62,14 @@ def recordings_bytes(store: Store, chosen: dict[str, Choice]) -> bytes:
             "travels": np.flatnonzero(travels).tolist(),
             "translations": motion.translations[0].tolist(),
         }
-        arrays[f"{number}/about"] = json.dumps(about).encode()
-        arrays[f"{number}/travel"] = motion.translations[:, travels]
-        arrays[f"{number}/rotations"] = motion.rotations
-        arrays[f"{number}/qpos"] = reference.qpos.astype("f4")
-        arrays[f"{number}/contacts"] = reference.contacts
+        yield f"{number}/about", json.dumps(about).encode()
+        yield f"{number}/travel", motion.translations[:, travels]
+        yield f"{number}/rotations", motion.rotations
+        yield f"{number}/qpos", reference.qpos.astype("f4")
+        yield f"{number}/contacts", reference.contacts
         origins.append(asdict(take.origin))
-    content = io.BytesIO()
-    np.savez(content, clips=json.dumps(clips), origins=json.dumps(origins).encode(), **arrays)
-    return content.getvalue()
+    yield "clips", json.dumps(clips)
+    yield "origins", json.dumps(origins).encode()
 
 
 def load_origins(file: BinaryIO) -> list[Origin]:
