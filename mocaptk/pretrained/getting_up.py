@@ -76,7 +76,7 @@ def _follow(
     states, shift = tracker_task([as_reference(poses)]).states, np.zeros(poses.shape[1])
     for frame, (before, planned) in enumerate(pairwise(poses), 1):
         state, row, gap = sim.state(), torch.tensor([frame]), (_pose(sim) - before - shift)[:2]
-        shift[:2] += unit(gap) * max(length(gap) - leash, 0)
+        shift[:2] += unit(gap) * max(float(length(gap)) - leash, 0)
         qpos, wanted = state.qpos - torch.as_tensor(shift).float(), planned + shift
         observation = states.table.observe(states.of(qpos, state.qvel, row), row)
         yield states.table.pd_targets[row] + tracker_policy().act(observation), wanted
