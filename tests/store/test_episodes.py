@@ -137,7 +137,7 @@ def test_clips_and_their_character_are_left_alone(walk, tmp_path):
     opened = mocaptk.open_store(store)
     assert (opened.names, list(opened.demonstration_versions)) == (["a"], ["x_a"])
     assert (len(opened.characters), mocaptk.build_index(store)["changed"]) == (1, [])
-    assert "1 clips" in catalogue(inspect(store, ReadOptions(), None))
+    assert "1 clip," in catalogue(inspect(store, ReadOptions(), None))
     assert remove(store, ["*a"]) == {"removed": ["a", "x_a"]}
 
 
