@@ -8,7 +8,6 @@ skills   a jump, a cartwheel, a kick and a backflip, each alone, for 1 minute, o
 library  51 walks and runs with their mirror images, for 0.5 million, and the 10 that are left out
 track    the same by `track`, until it completes 95% or has had 12 million
 flat     all flat clips of cmu/ and accad/, for 15 minutes
-bvh      each test clip of bvh/, alone, for half a minute, and on to 2 minutes in all if it fails
 profile  where an iteration's time goes, on ten clips
 large    the same and the peak memory on all of cmu_large, unpacked in --large
 """
@@ -22,7 +21,7 @@ from pathlib import Path
 from unittest import mock
 
 import torch
-from common import DATA, bvh_test_clips, locomotion, peak_megabytes, seconds, show_json
+from common import DATA, locomotion, peak_megabytes, seconds, show_json
 
 import mocaptk
 from mocaptk.learn.modules.unrolled import fast_dtype
@@ -114,16 +113,6 @@ def flat(seed: int) -> Results:
     yield trained("flat", corpus(), clips, seed, "--minutes", 15)
 
 
-def bvh(seed: int) -> Results:
-    for path in bvh_test_clips():
-        store = stored(name := f"{path.parent.name}-{path.stem}", [path])
-        for minutes in (0.5, 2):
-            result = trained(name, store, [path.stem], seed, "--minutes", minutes)
-            if min(result["completed"], result["strict"]["completed"]) == 1:
-                break
-        yield result
-
-
 def profile(seed: int) -> Results:
     options = {"store": corpus(), "clips": SEEN[:10], "settings": {"pretrained": False}}
     mocaptk.train("mimic", FOLDER / "ten", samples=20_000, **options)
@@ -179,7 +168,7 @@ def profiled(folder: Path, iterations: int = 10) -> dict:
 
 
 if __name__ == "__main__":
-    ROWS = {f.__name__: f for f in (walks, run, skills, library, track, flat, bvh, profile, large)}
+    ROWS = {f.__name__: f for f in (walks, run, skills, library, track, flat, profile, large)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
